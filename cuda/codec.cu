@@ -19,7 +19,7 @@ INLINE void encode_array(const float2* values, const Sink& sink, u64 tiles, u64 
     Mailbox* boxes = (Mailbox*)(shared + THREADS / 32 * (TILE + 32));
     double error = 0;
     for (u64 tile = first_warp(); tile / GROUP * GROUP < tiles; tile += all_warps()) {
-        const u64 index = tile * stride * TILE;
+        const u64 index = (stride > 1 ? tile * stride + ((u64)mix((u32)tile) * stride >> 32) : tile) * TILE;
         const int left = (tile >= tiles ? 0 : sink.size - index < TILE ? (int)(sink.size - index) : TILE) - lane;
         const float2* source = values + index + lane;
         float2 v[BLOCK];
@@ -39,7 +39,7 @@ INLINE void encode_array(const float2* values, const Sink& sink, u64 tiles, u64 
     add_totals(totals, 0, error);
 }
 
-// Encodes every `stride`th tile, `tiles` in all.
+// Encodes one tile, picked at random, from each run of `stride`; `tiles` in all.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
 encode(const float2* values, const __grid_constant__ Sink sink, u64 tiles, u64 stride, double* totals) {
     if (sink.random) encode_array<true>(values, sink, tiles, stride, totals);

@@ -21,8 +21,11 @@ def _blocks(device: Device, tiles: int) -> int:
 
 
 def encode(device: Device, values: int, sink: Sink, totals: int, stride: int = 1) -> None:
-    """Encodes every ``stride``th tile. Worker w adds its squared error, in steps, to ``totals[w, 1]`` (float64)."""
-    tiles = -(-tile_count(sink.size) // stride)
+    """Encodes one tile, picked at random, from each whole run of ``stride``.
+
+    Worker w adds its squared error, in steps, to ``totals[w, 1]`` (float64).
+    """
+    tiles = tile_count(sink.size) // stride
     if device.kind == "gpu":
         arguments = (values, bytes(sink), tiles, stride, totals)
         device.launch(Kernel("codec", "encode"), _blocks(device, tiles), _THREADS, _SHARED_BYTES, *arguments)
@@ -61,7 +64,7 @@ def _encode(worker: int, start: int, stop: int, values: int, sink: Sink, stride:
     stage, padded = tile + blocks.STAGE_BYTES, tile + 2 * blocks.STAGE_BYTES
     error = 0.0
     for number in range(start, stop):
-        index = number * stride * TILE
+        index = (number * stride + (v.first(blocks.mix(v.ints(number))) * stride >> 32)) * TILE
         source = values + 8 * index
         if sink.size - index < TILE:
             for word in range(TILE_WORDS):

@@ -85,7 +85,7 @@ def decode_block(view: View, payload: int, code: int) -> tuple[Any, Any]:
 
 
 @v.inlined
-def _mix(h: Any) -> Any:
+def mix(h: Any) -> Any:
     h = (h ^ (h >> v.ints(16))) * v.ints(0x85EBCA6B)
     h = (h ^ (h >> v.ints(13))) * v.ints(0xC2B2AE35)
     return h ^ (h >> v.ints(16))
@@ -94,7 +94,7 @@ def _mix(h: Any) -> Any:
 @v.inlined
 def _quantise(x: Any, inverse: Any, random: int, key: Any, first_part: int) -> tuple[Any, Any]:
     if random:
-        noise = key * (_mix(v.lane_numbers(first_part + 1)) | v.ints(1))
+        noise = key * (mix(v.lane_numbers(first_part + 1)) | v.ints(1))
         one_to_two = v.as_floats((noise >> v.ints(9)) | v.ints(0x3F800000))
         rounded = v.floor(v.fma(x, inverse, one_to_two)) + v.floats(_ROUNDER - 1)
     else:
@@ -151,10 +151,10 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
     """
     count, constants, masks, error = 0, 0, v.ints(0), v.floats(0)
     first_block = index >> BLOCK_BITS
-    salt = _mix(v.ints((first_block ^ sink.seed) >> 32))
+    salt = mix(v.ints((first_block ^ sink.seed) >> 32))
     for block in range(32):
         at = tile + BLOCK_BYTES * block
-        key = _mix(v.ints((first_block + block) ^ sink.seed) + salt)
+        key = mix(v.ints((first_block + block) ^ sink.seed) + salt)
         code, misses = _encode_block(sink, v.load(at), v.load(at + 64), key, stage + 4 * count)
         # Lanes 2 to 7 gather the six masks of the row.
         masks = v.where(code << 2, masks | v.ints(1 << block), masks)

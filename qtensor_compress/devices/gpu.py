@@ -1,6 +1,7 @@
 """A CUDA device, through CuPy, which is imported on first use."""
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
@@ -11,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from . import compiling, nvrtc
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
@@ -21,6 +20,7 @@ _FORKED = "CUDA cannot be used in a process forked after its first use. Start wo
 _MEMCPY_DEFAULT = 4
 _OLDEST_ARCHITECTURE = 70
 _lock = threading.RLock()
+_thread = threading.local()
 _cuda_process: int | None = None
 _in_flight: list[tuple[Any, tuple[Any, ...]]] = []
 _cached_slab_bytes: dict[int, int] = {}
@@ -72,11 +72,6 @@ def _function(kernel: Kernel, number: int) -> Any:
     return function
 
 
-@functools.cache
-def _struct_type(nbytes: int) -> np.dtype:
-    return np.dtype([("words", np.uint64, (nbytes // 8,))])
-
-
 class GpuDevice(Device):
     kind = "gpu"
     granule = 512
@@ -106,6 +101,9 @@ class GpuDevice(Device):
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         with self.xp.cuda.Device(self.number), self.stream:
+            if _thread.__dict__.get("number") != self.number:
+                self._runtime.free(0)  # gives a new thread the context that a launch needs
+                _thread.number = self.number
             yield
 
     def free_bytes(self) -> int:
@@ -201,8 +199,8 @@ class GpuDevice(Device):
         return busiest
 
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared_bytes: int, *arguments: Any) -> None:
-        values = tuple(
-            np.frombuffer(value, _struct_type(len(value))) if isinstance(value, bytes) else np.uint64(value)
-            for value in arguments
-        )
-        _function(kernel, self.number)((blocks,), (threads,), values, shared_mem=shared_bytes)
+        # CuPy's own launcher takes longer over a struct than a small kernel takes to run.
+        fields = [value if type(value) is bytes else int(value).to_bytes(8, "little") for value in arguments]
+        pointers = (ctypes.c_char_p * len(fields))(*fields)
+        function, sizes = _function(kernel, self.number).kernel.ptr, (blocks, 1, 1, threads, 1, 1, shared_bytes)
+        self.xp.cuda.driver.launchKernel(function, *sizes, self.stream.ptr, ctypes.addressof(pointers), 0)

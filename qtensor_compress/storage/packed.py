@@ -130,14 +130,15 @@ class _Encoding:
 def _encode_now(device: Device, values: Any, packed: CompressedArray) -> None:
     """Sizes the room from a sample of tiles (of a small array, all), and tries again if that misled."""
     tiles = tile_count(packed.size)
-    for stride in (tiles // _SAMPLED_TILES | 1, 1):
-        payload = _Encoding(device, values, packed, stride=stride).wait().words * tiles // -(-tiles // stride)
-        words = tiles * ROW_WORDS + payload
-        doubt = 0 if stride == 1 else payload // 24 + 1
+    rows, stride = tiles * ROW_WORDS, max(1, tiles // _SAMPLED_TILES)
+    words = rows + _Encoding(device, values, packed, stride=stride).wait().words * tiles // (tiles // stride)
+    for counted in (stride == 1, True):
+        doubt = 0 if stride == 1 else (words - rows) // 16 + 1
         encoding = _Encoding(device, values, packed, packed.lend(device, words - doubt, words + doubt))
         # Far too much room means that the sample met the few tiles that are not empty.
-        if encoding.settle(packed) and (stride == 1 or encoding.words >= words - 2 * doubt):
+        if encoding.settle(packed) and (counted or encoding.words >= words - 1.5 * doubt):
             return
+        words = encoding.words
     raise RuntimeError("The array changed while it was being compressed.")
 
 

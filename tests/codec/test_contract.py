@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qtensor_compress as qc
+from qtensor_compress.codec import arrays
 from qtensor_compress.codec.format import Quantiser
 from qtensor_compress.storage.packed import encode_with
 from tests.support.emulator import EmulatedGpu
@@ -160,10 +161,17 @@ def test_large_array_is_paged_and_holds_little_spare_room(xp, tmp_path):
 
 
 @pytest.mark.parametrize("sampled_are_empty", [True, False])
-def test_data_that_fools_the_sample_is_still_held_tightly(xp, sampled_are_empty):
+def test_data_that_fools_the_sample_is_still_held_tightly(xp, sampled_are_empty, monkeypatch):
+    hashes = np.arange(4096, dtype=np.uint32)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        hashes = (hashes ^ hashes >> shift) * np.uint32(factor)
+    sampled = np.arange(3) == (3 * hashes.astype(np.int64) >> 32)[:, None]
     values = noise(RANDOM, (3 * 4096, 512)).astype(np.complex64)
-    values[(np.arange(len(values)) % 3 == 0) == sampled_are_empty] = 0
+    values[sampled.ravel() == sampled_are_empty] = 0
+    launches, encode = [], arrays.encode
+    monkeypatch.setattr(arrays, "encode", lambda *arguments: launches.append(encode(*arguments)))
     packed = qc.compress(xp.asarray(values), 1e-2)
+    assert len(launches) == 3  # the sample, the try that it misled, and the last
     assert_within(qc.decompress(packed), values, 1e-2)
     assert packed.ratio > (5 if sampled_are_empty else 10)
 
