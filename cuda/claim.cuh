@@ -31,10 +31,11 @@ INLINE u64 claim(const Sink& sink, Mailbox& box, u32 words) {
     const u32 before = (member > 0 ? all.x : 0) + (member > 1 ? all.y : 0) + (member > 2 ? all.z : 0);
     if (threadIdx.x % (32 * GROUP) == 32 * (members - 1) && before + words) box.start = atomicAdd(cursor, (u64)(before + words));
     sync_group();
-    if (!words) return 0;
-    // A tile must lie within one page. One that does not leaves its claim unused.
-    u64 start = box.start + before;
-    while (sink.target.pitch && (start ^ (start + words - 1)) >> sink.target.page_bits)
+    u64 start = words ? box.start + before : 0;
+    // A tile must lie within one page. One that does not leaves its claim unused. The vote tells the compiler that
+    // the warp stays together; without it, every warp-wide instruction of the kernel gets a check of that.
+    const u32 page = 1u << sink.target.page_bits;
+    while (sink.target.pitch && __any_sync(ALL_LANES, ((u32)start & (page - 1)) + words > page))
         start = __shfl_sync(ALL_LANES, threadIdx.x % 32 ? 0 : atomicAdd(cursor, (u64)words), 0);
     return start;
 }
@@ -52,11 +53,12 @@ INLINE void write_tile(const Sink& sink, u64 index, const Encoded& tile, bool pr
         at[1] = make_uint4(row.width[2], row.width[3], row.width[4], row.exact);
     }
     if (start + tile.words > sink.capacity) return;
-    u32* to = global(word_at(sink.target, index >> sink.target.segment_bits, start) + lane);
+    u32* to = word_at(sink.target, index >> sink.target.segment_bits, start) + lane;
     const u32* from = stage + lane;
+#pragma unroll 1
     for (int left = tile.words - lane, rounds = (tile.words + 255) / 256; rounds--; left -= 256, to += 256, from += 256) {
 #pragma unroll
         for (int j = 0; j < 256; j += 32)
-            if (j < left) to[j] = from[j];
+            if (j < left) *global(to + j) = from[j];
     }
 }

@@ -32,11 +32,11 @@ struct Sink {
 
 extern __shared__ float2 shared[];
 
-INLINE u32* word_at(const View& view, u64 segment, u64 word) {
+INLINE u32* word_at(const View& view, u32 segment, u64 word) {
     if (!view.pitch) return (u32*)view.pages + word;
     const u32 bits = view.page_bits;
-    const u64* table = (const u64*)view.pages + (u32)segment * view.pitch;
-    return (u32*)__ldg(table + (u32)(word >> bits)) + ((u32)word & ((1u << bits) - 1));
+    const u32 page = segment * view.pitch + (u32)(word >> bits);
+    return (u32*)__ldg((const u64*)view.pages + page) + ((u32)word & ((1u << bits) - 1));
 }
 
 INLINE float2* element_at(const View& view, u64 index) { return (float2*)word_at(view, 0, 2 * index); }
@@ -46,6 +46,15 @@ template <class T>
 INLINE T* global(T* address) {
 #ifdef __CUDA_ARCH__
     __builtin_assume(__isGlobal(address));
+#endif
+    return address;
+}
+
+// Keeps the compiler from folding the terms of this address into every address that is made from it.
+template <class T>
+INLINE T* one_address(T* address) {
+#ifdef __CUDA_ARCH__
+    asm("" : "+l"(address));
 #endif
     return address;
 }

@@ -7,10 +7,7 @@ constexpr float LEAST_SHIFTED_STEP = 0x1p-110f;  // below this, 2^-16 of a step 
 // Reads `width` planes into the top of 8 * BYTES, so that the sign needs no extending and no load waits for another.
 template <int BYTES>
 INLINE void read_planes(const u32* payload, u32 width, u32* planes) {
-    const u32* end = payload + width;
-#ifdef __CUDA_ARCH__
-    asm("" : "+l"(end));  // one address, and constant offsets from it
-#endif
+    const u32* end = one_address(payload + width);
 #pragma unroll
     for (int j = 0; j < 8 * BYTES; ++j) planes[j] = 8 * BYTES - j <= width ? __ldg(end + (j - 8 * BYTES)) : 0;
 }
@@ -26,16 +23,18 @@ INLINE void decode_narrow(const u32* payload, u32 width, float step, float2 (&v)
 #pragma unroll
     for (int byte = 0; byte < BYTES; ++byte) transpose_bits(planes + 8 * byte);
     const float unit = __uint_as_float(__float_as_uint(step) - ((8 * BYTES - width) << 23));
+    // Its second byte is never picked. Being no constant, it leaves each pick's one immediate operand to the selector.
+    const u32 exponent = (BYTES == 1 ? 0x47000000u : 0x4b000000u) + (width << 8);
     const float offset = unit * (BYTES == 1 ? -0x8080 : -0x808000);
 #pragma unroll
     for (int i = 0; i < 32; ++i) {
         const int k = i % 8, byte = i / 8;
         u32 bits;
         if (BYTES == 1) {
-            bits = __byte_perm(planes[k], 0x47000000u, 0x7404 + 16 * byte);
+            bits = __byte_perm(planes[k], exponent, 0x7404 + 16 * byte);
         } else {
             const u32 pair = __byte_perm(planes[k], planes[k + 8 * (BYTES - 1)], byte < 2 ? 0x5140 : 0x7362);
-            bits = __byte_perm(pair, 0x4b000000u, byte % 2 ? 0x7432 : 0x7410);
+            bits = __byte_perm(pair, exponent, byte % 2 ? 0x7432 : 0x7410);
         }
         part(v, i) = __fmaf_rn(__uint_as_float(bits), unit, offset);
     }

@@ -8,6 +8,7 @@ constexpr float BYTE_LIMIT = 126.f;        // largest magnitudes, in steps, that
 constexpr float CONSTANT_LIMIT = 4.f;      // below this, planes are about as short as a constant
 constexpr float NARROW_LIMIT = 32766.f;
 constexpr float WIDE_LIMIT = 2097150.f;
+constexpr float UNKNOWN = -1.f;
 
 constexpr __device__ u32 mix(u32 h) {
     h = (h ^ h >> 16) * 0x85ebca6bu;
@@ -76,10 +77,10 @@ INLINE Encoded encode_narrow(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32*
 }
 
 INLINE bool near(float x, float y, float flat) {
-    return __float_as_uint(x) == __float_as_uint(y) || fabsf(x - y) < flat;
+    return (__float_as_uint(x) == __float_as_uint(y)) | (fabsf(x - y) < flat);
 }
 
-INLINE bool near(float2 x, float2 y, float flat) { return near(x.x, y.x, flat) && near(x.y, y.y, flat); }
+INLINE bool near(float2 x, float2 y, float flat) { return near(x.x, y.x, flat) & near(x.y, y.y, flat); }
 
 // A tile with some block that is wide, raw or constant.
 template <bool RANDOM>
@@ -128,25 +129,31 @@ INLINE float squared_norm(float2 (&v)[BLOCK]) {
 }
 
 // Lane l holds block l of the tile that starts at element `index`. `stage` is TILE_WORDS of shared memory that this
-// warp owns. Counting the error is a fifth of the work, so when SAMPLED it is
-// counted for a random sink.error_share of the tiles, and scaled up.
+// warp owns. Counting the error is a fifth of the work, so when SAMPLED it is counted for a random sink.error_share of
+// the tiles, and scaled up. A caller that knows the block's squared `norm` often spares the search for its largest part.
 template <bool RANDOM, bool SAMPLED>
-INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32* stage) {
-    float top = 0;
-#pragma unroll
-    for (int i = 0; i < 32; ++i) top = larger(top, fabsf(part(v, i)));
-    const float steps = top * sink.inverse;
+INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32* stage, float norm = UNKNOWN) {
     const u64 block = index / BLOCK + threadIdx.x % 32;
     const u32 key = RANDOM ? mix(((u32)block ^ (u32)sink.seed) + mix((u32)(block >> 32) ^ (u32)(sink.seed >> 32))) : 0;
-    bool constant = !(steps < CONSTANT_LIMIT) && near(v[15].x, v[0].x, sink.flat);
-    if (constant) {
+    const float flat = RANDOM ? 0 : sink.flat;
+    bool constant = near(v[15].x, v[0].x, flat) & near(v[6].y, v[0].y, flat), two_bytes = false;
+    const bool small = norm != UNKNOWN && norm * (sink.inverse * sink.inverse) < BYTE_LIMIT * (BYTE_LIMIT - 1);
+    if (__any_sync(ALL_LANES, constant || !small)) {
+        float top = 0;
 #pragma unroll
-        for (int i = 1; i < BLOCK; ++i) constant = constant && near(v[i], v[0], sink.flat);
-    }
-    if (__any_sync(ALL_LANES, constant || !(steps < NARROW_LIMIT))) {
-        float2 copy[BLOCK];
-        copy_block(copy, v);
-        return encode_any<RANDOM>(sink, copy, top, constant, key, stage);
+        for (int i = 0; i < 32; ++i) top = larger(top, fabsf(part(v, i)));
+        const float steps = top * sink.inverse;
+        constant &= !(steps < CONSTANT_LIMIT);
+        if (__any_sync(ALL_LANES, constant)) {
+#pragma unroll
+            for (int i = 1; i < BLOCK; ++i) constant &= near(v[i], v[0], flat);
+        }
+        if (__any_sync(ALL_LANES, constant || !(steps < NARROW_LIMIT))) {
+            float2 copy[BLOCK];
+            copy_block(copy, v);
+            return encode_any<RANDOM>(sink, copy, top, constant, key, stage);
+        }
+        two_bytes = __any_sync(ALL_LANES, steps >= BYTE_LIMIT);
     }
     float sampled = 0;
     if (SAMPLED && __shfl_sync(ALL_LANES, key * 0x9e3779b9u >> 8, 0) < sink.error_share * 0x1p24f) {
@@ -155,8 +162,7 @@ INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32*
         for (int i = 0; i < 32; ++i) quantise<RANDOM>(part(v, i), sink.inverse, own, i, sampled);
         sampled /= sink.error_share;
     }
-    Encoded tile = __any_sync(ALL_LANES, steps >= BYTE_LIMIT) ? encode_narrow<2, RANDOM>(sink, v, key, stage)
-                                                              : encode_narrow<1, RANDOM>(sink, v, key, stage);
+    Encoded tile = two_bytes ? encode_narrow<2, RANDOM>(sink, v, key, stage) : encode_narrow<1, RANDOM>(sink, v, key, stage);
     if (SAMPLED) tile.error = sampled;
     return tile;
 }

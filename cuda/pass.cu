@@ -1,41 +1,5 @@
-// One pass: load a chunk of a tensor, absorb a run of others into it, and store it, with nothing dense in between.
-//
-// A chunk is spread over a thread block, 16 values to a thread, so each of its bits is a register bit, a lane bit or
-// a warp bit. The kernel interprets a short program (qtensor_compress/planning/gpu_program.py writes it), which is why
-// one compilation serves every network. Each instruction addresses its operand by the XOR of one column for every
-// bit that is set in (chunk, warp, lane, register).
-#include "claim.cuh"
-#include "decode.cuh"
-
-constexpr int THREADS = 512;
-constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
-
-enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
-
-struct Instruction {
-    uint4 head;                      // the kind, and a table's offset or a view's number
-    uint4 registers[2];              // [0] has the low halves of the columns, and [1] the high halves
-    u32 lanes[2][32], outer[2][32];  // for each lane its XOR of columns; a column for each warp and chunk bit
-};
-
-struct Operands {
-    View view[4];
-};
-
-INLINE u32 thread_offset(const Instruction* op, u32 position, int half) {
-    const u32 lane = threadIdx.x % 32, column = __ldg(&op->outer[half][lane]);
-    return __ldg(&op->lanes[half][lane]) ^ warp_xor(position >> lane & 1 ? column : 0);
-}
-
-INLINE u32 register_offset(const uint4& columns, int r) {
-    return (r & 1 ? columns.x : 0) ^ (r & 2 ? columns.y : 0) ^ (r & 4 ? columns.z : 0) ^ (r & 8 ? columns.w : 0);
-}
-
-// Each part's last operation reads only that part of `own`, so results land in the registers that they replace.
-INLINE void multiply(float2& own, float2 by) {
-    const float real = -own.y * by.y, imag = own.x * by.y;
-    own = make_float2(__fmaf_rn(own.x, by.x, real), __fmaf_rn(own.y, by.x, imag));
-}
+// The pass that absorbs any small tensors. A table holds complex numbers.
+#include "pass.cuh"
 
 INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
     const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;
@@ -44,176 +8,32 @@ INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
     b = make_float2(__fmaf_rn(b.x, bottom.z, bx), __fmaf_rn(b.y, bottom.z, by));
 }
 
-// Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
-template <class Visit>
-INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
-    if (!view.pitch) {
-#pragma unroll
-        for (int r = 0; r < BLOCK; ++r) visit(r, (float2*)view.pages + ((u32)index ^ register_offset(low, r)));
-        return;
-    }
-    const u32 bits = view.page_bits - 1, mask = (1u << bits) - 1;
-    const auto page = [=](u32 below, u32 above) { return __funnelshift_r(below, above & (OUTSIDE - 1), bits); };
-    const uint4 pages = make_uint4(page(low.x, high.x), page(low.y, high.y), page(low.z, high.z), page(low.w, high.w));
-    const u32 first = page((u32)index, (u32)(index >> 32));
-#pragma unroll
-    for (int r = 0; r < BLOCK; ++r) {
-        float2* start = (float2*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
-        visit(r, start + (((u32)index ^ register_offset(low, r)) & mask));
-    }
-}
-
-// Sums register bit BIT against a 2 x 2 matrix, whose other index takes its place. The matrix may depend on any
-// other bit, and is read once unless it VARIES with a register bit.
-template <int BIT, bool VARIES>
-INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
-    float4 top, bottom;
-#pragma unroll
-    for (int r = 0; r < BLOCK; ++r) {
-        if (r >> BIT & 1) continue;
-        if (VARIES || r == 0) {
-            const float4* matrix = (const float4*)(table + (offset ^ register_offset(columns, r)));
-            top = __ldg(matrix), bottom = __ldg(matrix + 1);
-        }
-        rotate(v[r], v[r | 1 << BIT], top, bottom);
-    }
-}
-
-INLINE void load(const View& view, const Instruction* op, u32 position, u32 offset, bool ones, float2 (&v)[BLOCK]) {
-    const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ view.origin;
-    if (view.packed && !ones) {
-        decode_block(view, index, v);
-        return;
-    }
-    if (ones) {
-#pragma unroll
-        for (int r = 0; r < BLOCK; ++r) v[r] = make_float2(1, 0);
-        return;
-    }
-    const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-    each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
-#pragma unroll
-    for (int i = 0; i < 32; ++i) part(v, i) *= view.scale;
-}
-
-// A bit that the result lacks has a column outside it, which drops every duplicate. Returns the squared norm.
-INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, float2 (&v)[BLOCK]) {
-    const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-    u32 wanted = index >> 32 < OUTSIDE ? 0xffff : 0;
-    if ((high.x | high.y | high.z | high.w) >= OUTSIDE) {
-        wanted = 0;
-#pragma unroll
-        for (int r = 0; r < BLOCK; ++r) {
-            if (((u32)(index >> 32) ^ register_offset(high, r)) < OUTSIDE) wanted |= 1 << r;
-            else v[r] = make_float2(0, 0);
-        }
-    }
-    if (!wanted) return 0;
-    const float norm = squared_norm(v);
-    if (!sink.measure) {
-        each_element(sink.target, index, low, high, [&](int r, float2* at) {
-            if (wanted >> r & 1) *global(at) = v[r];
-        });
-    }
-    return norm;
-}
-
-// Returns the squared norm and the squared error.
-INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
-    const u64 first = __shfl_sync(ALL_LANES, index, 0);
-    const float norm = opaque(squared_norm(v));
-    u32* stage = (u32*)shared + threadIdx.x / 32 * TILE_WORDS;
-    Encoded tile = {};
-    if (first < sink.size) tile = encode_tile<true, true>(sink, first, v, stage);
-    write_tile(sink, first, tile, first < sink.size, stage, (Mailbox*)(shared + blockDim.x * BLOCK));
-    // A tensor of less than a tile is padded with copies of its blocks.
-    return index < sink.size ? make_float2(norm, tile.error) : make_float2(0, 0);
-}
-
-// The mirror image of a symmetric tensor has each block backwards.
-INLINE void reverse(float2 (&v)[BLOCK]) {
-#pragma unroll
-    for (int r = 0; r < BLOCK / 2; ++r) {
-        const float2 other = v[BLOCK - 1 - r];
-        v[BLOCK - 1 - r] = v[r], v[r] = other;
-    }
-}
-
-INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
-    return *(float2*)((char*)shared + (offset ^ register_offset(columns, r)));
-}
-
-#define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
-
-// Runs chunks first + (i * stride & mask) for i below `count`.
-template <bool PACKED>
-INLINE void run(const Instruction* program, const float2* tables, const Operands& operands, const Sink& sink, u32 first,
-                u32 count, u32 stride, u32 mask, double* totals) {
-    float norm = 0, error = 0;
-    for (u32 i = blockIdx.x; i < count; i += gridDim.x) {
-        const u32 position = (first + (i * stride & mask)) * (blockDim.x / 32) + threadIdx.x / 32;
-        const Instruction* op = program;
-        uint4 head = __ldg(&op->head);
-        u32 offset = thread_offset(op, position, 0);
-        float2 v[BLOCK];
-        load(operands.view[0], op, position, offset, head.x == ONES, v);
-        while (true) {
-            head = __ldg(&(++op)->head);
-            offset = thread_offset(op, position, 0);
-            if (head.x == STORE) break;
-            const uint4 columns = __ldg(&op->registers[0]);
-            const float2* table = tables + head.y;
-            switch (head.x) {
-                case GATE + 0: gate<0, false>(v, table, offset, columns); break;
-                case GATE + 1: gate<1, false>(v, table, offset, columns); break;
-                case GATE + 2: gate<2, false>(v, table, offset, columns); break;
-                case GATE + 3: gate<3, false>(v, table, offset, columns); break;
-                case VARYING_GATE + 0: gate<0, true>(v, table, offset, columns); break;
-                case VARYING_GATE + 1: gate<1, true>(v, table, offset, columns); break;
-                case VARYING_GATE + 2: gate<2, true>(v, table, offset, columns); break;
-                case VARYING_GATE + 3: gate<3, true>(v, table, offset, columns); break;
-                case MULTIPLY: EACH_REGISTER multiply(v[r], __ldg(table + (offset ^ register_offset(columns, r)))); break;
-                case MIRROR:
-                    if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);
-                    break;
-                default: {
-                    // An exchange: the next instruction says how to read the chunk back. In a merge, a load comes between.
-                    __syncthreads();
-                    EACH_REGISTER exchanged(offset, columns, r) = v[r];
-                    if (head.x == MERGE) {
-                        ++op;
-                        load(operands.view[__ldg(&op->head).y], op, position, thread_offset(op, position, 0), false, v);
-                    }
-                    const uint4 back = __ldg(&(++op)->registers[0]);
-                    offset = thread_offset(op, position, 0);
-                    __syncthreads();
-                    if (head.x == MERGE) {
-                        EACH_REGISTER multiply(v[r], exchanged(offset, back, r));
-                    } else {
-                        EACH_REGISTER v[r] = exchanged(offset, back, r);
-                    }
-                }
+struct Tensors {
+    // Sums register bit BIT against a 2 x 2 matrix, whose other index takes its place. The matrix may depend on any
+    // other bit, and is read once unless it VARIES with a register bit.
+    template <int BIT, bool VARIES>
+    INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32) {
+        float4 top, bottom;
+        EACH_REGISTER {
+            if (r >> BIT & 1) continue;
+            if (VARIES || r == 0) {
+                const float4* matrix = (const float4*)(table + (offset ^ register_offset(columns, r)));
+                top = __ldg(matrix), bottom = __ldg(matrix + 1);
             }
-        }
-        const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ sink.target.origin;
-        if (PACKED) {
-            // The encoder stages its payload where, if the pass has an exchange, other warps may still be reading.
-            if (head.y) __syncthreads();
-            else __syncwarp();
-            const float2 sums = store_packed(sink, index, v);
-            norm += sums.x, error += sums.y;
-        } else {
-            norm += store_dense(sink, op, index, v);
+            rotate(v[r], v[r | 1 << BIT], top, bottom);
         }
     }
-    add_totals(totals, norm, error);
-}
+
+    INLINE void diagonal(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32) {
+        EACH_REGISTER multiply(v[r], __ldg(table + (offset ^ register_offset(columns, r))));
+    }
+};
 
 #define PASS_KERNEL(name, packed)                                                                                      \
     extern "C" __global__ void __launch_bounds__(THREADS, 2)                                                           \
     name(const Instruction* program, const float2* tables, const __grid_constant__ Operands operands,                  \
          const __grid_constant__ Sink sink, u64 first, u64 count, u64 stride, u64 mask, double* totals) {              \
-        run<packed>(program, tables, operands, sink, first, count, stride, mask, totals);                              \
+        run<packed, Tensors>(program, tables, operands, sink, first, count, stride, mask, totals);                     \
     }
 
 PASS_KERNEL(pass_to_dense, false)

@@ -64,7 +64,8 @@ struct Row {
     }
 };
 
+// A segment has fewer than 2^38 elements.
 INLINE uint4* row_at(const View& view, u64 index) {
     const u64 inside = index & ((1ull << view.segment_bits) - 1);
-    return (uint4*)word_at(view, index >> view.segment_bits, inside / TILE * 8);
+    return (uint4*)word_at(view, index >> view.segment_bits, (u32)(inside / TILE * 8));
 }
