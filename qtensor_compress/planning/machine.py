@@ -34,7 +34,7 @@ class Machine:
 
 def _card(name: str, gib: float, multiprocessors: int, arithmetic: float, bandwidth: float) -> Machine:
     """Scaled from measurements on an H200 by the data sheets, as multiples of an H100's."""
-    gate, decode, encode, product = (seconds / arithmetic for seconds in (0.8e-12, 1.6e-12, 2.2e-12, 1.8e-13))
+    gate, decode, encode, product = (seconds / arithmetic for seconds in (0.55e-12, 1.3e-12, 1.7e-12, 1.8e-13))
     dense = 2.9e-12 / bandwidth
     return Machine(
         "gpu", name, int(gib * 2**30), 12 * multiprocessors, gate, dense, decode, encode, product, 1.5e-4, 2e-11
