@@ -40,6 +40,21 @@ def _group_free_bytes() -> float:
     return float("inf")
 
 
+def host_free_bytes() -> int:
+    return int(max(0, min(psutil.virtual_memory().available, _group_free_bytes())))
+
+
+def mapped(nbytes: int) -> mmap.mmap:
+    """Fresh memory of this process alone, in huge pages where the system has them."""
+    try:
+        mapping = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"The system refused {format_bytes(nbytes)}: {error.strerror}.") from None
+    with contextlib.suppress(AttributeError, OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return mapping
+
+
 class CpuDevice(Device):
     kind = "cpu"
 
@@ -48,21 +63,15 @@ class CpuDevice(Device):
         self.model = f"{platform.machine()}, {self.workers} threads"
 
     def free_bytes(self) -> int:
-        return int(max(0, min(psutil.virtual_memory().available, _group_free_bytes())))
+        return host_free_bytes()
 
     def allocate(self, nbytes: int) -> Buffer:
         nbytes = self.rounded(nbytes)
-        if nbytes < _MAPPED_BYTES or not hasattr(mmap, "MAP_PRIVATE"):
+        if nbytes < _MAPPED_BYTES:
             raw = np.empty(nbytes + self.granule, np.uint8)
             raw = raw[-raw.ctypes.data % self.granule :][:nbytes]
         else:
-            try:
-                mapped = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-            except OSError as error:
-                raise MemoryError(f"The system refused {format_bytes(nbytes)}: {error.strerror}.") from None
-            with contextlib.suppress(AttributeError, OSError):
-                mapped.madvise(mmap.MADV_HUGEPAGE)
-            raw = np.frombuffer(mapped, np.uint8)
+            raw = np.frombuffer(mapped(nbytes), np.uint8)
         return Buffer(raw.ctypes.data, nbytes, raw)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from . import compiling, nvrtc
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
+from .pinned import PinnableMemory
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
 _MEMCPY_DEFAULT = 4
@@ -138,11 +139,13 @@ class GpuDevice(Device):
         return Buffer(memory.ptr, self.rounded(nbytes), memory)
 
     def allocate_host(self, nbytes: int) -> Buffer:
-        try:
-            memory = self.xp.cuda.PinnedMemory(nbytes)
-        except RuntimeError as error:
-            raise MemoryError(f"The host could not pin more memory: {error}") from None
+        if not _properties(self.number).get("canUseHostPointerForRegisteredMem"):
+            raise RuntimeError(f"Spilling needs a GPU that can read host memory in place, and the {self.model} cannot.")
+        memory = PinnableMemory(nbytes, self._runtime)
         return Buffer(memory.ptr, nbytes, memory)
+
+    def pin(self, buffer: Buffer, wait: bool = True) -> None:
+        buffer.owner.pin(wait)
 
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:
         if _cached_slab_bytes.get(self.number) != slab_bytes:

@@ -216,6 +216,8 @@ class _Writer:
             if result.packed:
                 self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
             self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks)
+            if engine._spills:
+                store.host_arena.prepare()
             if result.packed:
                 words = self.launcher.claimed_words()
                 assert words <= capacity, "a segment outgrew its worst case"

@@ -3,9 +3,11 @@
 import collections
 from collections.abc import Callable
 
-from ..devices import Buffer
+from ..devices import Buffer, Device
 from .ledger import Account
 from .paging import Paging
+
+_HOST_SLAB_BYTES, _AHEAD_BYTES = 1 << 26, 1 << 30
 
 
 class Arena:
@@ -22,8 +24,8 @@ class Arena:
     def _pages(self, slab: Buffer) -> range:
         return range(slab.address, slab.address + self._paging.slab_bytes, self._paging.page_bytes)
 
-    def take(self, count: int, owner: str) -> list[int]:
-        """Addresses of ``count`` pages. If there is no room it raises, and takes none."""
+    def _grow(self, count: float, owner: str) -> None:
+        """Until ``count`` pages are free. New pages are the last to be taken."""
         while len(self._free) < count:
             self._account.reserve(self._paging.slab_bytes, owner)
             try:
@@ -34,6 +36,10 @@ class Arena:
             self._slab_of.update(dict.fromkeys(self._pages(slab), slab))
             self._free[:0] = reversed(self._pages(slab))
             self.grown_pages += self._paging.slab_pages
+
+    def take(self, count: int, owner: str) -> list[int]:
+        """Addresses of ``count`` pages. If there is no room it raises, and takes none."""
+        self._grow(count, owner)
         pages = self._free[: -count - 1 : -1]
         del self._free[len(self._free) - count :]
         self._account.use(count * self._paging.page_bytes, owner)
@@ -58,3 +64,25 @@ class Arena:
     def close(self) -> None:
         self._slab_of.clear()
         self._free.clear()
+
+
+class HostArena(Arena):
+    """Pinned pages. Pinning is slow, so it can be done ahead, while the device is busy."""
+
+    def __init__(self, device: Device, account: Account, page_bytes: int) -> None:
+        slab_pages = max(1, min(_HOST_SLAB_BYTES, int(account.limit_bytes) // 32) // page_bytes)
+        super().__init__(device.allocate_host, account, Paging(page_bytes, slab_pages))
+        self._device = device
+        self._ahead_pages = min(_AHEAD_BYTES, int(account.limit_bytes) // 16) // page_bytes
+
+    def take(self, count: int, owner: str) -> list[int]:
+        self._grow(count, owner)
+        for page in self._free[: -count - 1 : -1]:
+            self._device.pin(self._slab_of[page])
+        return super().take(count, owner)
+
+    def prepare(self) -> None:
+        """Keeps some pages in hand, and pins those that are ready for it."""
+        self._grow(min(self._ahead_pages, self.room_pages), "spilled tensors")
+        for page in self._free[: self._ahead_pages + self._paging.slab_pages]:
+            self._device.pin(self._slab_of[page], wait=False)

@@ -14,11 +14,9 @@ import numpy as np
 from ..codec.format import Quantiser, worst_case_words
 from ..codec.views import View
 from ..devices import Buffer, Device
-from .arena import Arena
+from .arena import Arena, HostArena
 from .ledger import Account
 from .paging import Paging
-
-_HOST_SLAB_BYTES = 1 << 28
 
 
 @dataclasses.dataclass(eq=False)
@@ -48,9 +46,7 @@ class Store:
     def __init__(self, device: Device, account: Account, host_account: Account, paging: Paging) -> None:
         self.device, self.account, self.host_account, self.paging = device, account, host_account, paging
         self.arena = Arena(device.allocate, account, paging)
-        host_slab_bytes = min(_HOST_SLAB_BYTES, int(host_account.limit_bytes) // 32)
-        host_paging = Paging(paging.page_bytes, max(1, host_slab_bytes // paging.page_bytes))
-        self.host_arena = Arena(device.allocate_host, host_account, host_paging)
+        self.host_arena = HostArena(device, host_account, paging.page_bytes)
         self.tensors: dict[Tensor, None] = {}
 
     def allocate(self, nbytes: int, owner: str) -> Buffer:
