@@ -1,21 +1,16 @@
 """The CPU as a device. Kernels release the GIL and run on plain threads, which, unlike OpenMP's, survive a fork."""
 
 import concurrent.futures
-import contextlib
 import ctypes
 import functools
-import mmap
 import os
 import platform
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
-from ..units import format_bytes
-from . import compiling
+from . import compiling, host_memory
 from .base import Buffer, Device
 
 # From this size memory is mapped directly, so that freeing it returns it to the system at once.
@@ -31,30 +26,6 @@ def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
     return concurrent.futures.ThreadPoolExecutor(usable_cores(), "qtensor_compress")
 
 
-def _group_free_bytes() -> float:
-    """What the control group (a container, or a batch job) still allows."""
-    with contextlib.suppress(OSError, ValueError, StopIteration):
-        lines = Path("/proc/self/cgroup").read_text().splitlines()
-        group = Path("/sys/fs/cgroup" + next(line[3:] for line in lines if line.startswith("0::")))
-        return int((group / "memory.max").read_text()) - psutil.Process().memory_info().rss
-    return float("inf")
-
-
-def host_free_bytes() -> int:
-    return int(max(0, min(psutil.virtual_memory().available, _group_free_bytes())))
-
-
-def mapped(nbytes: int) -> mmap.mmap:
-    """Fresh memory of this process alone, in huge pages where the system has them."""
-    try:
-        mapping = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
-    except OSError as error:
-        raise MemoryError(f"The system refused {format_bytes(nbytes)}: {error.strerror}.") from None
-    with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)
-    return mapping
-
-
 class CpuDevice(Device):
     kind = "cpu"
 
@@ -63,7 +34,7 @@ class CpuDevice(Device):
         self.model = f"{platform.machine()}, {self.workers} threads"
 
     def free_bytes(self) -> int:
-        return host_free_bytes()
+        return host_memory.free_bytes()
 
     def allocate(self, nbytes: int) -> Buffer:
         nbytes = self.rounded(nbytes)
@@ -71,7 +42,7 @@ class CpuDevice(Device):
             raw = np.empty(nbytes + self.granule, np.uint8)
             raw = raw[-raw.ctypes.data % self.granule :][:nbytes]
         else:
-            raw = np.frombuffer(mapped(nbytes), np.uint8)
+            raw = np.frombuffer(host_memory.mapped(nbytes), np.uint8)
         return Buffer(raw.ctypes.data, nbytes, raw)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .cpu import mapped, usable_cores
+from .cpu import usable_cores
+from .host_memory import mapped
 
 _MOST_THREADS = 8
 _PORTABLE_AND_MAPPED = 3

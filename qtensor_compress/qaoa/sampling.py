@@ -1,8 +1,9 @@
 """Bit strings drawn from a QAOA state, and the probabilities of given ones, while the state stays in storage.
 
 Rounding noise cannot be subtracted from samples, so the tolerance bounds the total variation distance between the
-stored state's distribution and the true one. Noise of relative squared norm P leaves an infidelity of P, and no
-measurement tells two states apart by more than the root of that. The encoder knows P.
+stored state's distribution and the true one. Noise of relative squared norm P, which the encoder knows, moves that
+distribution by its part in phase with the state, and by its own square. Half of random rounding's noise is in phase, so
+the distance is at most sqrt(P / 2) + P.
 """
 
 import dataclasses
@@ -33,7 +34,7 @@ from .state import state_of
 _MOST_QUBITS = 62
 _MOST_SHOT_BITS = 1 << 34
 #: The tolerance is met at two estimates, and the encoder's step is rounded.
-_ERROR_PER_TOLERANCE, _MOST_ERROR = 0.42, 0.3
+_ERROR_PER_TOLERANCE, _MOST_ERROR = 0.52, 0.15
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,7 +93,8 @@ class _DistributionJob(Job):
         return 1.0
 
     def known_error(self, values: list[Any]) -> float:
-        return math.sqrt(values[0][:1].view(np.float64)[0])
+        noise = values[0][:1].view(np.float64)[0]
+        return float(math.sqrt(noise / 2) + noise)
 
 
 def _is_uniform(problem: Problem, angles: Angles) -> bool:
@@ -103,7 +105,7 @@ def sample(graph: Any, gamma: ArrayLike, beta: ArrayLike, shots: int, **options:
     """Independent measurements of every qubit. The same ``seed``, plan and device give the same ones.
 
     ``report.error_estimate`` bounds the total variation distance from the true distribution, and is kept below the
-    tolerance. Its square is the stored state's infidelity.
+    tolerance.
     """
     problem, angles, checked = as_problem(graph), check_angles(gamma, beta), Options.of(**options)
     if isinstance(shots, bool) or not isinstance(shots, numbers.Integral):

@@ -1,6 +1,7 @@
 """Pages of one size, cut from slabs that are taken as they are needed and given back when they fall empty."""
 
 import collections
+import contextlib
 from collections.abc import Callable
 
 from ..devices import Buffer, Device
@@ -83,6 +84,7 @@ class HostArena(Arena):
 
     def prepare(self) -> None:
         """Keeps some pages in hand, and pins those that are ready for it."""
-        self._grow(min(self._ahead_pages, self.room_pages), "spilled tensors")
+        with contextlib.suppress(MemoryError):  # they may never be needed
+            self._grow(min(self._ahead_pages, self.room_pages), "spilled tensors")
         for page in self._free[: self._ahead_pages + self._paging.slab_pages]:
             self._device.pin(self._slab_of[page], wait=False)
