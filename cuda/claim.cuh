@@ -1,7 +1,7 @@
 // Finds room for encoded tiles in their segment, and writes them there.
 //
 // One address takes an atomic addition about every 2 ns, which is longer than a card needs for a tile. So warps claim
-// in groups, with one addition for each group.
+// in groups, with one addition for each group. Claims are multiples of 16 bytes, which a lane writes at once.
 #pragma once
 #include "encode.cuh"
 
@@ -44,7 +44,8 @@ INLINE u64 claim(const Sink& sink, Mailbox& box, u32 words) {
 // cursor moves, which tells the launcher how much room was lacking.
 INLINE void write_tile(const Sink& sink, u64 index, const Encoded& tile, bool present, const u32* stage, Mailbox* boxes) {
     const u32 lane = threadIdx.x % 32;
-    const u64 start = claim(sink, boxes[threadIdx.x / (32 * GROUP)], present ? tile.words : 0);
+    const u32 vectors = present ? (tile.words + 3) / 4 : 0;
+    const u64 start = claim(sink, boxes[threadIdx.x / (32 * GROUP)], 4 * vectors);
     if (!present || sink.measure) return;
     if (lane == 0) {
         const Row& row = tile.row;
@@ -52,13 +53,14 @@ INLINE void write_tile(const Sink& sink, u64 index, const Encoded& tile, bool pr
         at[0] = make_uint4(row.start_low | (u32)start, row.start_high | (u32)(start >> 32), row.width[0], row.width[1]);
         at[1] = make_uint4(row.width[2], row.width[3], row.width[4], row.exact);
     }
-    if (start + tile.words > sink.capacity) return;
-    u32* to = word_at(sink.target, index >> sink.target.segment_bits, start) + lane;
-    const u32* from = stage + lane;
-#pragma unroll 1
-    for (int left = tile.words - lane, rounds = (tile.words + 255) / 256; rounds--; left -= 256, to += 256, from += 256) {
+    if (start + 4 * vectors > sink.capacity) return;
+    uint4* to = (uint4*)word_at(sink.target, index >> sink.target.segment_bits, start) + lane;
+    const uint4* from = (const uint4*)stage + lane;
+    const int left = vectors - lane;
 #pragma unroll
-        for (int j = 0; j < 256; j += 32)
-            if (j < left) *global(to + j) = from[j];
+    for (int round = 0; round < TILE_WORDS / 4; round += 64) {
+        if (round && round >= vectors) break;
+        if (round < left) *global(to + round) = from[round];
+        if (round + 32 < left) *global(to + round + 32) = from[round + 32];
     }
 }

@@ -75,11 +75,30 @@ INLINE float larger(float a, float b) {
 #endif
 }
 
+// The lanes whose `bits` have the bit `mask`. Written plainly, the test takes three instructions in place of one.
+INLINE u32 lanes_with(u32 bits, u32 mask) {
+#ifdef __CUDA_ARCH__
+    asm volatile("{.reg .pred p; and.b32 %0, %0, %1; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, -1;}" : "+r"(bits) : "r"(mask));
+    return bits;
+#else
+    return __ballot_sync(ALL_LANES, bits & mask);
+#endif
+}
+
 INLINE u32 warp_xor(u32 x) {
 #if __CUDA_ARCH__ >= 800
     return __reduce_xor_sync(ALL_LANES, x);
 #else
     for (int d = 16; d; d >>= 1) x ^= __shfl_xor_sync(ALL_LANES, x, d);
+    return x;
+#endif
+}
+
+INLINE u32 warp_add(u32 x) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(ALL_LANES, x);
+#else
+    for (int d = 16; d; d >>= 1) x += __shfl_xor_sync(ALL_LANES, x, d);
     return x;
 #endif
 }

@@ -49,7 +49,7 @@ template <int BYTES>
 INLINE Row stage_tile(const u32* words, u32 count, bool exact, u32* stage) {
     Row row = {};
 #pragma unroll
-    for (int bit = 0; bit < 5; ++bit) row.width[bit] = bit < 3 + BYTES ? __ballot_sync(ALL_LANES, count & 1 << bit) : 0;
+    for (int bit = 0; bit < 5; ++bit) row.width[bit] = bit < 3 + BYTES ? lanes_with(count, 1 << bit) : 0;
     row.exact = BYTES == 4 ? __ballot_sync(ALL_LANES, exact) : 0;
     u32* own = stage + row.words((1u << threadIdx.x % 32) - 1);
 #pragma unroll
@@ -73,7 +73,7 @@ INLINE Encoded encode_narrow(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32*
     for (int i = 0; i < 32; ++i) words[i] = quantise<RANDOM>(part(v, i), sink.inverse, key, i, error);
     const u32 width = to_planes<BYTES>(words);
     const Row row = stage_tile<BYTES>(words, width, false, stage);
-    return {row, row.words(ALL_LANES), error};
+    return {row, warp_add(width), error};
 }
 
 INLINE bool near(float x, float y, float flat) {

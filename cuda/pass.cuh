@@ -101,11 +101,12 @@ INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
     const u64 first = __shfl_sync(ALL_LANES, index, 0);
     const float norm = opaque(squared_norm(v));
     u32* stage = (u32*)shared + threadIdx.x / 32 * TILE_WORDS;
-    Encoded tile = {};
-    if (first < sink.size) tile = encode_tile<true, true>(sink, first, v, stage, norm);
-    write_tile(sink, first, tile, first < sink.size, stage, (Mailbox*)(shared + blockDim.x * BLOCK));
     // A tensor of less than a tile is padded with copies of its blocks.
-    return index < sink.size ? make_float2(norm, tile.error) : make_float2(0, 0);
+    const bool inside = index < sink.size, present = __any_sync(ALL_LANES, inside);
+    Encoded tile = {};
+    if (present) tile = encode_tile<true, true>(sink, first, v, stage, norm);
+    write_tile(sink, first, tile, present, stage, (Mailbox*)(shared + blockDim.x * BLOCK));
+    return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
 }
 
 // The mirror image of a symmetric tensor has each block backwards.
