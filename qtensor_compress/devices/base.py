@@ -64,12 +64,9 @@ class Device(abc.ABC):
         """Memory of odd sizes, kept apart so that it does not cut up the slabs of an arena."""
         return self.allocate(nbytes)
 
-    def allocate_host(self, nbytes: int) -> Buffer:
-        """Host memory that kernels can read too, once it has been pinned."""
-        return self.allocate(nbytes)
-
-    def pin(self, buffer: Buffer, wait: bool = True) -> None:  # noqa: B027
-        """Makes memory from ``allocate_host`` usable. Without ``wait``, only if that can be done at once."""
+    def order_host(self, nbytes: int) -> Callable[[], Buffer]:
+        """Starts to make host memory that kernels can read too. The function that it returns finishes it, once."""
+        return lambda: self.allocate(nbytes)
 
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:  # noqa: B027
         """Returns cached memory to the system, except slabs of this size and up to ``spare_bytes`` of small buffers."""

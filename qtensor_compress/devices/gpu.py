@@ -8,17 +8,19 @@ import os
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import compiling, nvrtc
+import numpy as np
+
+from . import compiling, nvrtc, pinned
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
-from .pinned import PinnableMemory
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
 _MEMCPY_DEFAULT = 4
+_SMALL_READ_BYTES = 1 << 16
 _OLDEST_ARCHITECTURE = 70
 _lock = threading.RLock()
 _thread = threading.local()
@@ -138,14 +140,10 @@ class GpuDevice(Device):
             memory = _small_pool(self.number).malloc(nbytes)
         return Buffer(memory.ptr, self.rounded(nbytes), memory)
 
-    def allocate_host(self, nbytes: int) -> Buffer:
+    def order_host(self, nbytes: int) -> Callable[[], Buffer]:
         if not _properties(self.number).get("canUseHostPointerForRegisteredMem"):
             raise RuntimeError(f"Spilling needs a GPU that can read host memory in place, and the {self.model} cannot.")
-        memory = PinnableMemory(nbytes, self._runtime)
-        return Buffer(memory.ptr, nbytes, memory)
-
-    def pin(self, buffer: Buffer, wait: bool = True) -> None:
-        buffer.owner.pin(wait)
+        return pinned.order(nbytes, self._runtime)
 
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:
         if _cached_slab_bytes.get(self.number) != slab_bytes:
@@ -157,6 +155,16 @@ class GpuDevice(Device):
     def copy(self, target: int, source: int, nbytes: int) -> None:
         if nbytes:
             self._runtime.memcpyAsync(target, source, nbytes, _MEMCPY_DEFAULT, self.stream.ptr)
+
+    def read(self, address: int, out: np.ndarray) -> np.ndarray:
+        if not self._lanes or out.nbytes > _SMALL_READ_BYTES or (address | out.nbytes) % 4:
+            return super().read(address, out)
+        # A copy would wait for all that the side streams have queued, and the next kernel with it.
+        mailbox = self.xp.cuda.alloc_pinned_memory(_SMALL_READ_BYTES)
+        self.launch(Kernel("copy", "copy_words"), 1, 256, 0, mailbox.ptr, address, out.nbytes // 4)
+        self.synchronize()
+        ctypes.memmove(out.ctypes.data, mailbox.ptr, out.nbytes)
+        return out
 
     def zero(self, address: int, nbytes: int) -> None:
         self._runtime.memsetAsync(address, 0, nbytes, self.stream.ptr)

@@ -10,10 +10,12 @@ import functools
 import mmap
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .base import Buffer
 from .cpu import usable_cores
 from .host_memory import mapped
 
@@ -26,31 +28,37 @@ def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
     return concurrent.futures.ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS), "qtensor_compress-pin")
 
 
+def _touched(nbytes: int) -> np.ndarray:
+    mapping = mapped(nbytes)
+    with contextlib.suppress(AttributeError, OSError):
+        # After a fork, a write would move the parent to a copy of the page, and leave the GPU with the original.
+        mapping.madvise(mmap.MADV_DONTFORK)
+    pages = np.frombuffer(mapping, np.uint8)
+    pages[:: mmap.PAGESIZE] = 0
+    return pages
+
+
 def _unpin(runtime: Any, pages: np.ndarray, process: int) -> None:
     if os.getpid() == process:
         runtime.hostUnregister(pages.ctypes.data)
 
 
-class PinnableMemory:
-    """``nbytes`` at ``ptr``, which are freed with this object. The GPU may use them after ``pin``."""
+class _Pinned:
+    """Keeps ``pages`` pinned for as long as it lives."""
 
-    def __init__(self, nbytes: int, runtime: Any) -> None:
-        mapping = mapped(nbytes)
-        with contextlib.suppress(AttributeError, OSError):
-            # After a fork, a write would move the parent to a copy of the page, and leave the GPU with the original.
-            mapping.madvise(mmap.MADV_DONTFORK)
-        self._pages, self._runtime, self.pinned = np.frombuffer(mapping, np.uint8), runtime, False
-        self.ptr = self._pages.ctypes.data
-        self._touched = _pool(os.getpid()).submit(np.copyto, self._pages[:: mmap.PAGESIZE], 0)
-
-    def pin(self, wait: bool) -> None:
-        """Without ``wait``, it does nothing if the pages are still being faulted in."""
-        if self.pinned or not (wait or self._touched.done()):
-            return
-        self._touched.result()
+    def __init__(self, pages: np.ndarray, runtime: Any) -> None:
         try:
-            self._runtime.hostRegister(self.ptr, self._pages.nbytes, _PORTABLE_AND_MAPPED)
+            runtime.hostRegister(pages.ctypes.data, pages.nbytes, _PORTABLE_AND_MAPPED)
         except RuntimeError as error:
             raise MemoryError(f"The host could not pin more memory: {error}") from None
-        weakref.finalize(self, _unpin, self._runtime, self._pages, os.getpid()).atexit = False
-        self.pinned = True
+        weakref.finalize(self, _unpin, runtime, pages, os.getpid()).atexit = False
+
+
+def order(nbytes: int, runtime: Any) -> Callable[[], Buffer]:
+    touching = _pool(os.getpid()).submit(_touched, nbytes)
+
+    def collect() -> Buffer:
+        pages = touching.result()
+        return Buffer(pages.ctypes.data, nbytes, _Pinned(pages, runtime))
+
+    return collect

@@ -50,7 +50,7 @@ class Engine:
     ) -> None:
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
-        self._spills, self._extra_bytes = forecast.peak_bytes > room_bytes, extra_bytes
+        self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
         account = Account(device.place, room_bytes + extra_bytes, min(room_bytes, forecast.peak_bytes) + extra_bytes)
         self.store = Store(device, account, Account("host", host_bytes), paging or forecast.paging)
         self.spiller = Spiller(self.store)
@@ -116,7 +116,7 @@ class Engine:
                 )
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
                     writer = _Writer(self, code, program, tables, source, result)
-                    waves = Waves(store, self.spiller, reads, result)
+                    waves = Waves(store, self.spiller, reads, result, self._excess_bytes)
                     for _ in writer.write(waves, scrambled(seed, number)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self.spiller.settle()
@@ -216,13 +216,12 @@ class _Writer:
             if result.packed:
                 self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
             self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks)
-            if engine._spills:
-                store.host_arena.prepare()
+            waves.during(wave)
             if result.packed:
                 words = self.launcher.claimed_words()
                 assert words <= capacity, "a segment outgrew its worst case"
                 store.trim(result, wave, words)
-            waves.after(wave, engine._spills)
+            waves.after(wave)
             yield
         result.squared_norm, error = self._totals()
         self._count(most_live, error)

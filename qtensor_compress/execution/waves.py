@@ -11,8 +11,15 @@ from ..storage.store import Store, Tensor
 
 class Waves:
     def __init__(
-        self, store: Store, spiller: Spiller, reads: list[tuple[Tensor, Stored, np.ndarray]], result: Tensor
+        self,
+        store: Store,
+        spiller: Spiller,
+        reads: list[tuple[Tensor, Stored, np.ndarray]],
+        result: Tensor,
+        excess_bytes: int,
     ) -> None:
+        """``excess_bytes`` is by how much the plan expects to pass the device's budget."""
+        self._excess_bytes, self._count = excess_bytes, 1 << result.bits - result.segment_bits
         self.store, self.spiller, self.result = store, spiller, result
         self.reads = [(tensor, read) for tensor, _, read in reads if tensor.pages]
         self.leaving: dict[int, list[Segment]] = collections.defaultdict(list)
@@ -34,27 +41,46 @@ class Waves:
     def _segments(self, wave: int) -> list[Segment]:
         return [(tensor, segment) for tensor, read in self.reads if wave < len(read) for segment in read[wave].tolist()]
 
-    def before(self, wave: int) -> None:
-        if not self.store.host_account.limit_bytes:
-            return
-        spiller, pitch, needed = self.spiller, self.result.view.pitch, self._segments(wave)
-        spiller.make_room(
-            pitch + sum(len(t.pages[n]) for t, n in needed if n in t.spilled and self._fetched_to <= wave), needed
-        )
-        self._fetched_to = max(self._fetched_to, wave)
-        while self._fetched_to <= wave + self.group + 1:
-            if not all(spiller.prefetch(*segment, pitch) for segment in self._segments(self._fetched_to)):
+    def _fetch(self, last_wave: int) -> None:
+        while self._fetched_to <= last_wave:
+            segments = self._segments(self._fetched_to)
+            if not all(self.spiller.prefetch(*segment, self.result.view.pitch) for segment in segments):
                 break
             self._fetched_to += 1
-        for segment in needed:
-            spiller.arrive(segment)
 
-    def after(self, wave: int, spill: bool) -> None:
-        for segment in self.leaving.pop(wave, ()):
-            self.store.release(*segment)
-        if spill and self.result.pages:
+    def _send_away(self, wave: int) -> None:
+        if self._excess_bytes and self.result.pages:
             self._written_pages += len(self.result.pages[wave])
             each = self._written_pages / (wave + 1)
             pages = self.store.account.limit_bytes / self.store.paging.page_bytes - self._idle_pages
             staying = (pages - 2 * self.result.view.pitch) / each - 3 * self.group - 4
-            self.spiller.written(self.result, wave, 1 - staying / 2 ** (self.result.bits - self.result.segment_bits))
+            self.spiller.written(self.result, wave, 1 - staying / self._count)
+
+    def before(self, wave: int) -> None:
+        """The device is idle, so this does only what the wave cannot start without."""
+        if not self.store.host_account.limit_bytes:
+            return
+        needed = self._segments(wave)
+        lacking = sum(len(t.pages[n]) for t, n in needed if n in t.spilled and self._fetched_to <= wave)
+        self.spiller.make_room(self.result.view.pitch + lacking, needed)
+        self._fetched_to = max(self._fetched_to, wave)
+        self._fetch(wave)
+        for segment in needed:
+            self.spiller.arrive(segment)
+
+    def during(self, wave: int) -> None:
+        """The wave has been launched. Copies that are queued now start when it ends."""
+        if not self.store.host_account.limit_bytes:
+            return
+        if wave:
+            self._send_away(wave - 1)
+        self._fetched_to = max(self._fetched_to, wave + 1)
+        self._fetch(wave + self.group + 2)
+        if self._excess_bytes:
+            self.store.host_arena.prepare(self._excess_bytes / 2)
+
+    def after(self, wave: int) -> None:
+        for segment in self.leaving.pop(wave, ()):
+            self.store.release(*segment)
+        if wave == self._count - 1:
+            self._send_away(wave)

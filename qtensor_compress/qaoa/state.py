@@ -27,9 +27,14 @@ from .pilot import tail_bits
 from .problem import Problem
 
 _MOST_NOISE = 0.03
-#: The bias, for each unit of the energy's distance from its mean: shares of the noise that was made, of the noise that
-#: small amplitudes did not get, and at worst of the noise that was planned. They are fitted to exact runs.
-_BIAS, _UNEVEN_BIAS, _WORST_BIAS = 0.008, 0.28, 0.06
+#: The bias, for each unit of the energy's distance from its mean: shares of the noise that was made, and of the noise
+#: that small amplitudes did not get. They are fitted to exact runs.
+_BIAS, _UNEVEN_BIAS = 0.008, 0.28
+
+
+def _worst_bias(layers: int) -> float:
+    """As a share of the planned noise. More layers round more often and more finely, which spares small amplitudes."""
+    return min(0.06, max(0.02, 0.14 / layers))
 
 
 class State:
@@ -100,7 +105,11 @@ class StateJob(Job):
         spread, reach = float(np.linalg.norm(self.coefficients)), float(np.abs(self.coefficients).sum())
         noise = 0.0
         if reach:
-            noise = min(_MOST_NOISE, allowed / (_WORST_BIAS * reach), (allowed / spread) ** 2 * 2**smallest / 2)
+            noise = min(
+                _MOST_NOISE,
+                allowed / (_worst_bias(len(self.angles[0])) * reach),
+                (allowed / spread) ** 2 * 2**smallest / 2,
+            )
         scratch = parities.scratch_bytes(limits.machine.kind, limits.machine.workers, len(self.coefficients) + 1)
         return [Demand(network, math.sqrt(noise), keep=True, scratch_bytes=scratch, tail_bits=self.tail_bits)]
 

@@ -8,7 +8,8 @@ from ..devices import Buffer, Device
 from .ledger import Account
 from .paging import Paging
 
-_HOST_SLAB_BYTES, _AHEAD_BYTES = 1 << 26, 1 << 30
+_HOST_SLAB_BYTES, _ORDERED_BYTES = 1 << 26, 1 << 30
+_SPILLED = "spilled tensors"
 
 
 class Arena:
@@ -25,15 +26,22 @@ class Arena:
     def _pages(self, slab: Buffer) -> range:
         return range(slab.address, slab.address + self._paging.slab_bytes, self._paging.page_bytes)
 
-    def _grow(self, count: float, owner: str) -> None:
+    def _new_slab(self, owner: str) -> Buffer:
+        self._account.reserve(self._paging.slab_bytes, owner)
+        return self._collect(lambda: self._allocate(self._paging.slab_bytes))
+
+    def _collect(self, make: Callable[[], Buffer]) -> Buffer:
+        """Makes a slab that has been reserved."""
+        try:
+            return make()
+        except MemoryError:
+            self._account.unreserve(self._paging.slab_bytes)
+            raise
+
+    def _grow(self, count: int, owner: str) -> None:
         """Until ``count`` pages are free. New pages are the last to be taken."""
         while len(self._free) < count:
-            self._account.reserve(self._paging.slab_bytes, owner)
-            try:
-                slab = self._allocate(self._paging.slab_bytes)
-            except MemoryError:
-                self._account.unreserve(self._paging.slab_bytes)
-                raise
+            slab = self._new_slab(owner)
             self._slab_of.update(dict.fromkeys(self._pages(slab), slab))
             self._free[:0] = reversed(self._pages(slab))
             self.grown_pages += self._paging.slab_pages
@@ -68,23 +76,37 @@ class Arena:
 
 
 class HostArena(Arena):
-    """Pinned pages. Pinning is slow, so it can be done ahead, while the device is busy."""
+    """Pinned pages. Pinning is slower than copying, so it is done ahead, a slab at a time, while the device is busy."""
 
     def __init__(self, device: Device, account: Account, page_bytes: int) -> None:
         slab_pages = max(1, min(_HOST_SLAB_BYTES, int(account.limit_bytes) // 32) // page_bytes)
-        super().__init__(device.allocate_host, account, Paging(page_bytes, slab_pages))
-        self._device = device
-        self._ahead_pages = min(_AHEAD_BYTES, int(account.limit_bytes) // 16) // page_bytes
+        super().__init__(lambda nbytes: device.order_host(nbytes)(), account, Paging(page_bytes, slab_pages))
+        self._device, self._ordered = device, collections.deque[Callable[[], Buffer]]()
+        self._most_ordered = min(_ORDERED_BYTES, int(account.limit_bytes) // 16) // self._paging.slab_bytes
 
-    def take(self, count: int, owner: str) -> list[int]:
-        self._grow(count, owner)
-        for page in self._free[: -count - 1 : -1]:
-            self._device.pin(self._slab_of[page])
-        return super().take(count, owner)
+    @property
+    def room_pages(self) -> float:
+        return super().room_pages + len(self._ordered) * self._paging.slab_pages
 
-    def prepare(self) -> None:
-        """Keeps some pages in hand, and pins those that are ready for it."""
-        with contextlib.suppress(MemoryError):  # they may never be needed
-            self._grow(min(self._ahead_pages, self.room_pages), "spilled tensors")
-        for page in self._free[: self._ahead_pages + self._paging.slab_pages]:
-            self._device.pin(self._slab_of[page], wait=False)
+    def _new_slab(self, owner: str) -> Buffer:
+        self._order()
+        if not self._ordered:
+            return super()._new_slab(owner)
+        return self._collect(self._ordered.popleft())
+
+    def _order(self) -> None:
+        slab_bytes = self._paging.slab_bytes
+        while len(self._ordered) < self._most_ordered and self._account.room_bytes >= slab_bytes:
+            self._ordered.append(self._device.order_host(slab_bytes))
+            self._account.reserve(slab_bytes, _SPILLED)
+
+    def prepare(self, expected_bytes: float) -> None:
+        """Pins one more slab if few pages are free, or if less than ``expected_bytes`` is held."""
+        scarce = len(self._free) < self._most_ordered // 4 * self._paging.slab_pages
+        if scarce or len(self._slab_of) * self._paging.page_bytes < expected_bytes:
+            with contextlib.suppress(MemoryError):  # it may never be needed
+                self._grow(len(self._free) + 1, _SPILLED)
+
+    def close(self) -> None:
+        self._ordered.clear()
+        super().close()

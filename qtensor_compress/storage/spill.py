@@ -69,7 +69,8 @@ class Spiller:
 
     def written(self, tensor: Tensor, number: int, share: float) -> None:
         """Sends ``share`` of a tensor's segments away as they are made, evenly, so that copies overlap all the work."""
-        if tensor.view.pitch and number * _GOLDEN % 1 < share:
+        leaving = number in tensor.spilled or any(move.segment == (tensor, number) for move in self._leaving)
+        if not leaving and number * _GOLDEN % 1 < share:
             self._evict(tensor, number)
         self.settle(_MOST_LEAVING)
 
