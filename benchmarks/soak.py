@@ -19,10 +19,10 @@ def interrupt(fraction):
 
 
 def jobs(gpu):
-    name, qubits, angles = "cupy" if gpu else "numpy", 28 if gpu else 24, qc.qaoa.fixed_angles(4)
+    name, qubits, angles = "cupy" if gpu else "numpy", 28 if gpu else 26, qc.qaoa.fixed_angles(4)
     problem, sparse, state_bytes = common.cubic(qubits), common.cubic(60), 4 << qubits
     lossy = {"backend": f"{name}_compressed", "compress_above": qubits - 6}
-    batch = common.amplitude_network(common.cubic(qubits - 4), *angles, 6)
+    batch = common.amplitude_network(common.cubic(qubits - 6), *angles, 6)
     values = common.library(gpu).asarray(common.state_tensor(qubits - 4))
 
     def interrupted():
@@ -42,7 +42,7 @@ def jobs(gpu):
         "cones": lambda: qc.qaoa.energy(sparse, *qc.qaoa.fixed_angles(3), backend=name).value,
         "gradient": lambda: qc.qaoa.gradient(problem, *angles, route="state", **lossy).gamma,
         "samples": lambda: qc.qaoa.sample(problem, *angles, 1000, tolerance=0.02, **lossy).costs,
-        "sliced batch": lambda: qc.contract(*batch, backend=name, memory=state_bytes // 8).value.tolist(),
+        "sliced batch": lambda: qc.contract(*batch, backend=name, memory=state_bytes // 32).value.tolist(),
         "codec": lambda: qc.decompress(qc.compress(values, rel_error=1e-4, wait=False))[::4099].tolist(),
         "interrupted": interrupted,
         "side by side": side_by_side,

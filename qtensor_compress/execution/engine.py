@@ -54,6 +54,8 @@ class Engine:
         account = Account(device.place, room_bytes + extra_bytes, min(room_bytes, forecast.peak_bytes) + extra_bytes)
         self.store = Store(device, account, Account("host", host_bytes), paging or forecast.paging)
         self.spiller = Spiller(self.store)
+        steps = contraction.schedule.steps if self._excess_bytes else ()
+        self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
         #: For each rounding of the last slice: its squared error over the squared norm, the same if it had been the
         #: full step^2 / 6 in every part, and the number of elements.
         self.noise: list[tuple[float, float, int]] = []
@@ -116,7 +118,9 @@ class Engine:
                 )
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
                     writer = _Writer(self, code, program, tables, source, result)
-                    waves = Waves(store, self.spiller, reads, result, self._excess_bytes)
+                    waves = Waves(
+                        store, self.spiller, reads, result, self._excess_bytes, self._read_first.get(stored.number, ())
+                    )
                     for _ in writer.write(waves, scrambled(seed, number)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self.spiller.settle()

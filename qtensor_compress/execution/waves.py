@@ -1,6 +1,7 @@
 """Follows one step through its waves: fetches input segments before they are read, and frees them after."""
 
 import collections
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,8 +18,12 @@ class Waves:
         reads: list[tuple[Tensor, Stored, np.ndarray]],
         result: Tensor,
         excess_bytes: int,
+        read_first: Collection[int],
     ) -> None:
-        """``excess_bytes`` is by how much the plan expects to pass the device's budget."""
+        """``excess_bytes`` is by how much the plan expects to pass the device's budget. The result's segments that are
+        ``read_first`` by a later step stay, since no work could hide their fetching.
+        """
+        self._read_first = read_first
         self._excess_bytes, self._count = excess_bytes, 1 << result.bits - result.segment_bits
         self.store, self.spiller, self.result = store, spiller, result
         self.reads = [(tensor, read) for tensor, _, read in reads if tensor.pages]
@@ -53,8 +58,10 @@ class Waves:
             self._written_pages += len(self.result.pages[wave])
             each = self._written_pages / (wave + 1)
             pages = self.store.account.limit_bytes / self.store.paging.page_bytes - self._idle_pages
-            staying = (pages - 2 * self.result.view.pitch) / each - 3 * self.group - 4
-            self.spiller.written(self.result, wave, 1 - staying / self._count)
+            # Room is kept for this group's outputs, the next group's inputs, and the segments that are leaving.
+            staying = (pages - 2 * self.result.view.pitch) / each - 2 * self.group - 4
+            share = (self._count - staying) / max(1, self._count - len(self._read_first))
+            self.spiller.written(self.result, wave, 0 if wave in self._read_first else share)
 
     def before(self, wave: int) -> None:
         """The device is idle, so this does only what the wave cannot start without."""
