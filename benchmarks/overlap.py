@@ -39,10 +39,9 @@ def main():
     def compute():
         kernel((own.size // 256,), (256,), (own, np.int32(7_000_000)), stream=theirs)
 
-    def offload(meanwhile=lambda: None):
-        packed, address = qc.compress(values, 1e-2, stream=ours, wait=False), pinned.ctypes.data
-        meanwhile()
-        for buffer in packed.wait().buffers:
+    def offload():
+        packed, address = qc.compress(values, 1e-2, stream=ours), pinned.ctypes.data
+        for buffer in packed.buffers:
             buffer.owner.copy_to_host_async(address, buffer.nbytes, ours)
             address += buffer.nbytes
         ours.synchronize()
@@ -50,13 +49,9 @@ def main():
     # A multiprocessor cannot change its split between cache and shared memory while it runs a kernel.
     for carveout in (-1, 100):
         kernel.preferred_shared_memory_carveout = carveout
-        alone, cost = seconds(compute), seconds(offload)
-        print(f"carve-out {carveout}: own kernel {alone * 1e3:.1f} ms; compress 2 GiB and copy {cost * 1e3:.1f} ms")
-        for name, jobs in (("own kernel first", [compute, offload]), ("compress first", [lambda: offload(compute)])):
-            both = seconds(*jobs)
-            print(
-                f"  {name}: {both * 1e3:.1f} ms, {(alone + cost - both) / min(alone, cost):.0%} of the shorter hidden"
-            )
+        alone, cost, both = (1e3 * seconds(*jobs) for jobs in ([compute], [offload], [compute, offload]))
+        print(f"carve-out {carveout}: own kernel {alone:.1f} ms; compress 2 GiB and copy {cost:.1f} ms", end="; ")
+        print(f"both {both:.1f} ms, so {(alone + cost - both) / min(alone, cost):.0%} of the shorter is hidden")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def jobs(gpu):
         "compressed": lambda: qc.qaoa.energy(problem, *angles, route="state", **lossy).value,
         "spilled": lambda: qc.qaoa.energy(problem, *angles, backend=name, **spilling).value,
         "cones": lambda: qc.qaoa.energy(sparse, *qc.qaoa.fixed_angles(3), backend=name).value,
-        "gradient": lambda: qc.qaoa.gradient(problem, *angles, route="state", **lossy).gamma,
+        "gradient": lambda: qc.qaoa.gradient(problem, *angles, route="state", **lossy).d_gamma,
         "samples": lambda: qc.qaoa.sample(problem, *angles, 1000, tolerance=0.02, **lossy).costs,
         "sliced batch": lambda: qc.contract(*batch, backend=name, memory=state_bytes // 32).value.tolist(),
         "codec": lambda: qc.decompress(qc.compress(values, rel_error=1e-4, wait=False))[::4099].tolist(),
