@@ -15,7 +15,15 @@ struct Mailbox {
 
 INLINE void sync_group() {
     const u32 threads = blockDim.x < 32 * GROUP ? blockDim.x : 32 * GROUP;
-#ifdef __CUDA_ARCH__
+#if __CUDA_ARCH__ >= 1100
+    // A number in a register reserves all 16 barriers, and these cards have only 24 for all their thread blocks.
+    switch (threadIdx.x / (32 * GROUP)) {
+        case 0: asm volatile("barrier.sync 1, %0;" ::"r"(threads) : "memory"); break;
+        case 1: asm volatile("barrier.sync 2, %0;" ::"r"(threads) : "memory"); break;
+        case 2: asm volatile("barrier.sync 3, %0;" ::"r"(threads) : "memory"); break;
+        default: asm volatile("barrier.sync 4, %0;" ::"r"(threads) : "memory");
+    }
+#elif defined(__CUDA_ARCH__)
     asm volatile("barrier.sync %0, %1;" ::"r"(1 + threadIdx.x / (32 * GROUP)), "r"(threads) : "memory");
 #else
     named_barrier(threadIdx.x / (32 * GROUP), threads);

@@ -13,13 +13,18 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from .caching import cached
+
 LANES = 16
 _I1, _I32, _I64, _F32 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _VI, _VF = ir.VectorType(_I32, LANES), ir.VectorType(_F32, LANES)
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 inlined: Any = numba.njit(forceinline=True, error_model="numpy", **_UNWRAPPED)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    return cached(numba.njit(nogil=True, error_model="numpy")(function))
 
 
 class Vector(types.Type):

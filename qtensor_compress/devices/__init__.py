@@ -13,7 +13,7 @@ def open_device(
     kind: str, *, threads: int | None = None, stream: Any = None, number: int | None = None, compressible: bool = False
 ) -> Device:
     """``kind`` is ``cpu``, ``gpu`` or ``auto``. ``number`` picks a GPU, counted round those present."""
-    if kind == "gpu" or (kind == "auto" and why_no_gpu() is None):
+    if kind == "gpu" or (kind == "auto" and why_no_gpu(number) is None):
         return GpuDevice(stream, number, compressible)
     if stream is not None or compressible:
         raise ValueError("A stream and compressible memory need the GPU, but this work runs on the CPU.")

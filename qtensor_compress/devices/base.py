@@ -38,6 +38,8 @@ class Device(abc.ABC):
     #: The most shared memory that a thread block can have.
     shared_bytes = 1 << 17
     stream: Any = None
+    #: Equal for devices whose work is in one order.
+    queue: Any = None
     xp: Any = np
 
     @property

@@ -19,17 +19,17 @@ from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
-_MEMCPY_DEFAULT = 4
+_MEMCPY_DEFAULT, _PER_THREAD_STREAM = 4, 2
 _SMALL_READ_BYTES = 1 << 16
 _OLDEST_ARCHITECTURE = 70
 _lock = threading.RLock()
 _thread = threading.local()
 _cuda_process: int | None = None
 _in_flight: list[tuple[Any, tuple[Any, ...]]] = []
-_cached_slab_bytes: dict[int, int] = {}
+_cached_slabs: dict[int, tuple[int, Any]] = {}
 
 
-def why_no_gpu() -> str | None:
+def why_no_gpu(number: int | None = None) -> str | None:
     """``None`` if there is a GPU to use."""
     global _cuda_process
     if _cuda_process not in (None, os.getpid()):
@@ -45,7 +45,27 @@ def why_no_gpu() -> str | None:
             raise RuntimeError(_FORKED) from error
         return f"CUDA found no usable device ({error})"
     _cuda_process = os.getpid()
-    return None if count else "CUDA found no device"
+    if not count:
+        return "CUDA found no device"
+    return _why_unfit(cupy.cuda.runtime.getDevice() if number is None else number % count)
+
+
+@functools.cache
+def _why_unfit(number: int) -> str | None:
+    if _architecture(number) < _OLDEST_ARCHITECTURE:
+        name = _properties(number)["name"].decode()
+        return f"the {name} is too old: the kernels need compute capability 7.0 or later"
+    reason = nvrtc.why_not_for(_architecture(number))
+    return reason and f"its kernels cannot be built: {reason.removesuffix('.')}"
+
+
+def _architecture(number: int) -> int:
+    return 10 * _properties(number)["major"] + _properties(number)["minor"]
+
+
+def _forget_finished() -> None:
+    with _lock:
+        _in_flight[:] = [entry for entry in _in_flight if not entry[0].done]
 
 
 @functools.cache
@@ -69,7 +89,7 @@ def _function(kernel: Kernel, number: int) -> Any:
     properties = _properties(number)
     with compiling.counted(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.cubin")
-        path.write_bytes(nvrtc.machine_code(kernel.source, 10 * properties["major"] + properties["minor"]))
+        path.write_bytes(nvrtc.machine_code(kernel.source, _architecture(number)))
         function = cupy.RawModule(path=str(path)).get_function(kernel.name)
         function.max_dynamic_shared_size_bytes = properties["sharedMemPerBlockOptin"]
     return function
@@ -80,7 +100,7 @@ class GpuDevice(Device):
     granule = 512
 
     def __init__(self, stream: Any = None, number: int | None = None, compressible: bool = False) -> None:
-        if reason := why_no_gpu():
+        if reason := why_no_gpu(number):
             raise RuntimeError(f"The GPU was asked for, but {reason}.")
         import cupy
 
@@ -88,18 +108,17 @@ class GpuDevice(Device):
         self.number = self._runtime.getDevice() if number is None else number % self._runtime.getDeviceCount()
         properties = _properties(self.number)
         self.model = properties["name"].decode()
-        if 10 * properties["major"] + properties["minor"] < _OLDEST_ARCHITECTURE:
-            raise RuntimeError(f"The {self.model} is too old: the kernels need compute capability 7.0 or later.")
         if stream is not None and not (hasattr(stream, "ptr") and hasattr(stream, "wait_event")):
             raise TypeError(f"stream must be a CuPy stream, not {type(stream).__name__}.")
         self.stream = cupy.cuda.get_current_stream(self.number) if stream is None else stream
+        # The handles of default streams can mean another stream in each thread.
+        self.queue = (self.stream.ptr, threading.get_ident() if self.stream.ptr <= _PER_THREAD_STREAM else 0)
         # A multiple of the 2, 3 or 4 thread blocks that our kernels fit on a multiprocessor.
         self.workers = 12 * properties["multiProcessorCount"]
         self.shared_bytes = properties["sharedMemPerBlockOptin"]
         self._compressible = compressible
         self._lanes: dict[int, tuple[Any, list[tuple[Any, Any]]]] = {}
-        with _lock:
-            _in_flight[:] = [entry for entry in _in_flight if not entry[0].done]
+        _forget_finished()
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -146,8 +165,9 @@ class GpuDevice(Device):
         return pinned.order(nbytes, self._runtime)
 
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:
-        if _cached_slab_bytes.get(self.number) != slab_bytes:
-            _cached_slab_bytes[self.number] = slab_bytes
+        # The pool gives a cached slab only to the stream that had it.
+        if _cached_slabs.get(self.number) != (slab_bytes, self.queue):
+            _cached_slabs[self.number] = (slab_bytes, self.queue)
             self.xp.get_default_memory_pool().free_all_blocks()
         if _small_pool(self.number).free_bytes() > spare_bytes:
             _small_pool(self.number).free_all_blocks()
@@ -177,6 +197,7 @@ class GpuDevice(Device):
 
     def synchronize(self) -> None:
         self.stream.synchronize()
+        _forget_finished()
 
     def record(self) -> Any:
         return self.stream.record(self.xp.cuda.Event(disable_timing=True))

@@ -37,6 +37,19 @@ def _library() -> Any:
     return nvrtc
 
 
+def why_not_for(architecture: int) -> str | None:
+    """``None`` if kernels can be compiled for this compute capability."""
+    try:
+        nvrtc = _library()
+    except RuntimeError as error:
+        return str(error)
+    if architecture in nvrtc.nvrtcGetSupportedArchs()[1]:
+        return None
+    major, minor = nvrtc.nvrtcVersion()[1:]
+    cure = "Install the cuda12 extra in place of cuda13." if architecture < 75 else "Install a later one."
+    return f"NVRTC {major}.{minor} cannot compile for compute capability {architecture / 10}. {cure}"
+
+
 def compile_source(source: str, architecture: int) -> bytes:
     """Machine code for a compute capability such as 90."""
     nvrtc = _library()

@@ -23,7 +23,7 @@ def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
 
 def in_background(run: Callable[[Options], T], options: Options) -> concurrent.futures.Future[T]:
     """The job follows the work now on the caller's stream. Without ``options.stream`` it runs on one of ours."""
-    device = open_device(options.device, stream=options.stream)
+    device = open_device(options.device)
     with device.active():
         ready = device.record()
 

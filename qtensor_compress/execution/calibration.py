@@ -72,7 +72,7 @@ def _seconds(device: Device, contraction: Contraction, arrays: list[np.ndarray])
 def _product_seconds(device: Device) -> float:
     side, times = 2048 if device.kind == "gpu" else 384, []
     with device.active():
-        matrix: Any = device.xp.full((side, side), 0.3 + 0.7j, np.complex64)
+        matrix: Any = device.xp.full((1, side, side), 0.3 + 0.7j, np.complex64)
         for _ in range(3):
             start = time.perf_counter()
             device.xp.matmul(matrix, matrix)

@@ -61,7 +61,8 @@ class Weights:
         self._levels[0] = parts = self.device.array(self._extract(number), (2 << self.bits,), np.float32)
         xp.multiply(parts, parts, out=parts)
         for below, sums in zip(self._levels, self._levels[1:], strict=False):
-            xp.matmul(below.reshape(-1, _ROW), self._ones.reshape(_ROW, 1), out=sums.reshape(-1, 1))
+            # The batch axis keeps CuPy from TF32.
+            xp.matmul(below.reshape(1, -1, _ROW), self._ones.reshape(1, _ROW, 1), out=sums.reshape(1, -1, 1))
 
     def _fetch(self, level: int, numbers: np.ndarray, width: int = _ROW) -> np.ndarray:
         """Rows of a level, on the host."""

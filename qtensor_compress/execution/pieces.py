@@ -41,22 +41,24 @@ def uploaded_pieces(store: Store, step: Upload, host: HostRun) -> Iterator[Sourc
 def multiplied_pieces(
     engine: "Engine", step: Product, views: list[View], operands: Sequence[Extraction]
 ) -> Iterator[Source]:
-    """BLAS or cuBLAS on decoded pieces, in plain float32 arithmetic."""
+    """BLAS or cuBLAS on decoded pieces, in plain float32 arithmetic.
+
+    There is always a batch axis, because CuPy rounds a product without one to TF32 if ``CUPY_TF32`` is set.
+    """
     store, device, xp = engine.store, engine.device, engine.device.xp
     b, m, n, k = (1 << len(labels) for labels in (step.batch, step.rows, step.columns, step.summed))
     with contextlib.ExitStack() as stack:
         left, right = (stack.enter_context(engine.extractor(*pair)) for pair in zip(views, operands, strict=True))
         buffers = [stack.enter_context(store.scratch(8 * b * m * n)) for _ in range(2 if step.accumulated else 1)]
-        batch = (b,) if b > 1 else ()
-        total, *term = (device.array(buffer, (*batch, m, n), np.complex64) for buffer in buffers)
+        total, *term = (device.array(buffer, (b, m, n), np.complex64) for buffer in buffers)
         held = None
 
         def source(wave: int) -> list[View]:
             nonlocal held
             for turn in range(0 if held == wave else 1 << len(step.accumulated)):
                 values = bits_of(wave, step.result.labels[step.result.segment_bits :]) | bits_of(turn, step.accumulated)
-                x = device.array(left(values), (*batch, m, k), np.complex64)
-                y = device.array(right(values), (*batch, k, n), np.complex64)
+                x = device.array(left(values), (b, m, k), np.complex64)
+                y = device.array(right(values), (b, k, n), np.complex64)
                 xp.matmul(x, y, out=term[0] if turn else total)
                 if turn:
                     xp.add(total, term[0], out=total)

@@ -37,7 +37,8 @@ class CompressedArray:
         self._table: list[Buffer] = []
         self._account = Account(device.place)
         self._squared_error = 0.0
-        self._stream, self._ready = device.stream, None
+        # While the stream lives, no other can have its handle.
+        self._stream, self._queue, self._ready = device.stream, device.queue, None
         self._settle: Callable[[CompressedArray], None] | None = None
         self._lock = threading.Lock()
 
@@ -226,9 +227,11 @@ def decompress(packed: CompressedArray, out: Any = None, *, tile: int | None = N
         raise TypeError(f"decompress takes a CompressedArray, not {type(packed).__name__}.")
     shape = packed.shape
     if tile is not None:
+        if not isinstance(tile, numbers.Real) or tile % 1:
+            raise TypeError(f"tile must be a whole number, not {tile!r}.")
         if not 0 <= tile < tile_count(packed.size):
             raise IndexError(f"There is no tile {tile}: the array has {tile_count(packed.size)}.")
-        shape = (min(TILE, packed.size - tile * TILE),)
+        shape = (min(TILE, packed.size - int(tile) * TILE),)
     device = packed.open_device(stream)
     with device.active():
         if out is None:
@@ -239,7 +242,7 @@ def decompress(packed: CompressedArray, out: Any = None, *, tile: int | None = N
             device.wait(packed._ready)
             arrays.decode(device, packed.view, int(tile or 0), out.size, device.address_of(out))
             # The pool hands freed memory on in the order of the stream that took it, and knows of no other reader.
-            if device.stream is not None and device.stream.ptr != packed._stream.ptr:
+            if device.queue != packed._queue:
                 device.keep_until_done(packed)
     return out
 

@@ -96,3 +96,11 @@ def test_nbytes_is_what_the_pool_holds(cupy, size):
     assert 0 <= packed.nbytes - (pool.used_bytes() - before) <= 4096
     del packed
     assert pool.used_bytes() == before
+
+
+def test_waiting_lets_go_of_the_input(cupy):
+    pool = cupy.get_default_memory_pool()
+    qc.compress(noise(cupy, 1), 1)
+    before = pool.used_bytes()
+    qc.compress(noise(cupy, 2**22), 1e-3, wait=False).wait()
+    assert pool.used_bytes() == before

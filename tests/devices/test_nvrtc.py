@@ -1,12 +1,31 @@
+import sys
+import types
+
 import pytest
 
-from qtensor_compress.devices import cache, nvrtc
+from qtensor_compress.devices import cache, gpu, nvrtc, open_device
 
 
 @pytest.mark.parametrize("architecture", [75, 90])
 @pytest.mark.parametrize("name", sorted(path.name for path in nvrtc.SOURCES.glob("*.cu")))
 def test_every_kernel_compiles(name, architecture):
     assert nvrtc.compile_source(nvrtc.assemble(name), architecture).startswith(b"\x7fELF")
+
+
+def test_the_barriers_of_the_latest_cards_compile():
+    assert nvrtc.compile_source(nvrtc.assemble("codec.cu"), 120).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(("major", "cause"), [(6, "too old"), (99, "cannot compile for compute capability 99.0")])
+def test_a_card_that_cannot_run_the_kernels_is_named_and_auto_passes_it_by(monkeypatch, major, cause):
+    runtime = types.SimpleNamespace(getDeviceCount=lambda: 1, getDevice=lambda: 0)
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=types.SimpleNamespace(runtime=runtime)))
+    monkeypatch.setattr(gpu, "_properties", lambda _: {"name": b"card", "major": major, "minor": 0})
+    monkeypatch.setattr(gpu, "_why_unfit", gpu._why_unfit.__wrapped__)
+    monkeypatch.setattr(gpu, "_cuda_process", None)
+    assert open_device("auto").kind == "cpu"
+    with pytest.raises(RuntimeError, match=cause):
+        open_device("gpu")
 
 
 def test_compiler_messages_reach_the_caller():

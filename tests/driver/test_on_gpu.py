@@ -1,4 +1,7 @@
 import dataclasses
+import os
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -79,3 +82,26 @@ def test_compressible_memory_gives_the_same_value_and_is_freed():
 def test_compressible_memory_falls_back_with_a_reason():
     with pytest.warns(RuntimeWarning, match="Using ordinary memory, not compressible: it comes in units"):
         qc.qaoa.energy(nx.random_regular_graph(3, 20, seed=0), *ANGLES, backend="cupy", compressible_memory=True)
+
+
+def test_products_keep_float32_when_cupy_is_told_to_use_tf32():
+    code = """
+import numpy as np, qtensor_compress as qc
+a, b = np.random.default_rng(0).standard_normal((2, 2048, 2048))
+job = ([a, b], ["ik", "kj"], "ij")
+print(type(qc.plan(*job, backend="cupy").contractions[0].schedule.steps[-1]).__name__)
+print(np.linalg.norm(qc.contract(*job, backend="cupy").value - a @ b) / np.linalg.norm(a @ b))
+"""
+    environment = {**os.environ, "CUPY_TF32": "1"}
+    kind, error = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+    assert kind == "Product"
+    assert float(error) < 1e-5
+
+
+def test_a_background_job_on_another_stream_waits_for_the_callers():
+    import cupy
+
+    source = 'extern "C" __global__ void late(float* x) { for (auto t = clock64(); clock64() - t < 1e9;); *x = 5; }'
+    value, other = cupy.zeros((), np.float32), cupy.cuda.Stream(non_blocking=True)
+    cupy.RawKernel(source, "late")((1,), (1,), (value,))
+    assert qc.contract([value], [""], "", backend="cupy", stream=other, wait=False).result().value == 5

@@ -1,0 +1,57 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import qtensor_compress
+
+KERNEL = """
+from . import inner, simd
+@simd.kernel
+def outer():
+    return inner.value()
+"""
+INNER = """
+from . import simd
+@simd.inlined
+def value():
+    return {}
+"""
+
+
+@pytest.fixture
+def codec(tmp_path):
+    """The codec's folder in a copy of the package, with a kernel that inlines a function from another file."""
+    copy = tmp_path / "qtensor_compress"
+    shutil.copytree(Path(qtensor_compress.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "codec/outer.py").write_text(KERNEL)
+    (copy / "codec/inner.py").write_text(INNER.format(1))
+    return copy / "codec"
+
+
+def value_and_hits(codec, **environment):
+    code = "from qtensor_compress.codec.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | environment
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code], cwd=codec.parent.parent, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return tuple(map(int, done.stdout.split()))
+
+
+def test_an_edit_to_what_is_inlined_or_a_damaged_entry_compiles_again(codec):
+    assert [value_and_hits(codec), value_and_hits(codec)] == [(1, 0), (1, 1)]
+    (codec / "inner.py").write_text(INNER.format(22))
+    assert value_and_hits(codec) == (22, 0)
+    (index,) = codec.glob("__pycache__/outer*.nbi")
+    index.write_bytes(b"")
+    assert [value_and_hits(codec), value_and_hits(codec)] == [(22, 0), (22, 1)]
+
+
+def test_kernels_run_where_no_cache_can_be_written(codec):
+    blocked = codec / "__pycache__"
+    blocked.touch()
+    assert value_and_hits(codec, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (1, 0)
