@@ -19,19 +19,19 @@ INLINE void butterflies(float (&p)[BLOCK]) {
 // Padded against bank conflicts.
 INLINE float& spectrum(u32 i) { return ((float*)shared)[i + i / 32]; }
 
-// Covers `count` elements from `first`. Thread block b adds to row b of `sums`.
+// Covers `count` elements. Thread block b adds to row b of `sums`.
 extern "C" __global__ void __launch_bounds__(THREADS)
-parities(const __grid_constant__ View view, u64 first, u64 count, const u64* masks, u64 terms, double* sums) {
+parities(const __grid_constant__ View view, u64 count, const u64* masks, u64 terms, double* sums) {
     const u32 t = threadIdx.x;
     for (u64 done = (u64)blockIdx.x * CHUNK; done < count; done += (u64)gridDim.x * CHUNK) {
         const u64 own = done + BLOCK * t;
         float2 v[BLOCK];
         if (view.packed) {
-            decode_block(view, first + (own < count ? own : 0), v);
+            decode_block(view, own < count ? own : 0, v);
         } else {
 #pragma unroll
             for (int r = 0; r < BLOCK; ++r) {
-                v[r] = __ldg(element_at(view, first + (own + r < count ? own + r : 0)));
+                v[r] = __ldg(element_at(view, own + r < count ? own + r : 0));
                 v[r].x *= view.scale, v[r].y *= view.scale;
             }
         }
@@ -53,7 +53,7 @@ parities(const __grid_constant__ View view, u64 first, u64 count, const u64* mas
         }
         for (u64 term = t; term < terms; term += THREADS) {
             const float sum = spectrum(masks[term] % CHUNK);
-            sums[blockIdx.x * terms + term] += __popcll(masks[term] & (first + done)) & 1 ? -sum : sum;
+            sums[blockIdx.x * terms + term] += __popcll(masks[term] & done) & 1 ? -sum : sum;
         }
     }
 }

@@ -35,7 +35,7 @@ def _batch(engine: Engine, tensor: Tensor, masks: np.ndarray) -> np.ndarray:
     sums = np.zeros((min(chunks, _GPU_BLOCKS if device.kind == "gpu" else device.workers), len(masks)))
     with engine.store.uploaded(masks, "scratch") as at, engine.store.uploaded(sums, "scratch") as totals:
         if device.kind == "gpu":
-            arguments = (bytes(view), 0, size, at, len(masks), totals)
+            arguments = (bytes(view), size, at, len(masks), totals)
             device.launch(Kernel("parities", "parities"), len(sums), _CHUNK // BLOCK, 33 * _CHUNK // 8, *arguments)
         else:
             device.spread(_parities, chunks, view, size, at, len(masks), totals)
