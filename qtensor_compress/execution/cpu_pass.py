@@ -14,9 +14,18 @@ _AHEAD = 12  # rows between a prefetch and its use
 
 
 @v.inlined
-def _step(op: int, row: int) -> int:
+def row_step(op: int, row: int) -> int:
     """What turns the index of ``row`` into that of the next."""
     return v.peek64(op + 8 * (ROWS_AT + v.trailing_zeros(row + 1)))
+
+
+@v.inlined
+def chunk_index(op: int, number: int) -> int:
+    index = 0
+    while number:
+        index ^= v.peek64(op + 8 * (OUTER_AT + v.trailing_zeros(number)))
+        number &= number - 1
+    return index
 
 
 @v.inlined
@@ -35,7 +44,7 @@ def _entry(table: int, number: int, varies: int) -> tuple[Any, Any]:
 
 
 @v.inlined
-def _multiply(at: int, real: Any, imag: Any) -> None:
+def multiply(at: int, real: Any, imag: Any) -> None:
     a, b = v.load(at), v.load(at + 64)
     v.store(at, v.fma(a, real, v.negated(b * imag)))
     v.store(at + 64, v.fma(a, imag, b * real))
@@ -54,11 +63,11 @@ def _gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, vari
             )
             v.store(high if half else low, v.fma(pr, ar, qr * br) - v.fma(pi, ai, qi * bi))
             v.store((high if half else low) + 64, v.fma(pr, ai, v.fma(pi, ar, v.fma(qr, bi, qi * br))))
-        index ^= _step(op, pair)
+        index ^= row_step(op, pair)
 
 
 @v.inlined
-def _trade(chunk: int, rows: int, lane: int, bit: int) -> None:
+def trade(chunk: int, rows: int, lane: int, bit: int) -> None:
     for pair in range(rows):
         low = chunk + 64 * (pair + (pair & (-2 << bit)))
         high = low + (BLOCK_BYTES << bit)
@@ -76,7 +85,7 @@ def _trade(chunk: int, rows: int, lane: int, bit: int) -> None:
 
 
 @v.inlined
-def _load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, aligned: int, spare: int) -> None:
+def load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, aligned: int, spare: int) -> None:
     # Finding every block first lets the misses on rows and payloads overlap.
     places = spare + BLOCK_BYTES
     for row in range(rows):
@@ -86,7 +95,7 @@ def _load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, a
             address, code = blocks.word_at(view, 0, 2 * (index & -BLOCK)), 0
         v.poke64(places + 16 * row, address)
         v.poke64(places + 16 * row + 8, code << 4 | index & 15)
-        index ^= _step(op, row)
+        index ^= row_step(op, row)
     for row in range(rows):
         ahead = v.peek64(places + 16 * min(row + _AHEAD, rows - 1))
         v.prefetch(ahead)
@@ -104,14 +113,14 @@ def _load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, a
         if code & 1:  # the mirror image of a symmetric tensor
             real, imag = v.reverse(real), v.reverse(imag)
         if merge:
-            _multiply(chunk + BLOCK_BYTES * row, real, imag)
+            multiply(chunk + BLOCK_BYTES * row, real, imag)
         else:
             v.store(chunk + BLOCK_BYTES * row, real)
             v.store(chunk + BLOCK_BYTES * row + 64, imag)
 
 
 @v.inlined
-def _store(op: int, chunk: int, rows: int, sink: Sink, index: int, aligned: int, spare: int) -> tuple[float, float]:
+def store(op: int, chunk: int, rows: int, sink: Sink, index: int, aligned: int, spare: int) -> tuple[float, float]:
     """Returns the squared norm, and the squared error in steps."""
     source, first, norms, norm, error = 0, 0, v.floats(0), 0.0, 0.0
     for row in range(rows):
@@ -137,8 +146,14 @@ def _store(op: int, chunk: int, rows: int, sink: Sink, index: int, aligned: int,
                         v.poke_float(blocks.word_at(sink.target, 0, 2 * element) + 4, y)
         elif index < sink.size and not sink.measure:
             blocks.store_interleaved(blocks.word_at(sink.target, 0, 2 * index), real, imag)
-        index, source = index ^ _step(op, row), source ^ _step(op + 8 * WORDS, row)
+        index, source = index ^ row_step(op, row), source ^ row_step(op + 8 * WORDS, row)
     return norm + v.total(norms), error
+
+
+@v.inlined
+def add_pair(at: int, first: float, second: float) -> None:
+    v.poke_double(at, v.peek_double(at) + first)
+    v.poke_double(at + 8, v.peek_double(at + 8) + second)
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -167,21 +182,18 @@ def run_pass(
         number, op = chunks[0] + (i * chunks[1] & chunks[2]), program
         while True:
             kind, operand, bit, flag = v.peek64(op), v.peek64(op + 8), v.peek64(op + 16), v.peek64(op + 24)
-            index, bits = 0, number
-            while bits:
-                index ^= v.peek64(op + 8 * (OUTER_AT + v.trailing_zeros(bits)))
-                bits &= bits - 1
+            index = chunk_index(op, number)
             if kind == ONES:
                 for row in range(rows):
                     v.store(chunk + BLOCK_BYTES * row, v.floats(1))
                     v.store(chunk + BLOCK_BYTES * row + 64, v.floats(0))
             elif kind <= MERGE:
-                _load(op, chunk, rows, views[operand], index ^ views[operand].origin, kind == MERGE, flag, spare)
+                load(op, chunk, rows, views[operand], index ^ views[operand].origin, kind == MERGE, flag, spare)
             elif kind == MULTIPLY:
                 for row in range(rows):
                     real, imag = _entry(tables + 8 * (operand + index), 0, flag)
-                    _multiply(chunk + BLOCK_BYTES * row, real, imag)
-                    index ^= _step(op, row)
+                    multiply(chunk + BLOCK_BYTES * row, real, imag)
+                    index ^= row_step(op, row)
             elif kind == GATE:
                 # Two calls, so that each is compiled without the branch.
                 if flag:
@@ -189,10 +201,9 @@ def run_pass(
                 else:
                     _gate(op, chunk, rows, tables + 8 * operand, index, bit, 0)
             elif kind == TRADE:
-                _trade(chunk, rows, operand, bit)
+                trade(chunk, rows, operand, bit)
             else:
-                norm, error = _store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
-                v.poke_double(totals + 16 * worker, v.peek_double(totals + 16 * worker) + norm)
-                v.poke_double(totals + 16 * worker + 8, v.peek_double(totals + 16 * worker + 8) + error)
+                norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
+                add_pair(totals + 16 * worker, norm, error)
                 break
             op += 8 * WORDS

@@ -4,7 +4,8 @@ The CPU holds a chunk as *rows* of one block each. Four local wires are the lane
 number the rows. Gates act between rows; a *trade* swaps a lane wire with a row wire.
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
-the number of trailing zeros of the next), and the columns of the outer wires.
+the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
+says whether its table varies with the lanes, plus twice its slot in a pass that measures.
 """
 
 import itertools
@@ -15,7 +16,7 @@ import numpy as np
 from ..codec.format import BLOCK_BITS
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
-from .steps import Apply, Columns, Load, Pass
+from .steps import Apply, Columns, Load, Pass, Undo
 
 ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE = range(7)
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
@@ -66,19 +67,23 @@ class _Writer:
             )
         label_of = {wire: label for label, wire in operation.wires.items()}
         varies = any(wire in label_of for wire in self.lanes)
-        labels = [label_of.get(wire) for wire in self.lanes] if varies else []
-        flags = PLANAR if varies else 0
-        if operation.wire is not None:
-            labels += [operation.summed, operation.new]
-            flags |= GATE_TABLE
+        lanes, flag = self.lanes if varies else [], int(varies)
         wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of]
-        offset = self.host.table(operation.nodes, labels + [label_of[wire] for wire in wires], flags)
-        columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
+        if isinstance(operation, Undo):
+            offset, columns = self.host.undo_table(operation, lanes, wires)
+            flag += 2 * operation.slot
+        else:
+            labels, flags = [label_of.get(wire) for wire in lanes], PLANAR if varies else 0
+            if operation.wire is not None:
+                labels += [operation.summed, operation.new]
+                flags |= GATE_TABLE
+            offset = self.host.table(operation.nodes, labels + [label_of[wire] for wire in wires], flags)
+            columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
         if operation.wire is None:
-            self._emit((MULTIPLY, offset, 0, varies), columns)
+            self._emit((MULTIPLY, offset, 0, flag), columns)
         else:
             others = [wire for wire in self.rows if wire != operation.wire]
-            self._emit((GATE, offset, self.rows.index(operation.wire), varies), columns, others)
+            self._emit((GATE, offset, self.rows.index(operation.wire), flag), columns, others)
 
     def write(self) -> np.ndarray:
         step, loads = self.step, itertools.count()

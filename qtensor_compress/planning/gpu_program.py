@@ -1,4 +1,4 @@
-"""Writes a pass as instructions for ``cuda/pass.cu``.
+"""Writes a pass as instructions for ``cuda/pass.cuh``.
 
 An *arrangement* lists the local wires as the kernel holds them: four register bits, five lane bits, then warp bits.
 Gates act on register bits, so the gates of a pass are taken in *rounds* of at most four wires, with an exchange
@@ -12,7 +12,7 @@ import numpy as np
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
-from .steps import Apply, Columns, Load, Pass
+from .steps import Apply, Columns, Load, Pass, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
@@ -46,9 +46,9 @@ class _Writer:
         self.columns: list[list[int]] = []
         self.current: Arrangement | None = None
 
-    def _emit(self, kind: int, operand: int, columns: Columns) -> None:
+    def _emit(self, kind: int, operand: int, columns: Columns, slot: int = 0) -> None:
         assert self.current is not None
-        self.heads.append((kind, operand, 0, 0))
+        self.heads.append((kind, operand, slot, 0))
         row = [columns.get(wire, 0) for wire in (*self.current, *self.step.outer)]
         self.columns.append(row + [0] * (TILE_BITS + 32 - len(row)))
 
@@ -103,11 +103,14 @@ class _Writer:
         order = (*self.current[BLOCK_BITS:TILE_BITS], *registers, *self.current[TILE_BITS:], *self.step.outer)
         label_of = {wire: label for label, wire in operation.wires.items()}
         wires = [wire for wire in order if wire in label_of]
-        matrix = [] if operation.wire is None else [operation.summed, operation.new]
-        offset = self.host.table(operation.nodes, matrix + [label_of[w] for w in wires], GATE_TABLE if matrix else 0)
         kind = MULTIPLY
         if operation.wire is not None:
             kind = (VARYING_GATE if label_of.keys() & set(registers) else GATE) + registers.index(operation.wire)
+        if isinstance(operation, Undo):
+            self._emit(kind, *self.host.undo_table(operation, (), wires), operation.slot)
+            return
+        matrix = [] if operation.wire is None else [operation.summed, operation.new]
+        offset = self.host.table(operation.nodes, matrix + [label_of[w] for w in wires], GATE_TABLE if matrix else 0)
         self._emit(kind, offset, {wire: 1 << place for place, wire in enumerate(wires, len(matrix))})
 
     def _for_store(self, wanted: Iterable[int]) -> Arrangement:

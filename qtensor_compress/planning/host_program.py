@@ -13,8 +13,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .measuring import UndoTables
 from .network import Network
 from .schedule import Schedule
+from .steps import Undo
 
 HEADER = 7
 GATE, PLANAR = 1, 2
@@ -32,6 +34,7 @@ class HostProgram:
         self._offsets: dict[int, tuple[int, int]] = {}
         self._free: dict[int, list[int]] = collections.defaultdict(list)
         self.workspace_size = self.table_size = 0
+        self.undo_tables = UndoTables()
         for node in schedule.host:
             left, right = tree.children(node)
             kept = tree.labels[node]
@@ -82,7 +85,19 @@ class HostProgram:
         for slot in others:
             present = self._strides[product].keys() | self._strides[slot].keys()
             product = self._emit(product, slot, [label for label in labels if label in present])
-        offset = self.table_size
-        self.table_size += max(_TABLE_ALIGNMENT, 1 << len(labels))
+        offset = self._reserve(len(labels))
         self._release(self._emit(product, last, labels, (), offset, flags))
+        return offset
+
+    def undo_table(self, undo: Undo, lanes: Sequence[int], wires: Sequence[int]) -> tuple[int, dict[int, int]]:
+        """Leaves room for a table over the CPU's ``lanes``, if any, then ``wires``. Returns its offset and columns."""
+        places = {wire: len(lanes) + (0 if undo.wide else n) for n, wire in enumerate(wires)}
+        bits = max(places.values(), default=len(lanes) - 1) + 1
+        offset = self._reserve(bits + 1)
+        self.undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
+        return offset, {wire: 2 << place for wire, place in places.items()}
+
+    def _reserve(self, bits: int) -> int:
+        offset = self.table_size
+        self.table_size += max(_TABLE_ALIGNMENT, 1 << bits)
         return offset

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
-from . import cpu_program, gpu_program
+from . import cpu_program, gpu_program, measuring
 from .host_program import HostProgram
 from .machine import Machine
 from .network import Labels, Network
@@ -23,6 +23,8 @@ class Code:
     step: Pass
     words: np.ndarray
     slots: range = range(0)
+    #: Of a pass that measures, the stage that each of its pairs of sums is for.
+    stages: range = range(0)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,6 +80,7 @@ class Program:
     #: For each step, the pass that writes its result; and for each product, the two that fetch its operands.
     codes: tuple[Code, ...]
     operands: Mapping[int, tuple[Extraction, Extraction]]
+    undo_tables: measuring.UndoTables
 
     @property
     def device_bytes(self) -> int:
@@ -93,12 +96,13 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
     codes, operands = [], {}
     for number, step in enumerate(schedule.steps):
         if isinstance(step, Pass):
-            first = host.slots
-            words = _WRITERS[machine.kind](step, host)
-            codes.append(Code(step, words, range(first, host.slots)))
+            first, (written, stages) = host.slots, measuring.measured(step, network)
+            words = _WRITERS[machine.kind](written, host)
+            codes.append(Code(written, words, range(first, host.slots), stages))
         else:
             codes.append(_intake(step.result, machine))
         if isinstance(step, Product):
             left = extraction(step.left, step.summed + step.rows + step.batch, machine)
             operands[number] = (left, extraction(step.right, step.columns + step.summed + step.batch, machine))
-    return Program(host.code(), host.slots, host.workspace_size, host.table_size, tuple(codes), operands)
+    sizes = (host.slots, host.workspace_size, host.table_size)
+    return Program(host.code(), *sizes, tuple(codes), operands, host.undo_tables)

@@ -47,7 +47,7 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        self.given, last = given, {count - 1 for count in tree.network.stops}
+        self.given, last = given, {count - 1 for count in tree.network.stops[:2]}
         self.stops = {node for node, pair in enumerate(tree.path, tree.leaves) if last.intersection(pair)}
         self.on_host = [len(tree.labels[leaf]) <= leaf_bits and leaf not in given for leaf in range(tree.leaves)]
         for node, pair in enumerate(tree.path, tree.leaves):

@@ -65,6 +65,17 @@ class Apply:
     new: int | None = None
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Undo(Apply):
+    """Undoes phases and, as a gate, then a mixer, and measures both: see ``measuring.py``."""
+
+    stage: int
+    slot: int  # which of its pass's pairs of sums it adds to
+    terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
+    #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.
+    wide: bool = False
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pass:
     local: tuple[int, ...]

@@ -5,62 +5,53 @@ import itertools
 
 import numpy as np
 
-from ..planning.contraction import Contraction
-from ..planning.network import Network
-from ..planning.steps import Apply, Pass
-from .gates import GateList
+from ..planning.network import Labels, Network
 from .problem import Problem
-from .state import state_of
+from .state import State
 from .turn import Turn
 
 
 class RoundTrip:
-    """Its arrays are those of ``gates``, then the turn's for each sign."""
+    """For the gradient of <C> or, given a light cone's ``depths``, of the product of Z on the ``observed`` qubits."""
 
-    def __init__(self, problem: Problem, layers: int) -> None:
-        state = state_of(problem, layers)
-        outward, count, gates = state.network, len(state.qubits), [*state.gates]
-        inputs, self.gates = [*outward.inputs], GateList()
-        sources = [self.gates[gates[source]] for source in state.sources]
+    def __init__(self, problem: Problem, layers: int, depths: Labels | None = None, observed: Labels = ()) -> None:
+        state = State(problem, layers, depths)
+        outward, count, self.layers, self.gates = state.network, len(state.qubits), layers, state.gates
         # The way back mirrors the way out, with new labels for all but the final state's.
-        shift = 1 + max(max(labels) for labels in inputs)
-        back = {label: label if label in outward.output else label + shift for term in inputs for label in term}
-        terms = [(coefficient, state.labels(qubits)) for coefficient, qubits in problem.terms]
-        self.turn = Turn(terms, itertools.count(2 * shift), outward.symmetric)
-        stops = [len(inputs), len(inputs) + len(self.turn.inputs)]
+        shift = 1 + max(max(labels) for labels in outward.inputs)
+        back = {x: x if x in outward.output else x + shift for labels in outward.inputs for x in labels}
+        #: What is measured in the final state, and the cost at the end of the way back: coefficients and labels.
+        self.observable = [(c, state.labels(qubits)) for c, qubits in ([(1.0, observed)] if depths else problem.terms)]
+        self.last_cost = [(c, tuple(back[state.place[q]] for q in qubits)) for c, qubits in problem.terms]
+        self.turn = Turn(self.observable, itertools.count(2 * shift), outward.symmetric)
+        stops = [len(outward.inputs), len(outward.inputs) + len(self.turn.inputs)]
         # On the way out, each mixer follows the phases that start at its qubit. Going back keeps that pattern.
-        mixers = [n for n, source in enumerate(state.sources) if gates[source].kind == "mixer"]
-        phases = [range(before + 1, mixer) for before, mixer in itertools.pairwise([-1, *mixers])] + [range(0)] * count
         returning: list[int] = []
         for layer in reversed(range(layers)):
-            for place in range(layer * count, (layer + 1) * count):
-                returning += [*phases[place + count], mixers[place]]
+            for place in range(count):
+                if (layer, place) in state.mixers:
+                    returning += [*state.phases.get((layer + 1, place), ()), state.mixers[layer, place]]
             stops.append(stops[1] + len(returning))
-        inputs += [*self.turn.inputs, *(tuple(back[label] for label in outward.inputs[n]) for n in returning)]
-        undone = [self.gates[gates[state.sources[n]]._replace(conjugate=True)] for n in returning]
-        first, each = len([*self.gates]), len(self.turn.inputs)
-        self.sources = [np.array([*sources, *range(first + n * each, first + (n + 1) * each), *undone]) for n in (0, 1)]
+        inputs = (*outward.inputs, *self.turn.inputs, *(tuple(back[x] for x in outward.inputs[n]) for n in returning))
         output = tuple(back[label] for label in range(count))
-        self.network = Network(tuple(inputs), output, True, outward.symmetric, tuple(stops))
-        #: At each stop, the labels of every term.
-        self.groups = [
-            [tuple(back[label - depth * count] for label in labels) for _, labels in terms]
-            for depth in (0, *range(layers + 1))
-        ]
+        self.network = Network(inputs, output, True, outward.symmetric, tuple(stops))
+
+        gates, links, undone = [*self.gates], np.arange(len(self.turn.inputs)), state.sources[returning]
+        #: For each sign, each input's number among ``arrays``. Passes that measure read ``coefficients`` instead.
+        self.sources = {
+            sign: np.concatenate([state.sources, len(gates) + len(links) * (sign < 0) + links, undone])
+            for sign in (1, -1)
+        }
+        #: The coefficient of each input of the way back, in a ``unit`` that suits float32.
+        self.unit = max(abs(coefficient) for coefficient, _ in problem.terms) or 1.0
+        self.coefficients = np.array([0.0] * stops[1] + [gates[n].coefficient / self.unit for n in undone])
+
+    def arrays(self, gamma: np.ndarray, beta: np.ndarray) -> list[np.ndarray]:
+        return [*self.gates.arrays(gamma, beta), *self.turn.arrays(1), *self.turn.arrays(-1)]
+
+    def stage_angles(self, gamma: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """γ, for coefficients in their unit, and β. The first stage has no phases."""
+        return np.stack([np.append(0.0, self.unit * gamma[:0:-1]), beta[::-1]], axis=1)
 
 
 round_trip = functools.lru_cache(maxsize=4)(RoundTrip)
-
-
-def legs_of(contraction: Contraction) -> list[slice]:
-    """The steps that lead to each stop."""
-    inputs, steps = len(contraction.network.inputs), contraction.schedule.steps
-    latest = [
-        max((n for op in step.operations if isinstance(op, Apply) for n in op.nodes if n < inputs), default=0)
-        for step in steps
-        if isinstance(step, Pass)
-    ]
-    ends = [
-        next((n for n, last in enumerate(latest) if last >= stop), len(steps)) for stop in contraction.network.stops
-    ]
-    return [slice(*pair) for pair in itertools.pairwise([0, *ends])]

@@ -38,9 +38,13 @@ def _worst_bias(layers: int) -> float:
 
 
 class State:
-    """The network of a problem's state. Output label i is ``qubits[i]``; a qubit in no term is left out."""
+    """The network of a problem's state. Output label i is ``qubits[i]``; a qubit in no term is left out.
 
-    def __init__(self, problem: Problem, layers: int) -> None:
+    With ``depths`` it is a light cone's: qubit q is mixed in its first ``depths[q]`` layers only, and a layer has only
+    the terms that meet a qubit which it mixes.
+    """
+
+    def __init__(self, problem: Problem, layers: int, depths: Labels | None = None) -> None:
         graph = nx.Graph()
         for _, qubits in problem.terms:
             nx.add_path(graph, qubits)
@@ -52,16 +56,25 @@ class State:
         for coefficient, qubits in problem.terms:
             places = tuple(sorted(self.place[qubit] for qubit in qubits))
             starting[places[0]].append((coefficient, places))
-        inputs, sources, spare = [], [], itertools.count((layers + 1) * count)
+        inputs, sources, spare = list[Labels](), [], itertools.count((layers + 1) * count)
+        depth = [layers if depths is None else depths[qubit] for qubit in self.qubits]
+        #: The inputs that are the phases which start at a place in a layer, and the one that is its mixer, if any.
+        self.phases: dict[tuple[int, int], range] = {}
+        self.mixers: dict[tuple[int, int], int] = {}
         for layer, n in itertools.product(range(layers), range(count)):
+            first = len(inputs)
             for coefficient, places in starting[n]:
-                for kind, labels in phase_tensors(tuple(layer * count + place for place in places), spare):
-                    inputs.append(labels)
-                    sources.append(self.gates[phase_gate(kind, layer, False, coefficient, len(places))])
-            inputs.append(((layer + 1) * count + n, layer * count + n))
-            sources.append(self.gates[Gate("mixer", layer)])
+                if any(depth[place] > layer for place in places):
+                    for kind, labels in phase_tensors(tuple(layer * count + place for place in places), spare):
+                        inputs.append(labels)
+                        sources.append(self.gates[phase_gate(kind, layer, False, coefficient, len(places))])
+            self.phases[layer, n] = range(first, len(inputs))
+            if depth[n] > layer:
+                self.mixers[layer, n] = len(inputs)
+                inputs.append(((layer + 1) * count + n, layer * count + n))
+                sources.append(self.gates[Gate("mixer", layer)])
         symmetric = all(len(qubits) % 2 == 0 and len(qubits) <= WIDEST_TERM for _, qubits in problem.terms)
-        self.network = Network(tuple(inputs), tuple(range(layers * count, (layers + 1) * count)), True, symmetric)
+        self.network = Network(tuple(inputs), tuple(depth[n] * count + n for n in range(count)), True, symmetric)
         self.sources = np.array(sources)
 
     def labels(self, qubits: Sequence[int]) -> Labels:

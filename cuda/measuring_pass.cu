@@ -1,0 +1,76 @@
+// The pass that undoes QAOA's phases and mixers, and measures their generators as it goes.
+// qtensor_compress/planning/measuring.py describes its tables and its sums.
+#include "pass.cuh"
+
+// Each warp has a pair of sums for each slot, in shared memory after the chunk and the mailboxes.
+INLINE float& warp_sum(u32 slot, u32 warp, u32 which) {
+    return ((float*)(shared + blockDim.x * BLOCK + 16))[2 * (THREADS / 32 * slot + warp) + which];
+}
+
+// Even lanes add up the costs and odd lanes the flips, which takes five shuffles for both.
+INLINE void add_sums(u32 slot, float cost, float flips) {
+    const u32 odd = threadIdx.x & 1;
+    float sum = (odd ? flips : cost) + __shfl_xor_sync(ALL_LANES, odd ? cost : flips, 1);
+#pragma unroll
+    for (int d = 2; d < 32; d *= 2) sum += __shfl_xor_sync(ALL_LANES, sum, d);
+    if (threadIdx.x % 32 < 2) warp_sum(slot, threadIdx.x / 32, odd) += sum;
+}
+
+struct Undoing {
+    template <int BIT, bool VARIES>
+    INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
+        float4 entry;
+        float cost = 0, flips = 0, excess = 0;
+        EACH_REGISTER {
+            if (r >> BIT & 1) continue;
+            if (VARIES || r == 0) entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));
+            float2 &a = v[r], &b = v[r | 1 << BIT];
+            excess = __fmaf_rn(a.x, a.x, __fmaf_rn(a.y, a.y, __fmaf_rn(-b.x, b.x, __fmaf_rn(-b.y, b.y, excess))));
+            if (VARIES) cost = __fmaf_rn(entry.z, excess, cost), excess = 0;
+            const float2 p = make_float2(__fmaf_rn(a.x, entry.x, -a.y * entry.y), __fmaf_rn(a.y, entry.x, a.x * entry.y));
+            const float2 q = make_float2(__fmaf_rn(b.x, entry.x, b.y * entry.y), __fmaf_rn(b.y, entry.x, -b.x * entry.y));
+            a = make_float2(__fmaf_rn(-entry.w, q.y, p.x), __fmaf_rn(entry.w, q.x, p.y));
+            b = make_float2(__fmaf_rn(-entry.w, p.y, q.x), __fmaf_rn(entry.w, p.x, q.y));
+            flips = __fmaf_rn(a.x, b.x, __fmaf_rn(a.y, b.y, flips));
+        }
+        add_sums(slot, VARIES ? cost : entry.z * excess, flips);
+    }
+
+    INLINE void diagonal(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
+        float cost = 0;
+        EACH_REGISTER {
+            const float4 entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));
+            cost = __fmaf_rn(entry.z, __fmaf_rn(v[r].x, v[r].x, v[r].y * v[r].y), cost);
+            multiply(v[r], make_float2(entry.x, entry.y));
+        }
+        add_sums(slot, cost, 0);
+    }
+};
+
+// A lane clears the sums that it will add to, so no barrier is needed.
+INLINE void clear_sums(u32 slots) {
+    if (threadIdx.x % 32 < 2)
+        for (u32 slot = 0; slot < slots; ++slot) warp_sum(slot, threadIdx.x / 32, threadIdx.x & 1) = 0;
+}
+
+// Adds to the thread block's own row, in a fixed order. A run ends with a barrier, so every warp's sums are there.
+INLINE void keep_sums(double* sums, u32 slots) {
+    for (u32 i = threadIdx.x; i < 2 * slots; i += blockDim.x) {
+        double sum = 0;
+        for (u32 warp = 0; warp < blockDim.x / 32; ++warp) sum += warp_sum(i / 2, warp, i % 2);
+        sums[2 * slots * blockIdx.x + i] += sum;
+    }
+}
+
+#define PASS_KERNEL(name, packed)                                                                                      \
+    extern "C" __global__ void __launch_bounds__(THREADS, 2)                                                           \
+    name(const Instruction* program, const float2* tables, const __grid_constant__ Operands operands,                  \
+         const __grid_constant__ Sink sink, u64 first, u64 count, u64 stride, u64 mask, double* totals, double* sums,  \
+         u64 slots) {                                                                                                  \
+        clear_sums(slots);                                                                                             \
+        run<packed, Undoing>(program, tables, operands, sink, first, count, stride, mask, totals);                     \
+        keep_sums(sums, slots);                                                                                        \
+    }
+
+PASS_KERNEL(measuring_pass_to_dense, false)
+PASS_KERNEL(measuring_pass_to_packed, true)
