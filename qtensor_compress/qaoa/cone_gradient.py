@@ -1,7 +1,8 @@
-"""A gradient from light cones: reverse mode on the trees of the energy's plan."""
+"""A gradient from light cones: for each, a tape of its tree in the energy's plan, or a round trip of its state."""
 
 import contextlib
 import dataclasses
+import math
 import weakref
 from typing import Any
 
@@ -12,24 +13,50 @@ from ..execution.engine import Engine
 from ..execution.pieces import bits_of
 from ..execution.reverse import reverse
 from ..execution.tally import Tally
-from ..execution.work import Place, Work
+from ..execution.work import Part, Place, Work
+from ..planning.choice import Refusal
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..planning.tape import Tape, plan_tape
-from .cones import ConesJob
+from .cone_trip import ConeTrip, plan_trip
+from .cones import Cone, Cones, ConesJob
 from .gates import Gate
 from .problem import Problem
 
 _tapes: "weakref.WeakKeyDictionary[Contraction, dict[int, Tape]]" = weakref.WeakKeyDictionary()
+_ways: "weakref.WeakKeyDictionary[Contraction, dict[int, Tape | ConeTrip]]" = weakref.WeakKeyDictionary()
 
 
-def tape_of(plan: Plan, number: int) -> Tape:
+def _tape_of(plan: Plan, number: int) -> Tape:
     """A tape follows from a contraction and a budget, and lives as long as the contraction does."""
     contraction, budget = plan.contractions[number], plan.budget_bytes
     tapes = _tapes.setdefault(contraction, {})
     if budget not in tapes:
         tapes[budget] = plan_tape(contraction, budget)
     return tapes[budget]
+
+
+def _faster_way(plan: Plan, cones: Cones, task: int) -> Tape | ConeTrip:
+    number = cones.merged[1][task].contraction
+    contraction = plan.contractions[number]
+    if contraction.sliced or contraction.lossy:
+        return _tape_of(plan, number)
+    try:
+        tape = _tape_of(plan, number)
+    except Refusal:
+        if trip := plan_trip(cones.cone(task), plan.machine, plan.budget_bytes, math.inf):
+            return trip
+        raise
+    return plan_trip(cones.cone(task), plan.machine, plan.budget_bytes, tape.seconds) or tape
+
+
+def ways_of(plan: Plan, cones: Cones) -> list[Tape | ConeTrip]:
+    """How each of the plan's contractions is reversed."""
+    ways = [_ways.setdefault(contraction, {}) for contraction in plan.contractions]
+    for number, task in enumerate(cones.merged[1]):
+        if plan.budget_bytes not in ways[task.contraction]:
+            ways[task.contraction][plan.budget_bytes] = _faster_way(plan, cones, number)
+    return [by_budget[plan.budget_bytes] for by_budget in ways]
 
 
 def _slope(gate: Gate, gamma: np.ndarray, beta: np.ndarray, weight: float) -> tuple[int, np.ndarray]:
@@ -45,13 +72,25 @@ class _Reversal(Work):
     """A task's value is its expectation, then the derivatives by every angle."""
 
     slopes: np.ndarray  # of every element of the inputs
-    angles: np.ndarray  # the one that each depends on
-    layers: int
+    angle_numbers: np.ndarray  # the one that each depends on
+    angles: tuple[np.ndarray, np.ndarray]
+    weight: float
+    #: For the tasks that have no tape.
+    trips: dict[int, tuple[ConeTrip, Cone]]
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
-        part, plan = self.parts[number], self.plan
-        task = self.tasks[part.task]
-        tape, contraction = tape_of(plan, task.contraction), plan.contractions[task.contraction]
+        part = self.parts[number]
+        value, tally = self._by_trip(part) if part.task in self.trips else self._by_tape(part)
+        return {"value": value, **tally.as_arrays()}
+
+    def _by_trip(self, part: Part) -> tuple[np.ndarray, Tally]:
+        trip, cone = self.trips[part.task]
+        advance = self.advance or (lambda _: None)
+        return trip.run(cone, self.angles, self.weight, self.place, lambda share: advance(share * part.seconds))
+
+    def _by_tape(self, part: Part) -> tuple[np.ndarray, Tally]:
+        plan, task = self.plan, self.tasks[part.task]
+        tape, contraction = _tape_of(plan, task.contraction), plan.contractions[task.contraction]
         starts = tape.offsets[: tape.tree.leaves]
         elements = np.repeat(self.inputs.offsets[task.sources] - starts[:-1], np.diff(starts)) + np.arange(starts[-1])
         leaves, value, adjoints = self.inputs.flat[elements], 0j, np.zeros(len(elements), complex)
@@ -64,9 +103,9 @@ class _Reversal(Work):
                 value, adjoints = value + own[0], adjoints + own[1]
                 if self.advance and slices > 1:
                     self.advance(part.seconds / slices)
-        slopes = np.bincount(self.angles[elements], (adjoints * self.slopes[elements]).real, 2 * self.layers)
-        tally = engine.tally if engine else Tally(tape.host_bytes)
-        return {"value": np.array([value.real, *slopes]), **tally.as_arrays()}
+        shares = (adjoints * self.slopes[elements]).real
+        slopes = np.bincount(self.angle_numbers[elements], shares, 2 * len(self.angles[0]))
+        return np.array([value.real, *slopes]), engine.tally if engine else Tally(tape.host_bytes)
 
     def _engine(self, tape: Tape, contraction: Contraction) -> contextlib.AbstractContextManager[Engine | None]:
         if not tape.device_steps:
@@ -81,16 +120,18 @@ class ConeGradientJob(ConesJob):
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, weight: float) -> None:
         super().__init__(problem, gamma, beta)
         self.weight = weight
-        #: The plan of the last run.
-        self.plan: Plan | None = None
+        #: Those of the last run.
+        self.ways: list[Tape | ConeTrip] = []
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
-        self.plan, (inputs, tasks) = plan, self.prepare(plan)
+        self.ways, (inputs, tasks) = ways_of(plan, self.cones), self.prepare(plan)
         gates = [_slope(gate, *self.angles, self.weight) for gate in self.cones.gates]
         slopes = np.concatenate([np.zeros(0), *(slope.ravel() for _, slope in gates)])
-        angles = np.repeat(np.array([angle for angle, _ in gates], int), [slope.size for _, slope in gates])
-        own: dict[str, Any] = {"slopes": slopes, "angles": angles, "layers": len(self.angles[0])}
-        return _Reversal(plan, place, inputs, tasks, self.finish, seed, **own)
+        numbers = np.repeat(np.array([angle for angle, _ in gates], int), [slope.size for _, slope in gates])
+        ways = (self.ways[task.contraction] for task in tasks)
+        trips = {task: (way, self.cones.cone(task)) for task, way in enumerate(ways) if isinstance(way, ConeTrip)}
+        own: dict[str, Any] = {"slopes": slopes, "angle_numbers": numbers, "angles": self.angles, "trips": trips}
+        return _Reversal(plan, place, inputs, tasks, self.finish, seed, weight=self.weight, **own)
 
     def identity(self) -> str:
         return f"gradient of {super().identity()}"

@@ -30,6 +30,14 @@ class Shape(NamedTuple):
     terms: tuple[Labels, ...]
 
 
+class Cone(NamedTuple):
+    """A shape with its weights: a problem on the cone's own qubits."""
+
+    problem: Problem
+    depths: Labels
+    observed: Labels
+
+
 def _shape(problem: Problem, touching: dict[int, list[int]], term: int, layers: int) -> tuple[Shape, list[int]]:
     """Also gives the problem's number for each term of the shape."""
     root = problem.terms[term][1]
@@ -95,6 +103,7 @@ class Cones:
             for qubit in qubits:
                 self.touching[qubit].append(number)
         self.gates = GateList()
+        self._cones: dict[int, Cone] = {}
 
     @functools.cached_property
     def busiest(self) -> Network:
@@ -102,6 +111,14 @@ class Cones:
         terms = self.problem.terms
         term = max(range(len(terms)), key=lambda n: sum(len(self.touching[qubit]) for qubit in terms[n][1]))
         return _network(_shape(self.problem, self.touching, term, self.layers)[0])[0]
+
+    def cone(self, task: int) -> Cone:
+        if task not in self._cones:
+            term = int(np.argmax(self.merged[2] == task))
+            shape, members = _shape(self.problem, self.touching, term, self.layers)
+            own = Problem.from_terms(zip((self.problem.terms[n][0] for n in members), shape.terms, strict=True))
+            self._cones[task] = Cone(own, shape.depths, tuple(range(shape.observed)))
+        return self._cones[task]
 
     @functools.cached_property
     def merged(self) -> tuple[list[Network], list[Task], np.ndarray]:

@@ -13,14 +13,16 @@ from ..driver.solve import plan_only, solve
 from ..options import Options
 from ..planning.choice import Limits, Refusal
 from ..planning.plan import Plan
+from ..planning.tape import Tape
 from ..report import Report, Result
+from . import sweeps
 from .adjoint import AdjointJob
 from .angles import check_angles
-from .cone_gradient import ConeGradientJob, tape_of
+from .cone_gradient import ConeGradientJob, ways_of
+from .cone_trip import ConeTrip
+from .cones import Cones
 from .expectation import _jobs as energy_jobs
 from .problem import Problem, as_problem
-
-_READING_SHARE = 2.0  # a plan of the adjoint method counts one way back, and no time at its stops
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,9 +47,9 @@ def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> li
     return [kinds[job.route](problem, *angles, weight) for job in energy_jobs(problem, *angles, route)]
 
 
-def _tape_seconds(plan: Plan) -> float:
+def _cones_seconds(plan: Plan, cones: Cones) -> float:
     try:
-        return sum(tape_of(plan, number).seconds * count for number, count in enumerate(plan.counts))
+        return sum(way.seconds * count for way, count in zip(ways_of(plan, cones), plan.counts, strict=True))
     except Refusal:
         return math.inf
 
@@ -55,12 +57,13 @@ def _tape_seconds(plan: Plan) -> float:
 def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
     """The planner weighs light cones by their forward sweep. Wide ones can lose to the state once tapes are counted."""
     if len(jobs) > 1 and (cones := plan_only(jobs, options)).route == "cones":
-        seconds = _tape_seconds(cones) / _READING_SHARE
+        assert isinstance(jobs[0], ConeGradientJob)
+        seconds = _cones_seconds(cones, jobs[0].cones)
         limits = Limits(cones.machine, cones.budget_bytes)
-        if jobs[1].rough_seconds(limits, options.tolerance) < 4 * seconds:
+        if jobs[1].rough_seconds(limits, options.tolerance) < 2 * seconds:
             with contextlib.suppress(Refusal):
                 state = plan_only(jobs[1:], options)
-                return state if state.predicted_seconds < seconds else None
+                return state if sweeps.both_seconds(state.contractions[0], state.counts[0]) < seconds else None
     return None
 
 
@@ -77,17 +80,16 @@ def gradient(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "aut
         return Gradient(problem.constant, Report(route="cones"), np.zeros(layers), np.zeros(layers))
     result = solve(jobs, dataclasses.replace(checked, plan=checked.plan or _state_instead(jobs, checked)))
     if result.report.route == "cones":
-        _count_tapes(result.report, next(job.plan for job in jobs if isinstance(job, ConeGradientJob) and job.plan))
+        _count_ways(result.report, next(job.ways for job in jobs if isinstance(job, ConeGradientJob)))
     value, by_gamma, by_beta = np.split(result.value, [1, 1 + layers])
     return Gradient(problem.constant + float(value[0]), result.report, by_gamma * typical_weight(problem), by_beta)
 
 
-def _count_tapes(report: Report, plan: Plan) -> None:
+def _count_ways(report: Report, ways: list[Tape | ConeTrip]) -> None:
     """The plan of light cones predicts for the forward sweep alone."""
-    tapes = [tape_of(plan, number) for number in range(len(plan.contractions))]
-    report.slices = max(1 << len(tape.sliced) for tape in tapes)
-    report.predicted_peak_bytes = max(tape.peak_bytes for tape in tapes)
-    report.dense_peak_bytes = max(tape.dense_peak_bytes for tape in tapes)
+    report.slices = max(1 << len(way.sliced) if isinstance(way, Tape) else 1 for way in ways)
+    report.predicted_peak_bytes = max(way.peak_bytes for way in ways)
+    report.dense_peak_bytes = max(way.dense_peak_bytes if isinstance(way, Tape) else way.peak_bytes for way in ways)
 
 
 def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:

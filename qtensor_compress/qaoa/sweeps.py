@@ -64,6 +64,11 @@ def seconds(contraction: Contraction, signs: int) -> float:
     return sum(each[outward]) + signs * sum(each[outward.stop :])
 
 
+def both_seconds(contraction: Contraction, runs: int) -> float:
+    """Predicted for both signs, in as many runs as a demand's count."""
+    return runs * seconds(contraction, len(SIGNS) // runs)
+
+
 def _kept(noise: Noise) -> float:
     """The share of a state's squared norm that is not noise."""
     return math.prod(1 - made for made, _, _ in noise)
