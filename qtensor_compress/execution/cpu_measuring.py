@@ -6,7 +6,7 @@ from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from ..planning.cpu_program import GATE, LOAD, MULTIPLY, TRADE, WORDS
-from .cpu_pass import add_pair, chunk_index, load, multiply, row_step, store, trade
+from .cpu_pass import SUMMED_ROWS, add_pair, chunk_index, load, multiply, row_step, store, trade
 
 
 @v.inlined
@@ -21,6 +21,7 @@ def _entry(at: int, varies: int) -> tuple[Any, Any, Any]:
 def _gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, varies: int) -> tuple[float, float]:
     tangent = v.floats(v.peek_float(table + (192 if varies else 12)))
     costs = real_flips = imag_flips = v.floats(0)
+    all_costs = all_flips = 0.0
     for pair in range(rows // 2):
         low = chunk + BLOCK_BYTES * (pair + (pair & (-1 << bit)))
         high = low + (BLOCK_BYTES << bit)
@@ -37,12 +38,15 @@ def _gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, vari
         v.store(high, br)
         v.store(high + 64, bi)
         index ^= row_step(op, pair)
-    return v.total(costs), v.total(real_flips + imag_flips)
+        if pair % SUMMED_ROWS == SUMMED_ROWS - 1:
+            all_costs, all_flips = all_costs + v.total(costs), all_flips + v.total(real_flips + imag_flips)
+            costs = real_flips = imag_flips = v.floats(0)
+    return all_costs + v.total(costs), all_flips + v.total(real_flips + imag_flips)
 
 
 @v.inlined
 def _diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: int) -> float:
-    costs = v.floats(0)
+    costs, all_costs = v.floats(0), 0.0
     for row in range(rows):
         at = chunk + BLOCK_BYTES * row
         real, imag = v.load(at), v.load(at + 64)
@@ -50,7 +54,9 @@ def _diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: in
         costs = v.fma(cost, v.fma(real, real, imag * imag), costs)
         multiply(at, cos, sin)
         index ^= row_step(op, row)
-    return v.total(costs)
+        if row % SUMMED_ROWS == SUMMED_ROWS - 1:
+            all_costs, costs = all_costs + v.total(costs), v.floats(0)
+    return all_costs + v.total(costs)
 
 
 @v.kernel

@@ -11,6 +11,8 @@ from ..planning.cpu_program import GATE, LANES_AT, MERGE, MULTIPLY, ONES, OUTER_
 
 (_low0, _high0), (_low1, _high1), (_low2, _high2), (_low3, _high3) = v.TRADES
 _AHEAD = 12  # rows between a prefetch and its use
+#: A float32 sum moves to a double after this many rows. Terms of one size, as a shallow state has, all round one way.
+SUMMED_ROWS = 64
 
 
 @v.inlined
@@ -128,6 +130,8 @@ def store(op: int, chunk: int, rows: int, sink: Sink, index: int, aligned: int, 
         real, imag = (v.load(at), v.load(at + 64)) if index < sink.size else (v.floats(0), v.floats(0))
         if aligned:
             norms = v.fma(real, real, v.fma(imag, imag, norms))
+            if row % SUMMED_ROWS == SUMMED_ROWS - 1:
+                norm, norms = norm + v.total(norms), v.floats(0)
         if sink.target.packed:
             if row % 32 == 0:
                 first = index
