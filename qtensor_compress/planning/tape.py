@@ -226,14 +226,24 @@ class Tape:
         return int(self.peak_bytes - self.least_bytes + self.host_bytes + sum(8 << bits for bits in widths))
 
 
+def _tapes(source: Contraction, sliced: Labels, tree: Tree) -> list[Tape]:
+    """On the host alone, unless the source is lossy, and with the device. The faster comes first."""
+    kinds = [False] if source.lossy else [True, False]
+    return sorted((Tape(source, sliced, tree, alone) for alone in kinds), key=lambda tape: tape.seconds)
+
+
+def seconds_with_room(source: Contraction) -> float:
+    """What a tape takes if the budget is ample. This spares the planning of pairs, which is slow."""
+    return _tapes(source, source.sliced, regrouped(source.tree))[0].seconds
+
+
 def plan_tape(source: Contraction, room_bytes: int) -> Tape:
     """The fastest that fits, on the tree of ``source``, with its slices and as many more as it takes."""
     sliced, unsliced = source.sliced, source.tree
     best: Tape | None = None
     while True:
         tree = regrouped(unsliced)
-        kinds = [False] if source.lossy else [True, False]
-        tapes = sorted((Tape(source, sliced, tree, alone) for alone in kinds), key=lambda tape: tape.seconds)
+        tapes = _tapes(source, sliced, tree)
         to_beat = best.seconds if best else LONGEST_SECONDS
         if tapes[0].seconds >= to_beat:
             break
@@ -245,7 +255,7 @@ def plan_tape(source: Contraction, room_bytes: int) -> Tape:
             break
         sliced, unsliced = sliced + more, Tree(tree.network.without(more), source.path)
     if best is None:
-        whole = min(Tape(source, source.sliced, regrouped(source.tree), alone).least_bytes for alone in kinds)
+        whole = min(tape.least_bytes for tape in _tapes(source, source.sliced, regrouped(source.tree)))
         raise Refusal(
             f"Within a budget of {format_bytes(room_bytes)}, no slicing lets this gradient finish in reasonable time. "
             f"With about {format_bytes(int(1.5 * whole))} of memory it needs none of its own."

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import weakref
 from typing import Any
@@ -17,8 +18,8 @@ from ..execution.work import Part, Place, Work
 from ..planning.choice import Refusal
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
-from ..planning.tape import Tape, plan_tape
-from .cone_trip import ConeTrip, plan_trip
+from ..planning.tape import Tape, plan_tape, seconds_with_room
+from .cone_trip import ConeTrip, may_fit, plan_trip
 from .cones import Cone, Cones, ConesJob
 from .gates import Gate
 from .problem import Problem
@@ -37,17 +38,21 @@ def _tape_of(plan: Plan, number: int) -> Tape:
 
 
 def _faster_way(plan: Plan, cones: Cones, task: int) -> Tape | ConeTrip:
-    number = cones.merged[1][task].contraction
+    number, cone = cones.merged[1][task].contraction, cones.cone(task)
     contraction = plan.contractions[number]
-    if contraction.sliced or contraction.lossy:
+    if contraction.sliced or contraction.lossy or not may_fit(cone, plan.budget_bytes):
         return _tape_of(plan, number)
+    trip_within = functools.partial(plan_trip, cone, plan.machine, plan.budget_bytes)
+    if trip := trip_within(seconds_with_room(contraction)):
+        return trip
+    # A tape that does not fit is slower than that, or impossible.
     try:
         tape = _tape_of(plan, number)
     except Refusal:
-        if trip := plan_trip(cones.cone(task), plan.machine, plan.budget_bytes, math.inf):
+        if trip := trip_within(math.inf):
             return trip
         raise
-    return plan_trip(cones.cone(task), plan.machine, plan.budget_bytes, tape.seconds) or tape
+    return (trip_within(tape.seconds) if tape.sliced else None) or tape
 
 
 def ways_of(plan: Plan, cones: Cones) -> list[Tape | ConeTrip]:

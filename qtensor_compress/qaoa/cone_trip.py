@@ -18,10 +18,14 @@ from ..planning.contraction import Contraction
 from ..planning.machine import Machine
 from . import sweeps
 from .cones import Cone
-from .round_trip import round_trip
+from .round_trip import RoundTrip
 
 #: What the host spends on each input of the network, and on a trip of any size.
 _INPUT_SECONDS, _TRIP_SECONDS = 1e-5, 3e-3
+
+
+def _round_trip(cone: Cone) -> RoundTrip:
+    return RoundTrip(cone.problem, max(cone.depths), cone.depths, cone.observed)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +33,9 @@ class ConeTrip:
     """The plan for the cones of one shape, whatever their weights. It is exact, and never sliced or spilled."""
 
     contraction: Contraction
+    #: The cone that it was planned for, and its network. One with other weights builds its own.
+    cone: Cone
+    trip: RoundTrip
     #: 1 if the final state is kept for the second sign, and otherwise 2.
     runs: int
     budget_bytes: int
@@ -48,7 +55,7 @@ class ConeTrip:
         advance: Callable[[float], None],
     ) -> tuple[np.ndarray, Tally]:
         """The expectation, its derivatives by γ / ``weight``, and those by β. ``advance`` is told shares of the work."""
-        trip = round_trip(cone.problem, len(angles[0]), cone.depths, cone.observed)
+        trip = self.trip if cone == self.cone else _round_trip(cone)
         inputs, rows, tally = Inputs(trip.arrays(*angles)), [], Tally()
         whole = self.runs * sweeps.seconds(self.contraction, 1)
         for run in range(self.runs):
@@ -59,17 +66,26 @@ class ConeTrip:
         return sweeps.Readings(rows, trip).gradient(weight), tally
 
 
+def _least_elements(cone: Cone) -> int:
+    """A symmetric state is stored as its half."""
+    return 1 << len(cone.depths) - 1
+
+
+def may_fit(cone: Cone, budget_bytes: int) -> bool:
+    return 8 * _least_elements(cone) <= budget_bytes
+
+
 def plan_trip(cone: Cone, machine: Machine, budget_bytes: int, to_beat: float) -> ConeTrip | None:
     """``None`` unless it fits, and takes fewer seconds than ``to_beat``."""
-    # Half a state of this size is the least that must fit, and that each mixer must be undone on, twice.
-    elements = 2 ** (len(cone.depths) - 1)
-    if 8 * elements > budget_bytes or _TRIP_SECONDS + 2 * elements * sum(cone.depths) * machine.gate_seconds > to_beat:
+    # Each sign undoes every mixer on the whole state.
+    if _TRIP_SECONDS + 2 * _least_elements(cone) * sum(cone.depths) * machine.gate_seconds > to_beat:
         return None
-    limits = Limits(machine, budget_bytes, strategy="dense")
-    demand = sweeps.demand(round_trip(cone.problem, max(cone.depths), cone.depths, cone.observed), limits, 0.0)
+    trip, limits = _round_trip(cone), Limits(machine, budget_bytes, strategy="dense")
+    demand = sweeps.demand(trip, limits, 0.0)
     try:
         contraction = choose(demand, limits)
     except Refusal:
         return None
-    trip = ConeTrip(contraction, demand.count, budget_bytes, contraction.forecast.peak_bytes + demand.scratch_bytes)
-    return trip if trip.seconds < to_beat else None
+    peak_bytes = contraction.forecast.peak_bytes + demand.scratch_bytes
+    planned = ConeTrip(contraction, cone, trip, demand.count, budget_bytes, peak_bytes)
+    return planned if planned.seconds < to_beat else None

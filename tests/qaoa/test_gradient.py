@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
+from qtensor_compress.execution import cpu_measuring
 from qtensor_compress.planning import tape
-from qtensor_compress.qaoa import Problem
+from qtensor_compress.qaoa import Problem, cone_gradient
 from qtensor_compress.storage import ledger
 from tests.qaoa.reference import finite_differences, regular, with_fields
+from tests.support.emulator import EmulatedGpu
 
 ROUTES = pytest.mark.parametrize("route", ["cones", "state"])
 GAMMA, BETA = (0.4, 0.7, -0.3), (0.5, -0.3, 0.2)
@@ -23,6 +25,11 @@ SMALL = {
     "wide terms": Problem.from_terms([(0.3, range(10)), (0.7, range(2, 9)), (-1, [0, 3, 4]), (0.5, [1])]),
 }
 STATES = {"symmetric": regular(18), "fields": with_fields(17)}
+# More than one chunk of a GPU each. A vertex of the dense graph has more phases than one table holds.
+MEASURED = {
+    "dense": regular(15, degree=12, weighted=True),
+    "wide terms": Problem.from_terms([(0.3, range(14)), (0.7, range(5, 13)), (-1, [0, 3, 13]), (0.5, [1])]),
+}
 WIDE = Problem.maxcut(nx.complete_graph(16))  # one cone, with the whole circuit in it
 expected = functools.cache(finite_differences)
 
@@ -70,9 +77,65 @@ def test_state_is_made_again_where_it_cannot_be_kept(library):
 
 
 @pytest.fixture
-def on_the_device(monkeypatch):
-    """Makes the host look slow, so that a tape of a size fit for tests is worth the launches."""
+def unplanned(monkeypatch):
+    """Neither takes tapes and trips from other tests, nor leaves them any."""
+    monkeypatch.setattr(cone_gradient, "_tapes", {})
+    monkeypatch.setattr(cone_gradient, "_ways", {})
+
+
+@pytest.fixture
+def on_the_device(monkeypatch, unplanned):
+    """Rules out round trips, and makes the host look slow, so that a small tape is worth the launches."""
+    monkeypatch.setattr(cone_gradient, "may_fit", lambda *_: False)
     monkeypatch.setattr(tape, "_HOST_SECONDS", 1e-6)
+
+
+@pytest.fixture
+def by_trips(monkeypatch, unplanned):
+    """Makes every tape look slow."""
+    monkeypatch.setattr(tape, "_SLICE_SECONDS", 10)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_round_trips_of_small_cones_match_finite_differences(library, by_trips, name):
+    report, _ = check(SMALL[name], 2, route="cones", backend=library)
+    assert report.moved_bytes and report.peak_bytes <= report.predicted_peak_bytes
+
+
+@pytest.mark.parametrize("name", MEASURED)
+def test_each_set_of_kernels_measures_on_the_way_back(kernels, name):
+    check(MEASURED[name], 3, route="state", backend=kernels)
+
+
+def test_mixers_of_no_turn_and_of_a_quarter_turn_are_undone(kernels):
+    """A measuring pass takes cos β out of a mixer, and is left with tan β."""
+    job = (SMALL["fields"], (0.4, 0.7, -0.3, 0.6), (0.0, np.pi / 2, 0.3, -np.pi / 2))
+    result = qaoa.gradient(*job, route="state", backend=kernels)
+    assert flat(result) == pytest.approx(expected(*job), abs=1e-5 * job[0].scale)
+
+
+def test_one_pass_measures_many_layers(kernels):
+    job = (Problem.from_terms([(0.7, [0])]), tuple(np.linspace(0.1, 0.9, 70)), tuple(np.linspace(0.8, 0.2, 70)))
+    result = qaoa.gradient(*job, route="state", backend=kernels)
+    assert flat(result) == pytest.approx(expected(*job), abs=1e-4)
+
+
+def test_amplitudes_of_one_size_do_not_bias_the_sums(library):
+    check(Problem.from_terms([(1, range(14)), (0.2, [0, 1])]), 1, route="state", backend=library)
+
+
+def test_an_energy_needs_no_measuring_kernel(emulated, monkeypatch):
+    launch, sources = EmulatedGpu.launch, set()
+
+    def noted(device, kernel, *arguments):
+        sources.add(kernel.source)
+        launch(device, kernel, *arguments)
+
+    monkeypatch.setattr(EmulatedGpu, "launch", noted)
+    monkeypatch.delattr(cpu_measuring, "run_pass")
+    for backend in ("numpy", "cupy"):
+        qaoa.energy(regular(8), GAMMA, BETA, route="state", backend=backend)
+    assert sources == {"pass", "parities"}
 
 
 def test_the_cuda_kernels_give_the_gradient(emulated):
@@ -81,7 +144,28 @@ def test_the_cuda_kernels_give_the_gradient(emulated):
 
 
 def test_a_wide_cone_gives_way_to_the_state():
-    assert qaoa.gradient_plan(nx.complete_graph(20), GAMMA[:2], BETA[:2], backend="numpy").route == "adjoint"
+    job = (regular(20, degree=6), GAMMA[:2], BETA[:2])
+    assert qaoa.gradient_plan(*job, backend="numpy").route == "adjoint"
+
+
+def test_a_cone_that_spans_its_graph_needs_no_tape(library):
+    report, _ = check(WIDE, 2, route="cones", backend=library)
+    # A tape of this cone holds dozens of states.
+    assert report.route == "cones" and report.peak_bytes <= report.predicted_peak_bytes < 8 * (8 << 16)
+
+
+def test_a_cone_makes_its_state_again_where_it_cannot_be_kept(library, by_trips):
+    options = {"route": "cones", "backend": library, "threads": 1}
+    kept, again = (check(WIDE, 2, memory=memory, **options)[0] for memory in ("1GiB", "2MiB"))
+    assert again.moved_bytes > kept.moved_bytes and again.slices == 1
+
+
+def test_round_trips_follow_the_weights_under_a_reused_plan(by_trips):
+    options = {"route": "cones", "backend": "numpy"}
+    one, other = (Problem.from_terms([(w, [0, 1]), (2 * w, [1, 2]), (0.5, [2, 3])]) for w in (0.3, -0.8))
+    plan = qaoa.gradient_plan(one, [0, 0], [0, 0], **options)
+    for problem in (one, other):
+        assert check(problem, 2, plan=plan, **options)[0].moved_bytes
 
 
 def test_wide_cones_match_finite_differences(library, on_the_device):

@@ -21,6 +21,7 @@ struct float4 { float x, y, z, w; };
 struct uint4 { unsigned x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 alignas(16) float2 shared[8192 + 16 + 16 * 64];
+size_t shared_size = sizeof shared;
 
 struct Barrier { unsigned arrived, round; };
 static Barrier block_barrier, named_barriers[16], warp_barriers[32];

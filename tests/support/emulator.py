@@ -46,4 +46,8 @@ class EmulatedGpu(CpuDevice):
             ctypes.create_string_buffer(a if isinstance(a, bytes) else int(a).to_bytes(8, "little")) for a in arguments
         ]
         pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
-        getattr(_library(kernel.source), f"launch_{kernel.name}")(blocks, threads, pointers)
+        library = _library(kernel.source)
+        getattr(library, f"launch_{kernel.name}")(blocks, threads, pointers)
+        # Each thread block finds its shared memory filled with ones.
+        shared = (ctypes.c_char * ctypes.c_size_t.in_dll(library, "shared_size").value).in_dll(library, "shared")
+        assert len(shared.raw.rstrip(b"\xff")) <= shared_bytes <= len(shared), "a kernel left its shared memory"
