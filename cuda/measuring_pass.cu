@@ -16,31 +16,43 @@ INLINE void add_sums(u32 slot, float cost, float flips) {
     if (threadIdx.x % 32 < 2) warp_sum(slot, threadIdx.x / 32, odd) += sum;
 }
 
+INLINE float plus_square(float sum, float2 a) { return __fmaf_rn(a.x, a.x, __fmaf_rn(a.y, a.y, sum)); }
+
 struct Undoing {
     template <int BIT, bool VARIES>
     INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
         float4 entry;
-        float cost = 0, flips = 0, excess = 0;
+        float cost = 0, flips = 0;
+        if (!VARIES) {
+            entry = __ldg((const float4*)(table + offset));
+            float squares[2] = {0, 0};
+            EACH_REGISTER squares[r >> BIT & 1] = plus_square(squares[r >> BIT & 1], v[r]);
+            cost = entry.z * (squares[0] - squares[1]);
+            // Adds nothing, but puts the squares first. The compiler would put them last, and spill the old values.
+            entry.y = __fmaf_rn(0.0f, cost, entry.y);
+        }
         EACH_REGISTER {
             if (r >> BIT & 1) continue;
-            if (VARIES || r == 0) entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));
             float2 &a = v[r], &b = v[r | 1 << BIT];
-            excess = __fmaf_rn(a.x, a.x, __fmaf_rn(a.y, a.y, __fmaf_rn(-b.x, b.x, __fmaf_rn(-b.y, b.y, excess))));
-            if (VARIES) cost = __fmaf_rn(entry.z, excess, cost), excess = 0;
-            const float2 p = make_float2(__fmaf_rn(a.x, entry.x, -a.y * entry.y), __fmaf_rn(a.y, entry.x, a.x * entry.y));
-            const float2 q = make_float2(__fmaf_rn(b.x, entry.x, b.y * entry.y), __fmaf_rn(b.y, entry.x, -b.x * entry.y));
+            if (VARIES) {
+                entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));
+                cost = __fmaf_rn(entry.z, __fmaf_rn(-b.x, b.x, __fmaf_rn(-b.y, b.y, plus_square(0, a))), cost);
+            }
+            float2 p = a, q = b;
+            multiply(p, make_float2(entry.x, entry.y));
+            multiply(q, make_float2(entry.x, -entry.y));
             a = make_float2(__fmaf_rn(-entry.w, q.y, p.x), __fmaf_rn(entry.w, q.x, p.y));
             b = make_float2(__fmaf_rn(-entry.w, p.y, q.x), __fmaf_rn(entry.w, p.x, q.y));
             flips = __fmaf_rn(a.x, b.x, __fmaf_rn(a.y, b.y, flips));
         }
-        add_sums(slot, VARIES ? cost : entry.z * excess, flips);
+        add_sums(slot, cost, flips);
     }
 
     INLINE void diagonal(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
         float cost = 0;
         EACH_REGISTER {
             const float4 entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));
-            cost = __fmaf_rn(entry.z, __fmaf_rn(v[r].x, v[r].x, v[r].y * v[r].y), cost);
+            cost = __fmaf_rn(entry.z, plus_square(0, v[r]), cost);
             multiply(v[r], make_float2(entry.x, entry.y));
         }
         add_sums(slot, cost, 0);
