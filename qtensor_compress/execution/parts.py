@@ -8,7 +8,7 @@ import math
 import pickle
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def run_parts(
     elif options.executor is not None:
         finished = _on_executor(work, todo, costs, journal, options.executor)
     else:
-        finished = _here(work, todo, journal)
+        finished = _here(work, todo, journal, max(todo, default=None))
 
     early: dict[int, Outcome] = {}
     with contextlib.closing(finished):
@@ -86,11 +86,11 @@ class _Journal:
             self._saved_at = time.monotonic()
 
 
-def _here(work: Work, todo: Sequence[int], journal: _Journal) -> _Finished:
+def _here(work: Work, todo: Iterable[int], journal: _Journal, last: int | None = None) -> _Finished:
     try:
         for index in todo:
             outcome = work(index)
-            journal.add({index: outcome}, save_now=index == todo[-1])
+            journal.add({index: outcome}, save_now=index == last)
             yield index, outcome
     finally:
         journal.flush()
@@ -150,9 +150,13 @@ def _on_executor(work: Work, todo: list[int], costs: Sequence[float], journal: _
 
 
 def _on_ranks(work: Work, todo: list[int], costs: Sequence[float], journal: _Journal, purpose: str) -> _Finished:
-    def run_share(share: list[int]) -> dict[int, Outcome]:
+    def drawn(pool: list[int]) -> Iterator[int]:
+        while (ticket := ranks.draw_ticket()) < len(pool):
+            yield pool[ticket]
+
+    def run_share(pool: list[int]) -> dict[int, Outcome]:
         outcomes = {}
-        with contextlib.closing(_here(work, share, journal)) as finished:
+        with contextlib.closing(_here(work, drawn(pool), journal)) as finished:
             for index, outcome in finished:
                 outcomes[index] = outcome
                 if ranks.another_has_failed():
@@ -163,5 +167,8 @@ def _on_ranks(work: Work, todo: list[int], costs: Sequence[float], journal: _Jou
     world = ranks.start()
     rounds = ranks.on_all(lambda: shares.rounds(todo, costs, world.size) if world.rank == 0 else [], purpose)[0]
     for round_shares in rounds:
-        for outcomes in ranks.on_all(functools.partial(run_share, round_shares[world.rank]), purpose):
+        # A prediction can be off by a factor of two, so the ranks of a node pool their shares.
+        pool = shares.pooled([round_shares[rank] for rank in world.neighbours])
+        ranks.restart_tickets(purpose)
+        for outcomes in ranks.on_all(functools.partial(run_share, pool), purpose):
             yield from outcomes.items()

@@ -5,9 +5,11 @@ and at exit it attends meetings until every rank has come to say that it is leav
 never come. A rank that is killed is the launcher's business: it ends the job.
 """
 
+import array
 import atexit
 import contextvars
 import dataclasses
+import gc
 import os
 import pickle
 import re
@@ -37,6 +39,9 @@ class World:
     local_rank: int
     local_size: int
     pid: int
+    #: The ranks on this node, and the counter in their shared memory that :func:`draw_ticket` advances.
+    neighbours: tuple[int, ...]
+    tickets: Any
 
 
 _world: World | None = None
@@ -61,7 +66,8 @@ def start() -> World:
             atexit.register(MPI.Finalize)
         comm = Intracomm(MPI.COMM_WORLD.Dup())
         node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
-        _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid())
+        neighbours, tickets = tuple(node.allgather(comm.rank)), MPI.Win.Allocate_shared(8, comm=node)
+        _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid(), neighbours, tickets)
         atexit.register(_leave, _world)
     return _world
 
@@ -130,7 +136,37 @@ def on_all(make: Callable[[], T], purpose: str) -> list[T]:
                 f"Rank {rank} has reached {theirs}, while rank {world.rank} is at {purpose}. Every rank must make the "
                 "same calls with the same arguments; if that rank failed, see its own message."
             )
-    return [value if rank == world.rank else pickle.loads(reply[2]) for rank, reply in enumerate(replies)]
+    return [value if rank == world.rank else _unpickled(reply[2]) for rank, reply in enumerate(replies)]
+
+
+def _unpickled(message: bytes) -> Any:
+    """A plan is a million small objects, and searching them for garbage would take longer than reading them."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return pickle.loads(message)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def restart_tickets(purpose: str) -> None:
+    """A meeting, after which each node's next ticket is 0. Another must have been held since the last draw."""
+    on_all(lambda: _update_tickets(0, "REPLACE"), purpose)
+
+
+def draw_ticket() -> int:
+    """The next number that no rank on this node has drawn. It does not wait for ranks that are busy."""
+    return _update_tickets(1, "SUM")
+
+
+def _update_tickets(operand: int, operation: str) -> int:
+    mpi, tickets, before = _running_mpi(), start().tickets, array.array("q", [0])
+    # No lock is ever exclusive. Saying so spares asking the counter's owner, who answers only between its parts.
+    tickets.Lock(0, mpi.LOCK_SHARED, mpi.MODE_NOCHECK)
+    tickets.Fetch_and_op(array.array("q", [operand]), before, 0, op=getattr(mpi, operation))
+    tickets.Unlock(0)
+    return before[0]
 
 
 def another_has_failed() -> bool:
@@ -157,6 +193,7 @@ def _leave(world: World) -> None:
     if os.getpid() == world.pid and _running_mpi() is not None:
         while any(purpose != _LEAVING for purpose, _, _ in _meet(world, _LEAVING, False, b"")):
             pass
+        world.tickets.Free()
 
 
 def _pickle_exception(error: BaseException) -> bytes:

@@ -1,6 +1,7 @@
 """Grouping parts by predicted seconds: into batches for an executor, into rounds and shares for ranks."""
 
 import heapq
+import itertools
 from collections.abc import Sequence
 
 #: What any part costs, whatever was predicted. It also spreads parts that were all predicted to be free.
@@ -44,6 +45,11 @@ def rounds(indices: Sequence[int], costs: Sequence[float], rank_count: int) -> l
         runs[min(int((before + part_seconds / 2) / total * count), count - 1)].append(index)
         before += part_seconds
     return [_balance(run, costs, rank_count) for run in runs]
+
+
+def pooled(shares: Sequence[Sequence[int]]) -> list[int]:
+    """A part from each share in turn, so the costliest still come first and the cheapest fill the gaps at the end."""
+    return [index for turn in itertools.zip_longest(*shares) for index in turn if index is not None]
 
 
 def _balance(indices: Sequence[int], costs: Sequence[float], rank_count: int) -> list[list[int]]:

@@ -14,7 +14,7 @@ from qtensor_compress.execution import checkpoint, parts, ranks
 from qtensor_compress.options import Options
 
 
-def main(out, count=12, nap=0.0, cost=1.0, fail_at=None, kill_at=None, fault=None, **options):
+def main(out, count=12, nap=0.0, cost=1.0, fail_at=None, kill_at=None, wait_at=None, fault=None, **options):
     options = Options(**options)
     rank = ranks.start().rank if options.mpi else 0
     seen = {"root": ranks.is_root(), "local": [ranks.local_rank(), ranks.local_size()], "ran": []}
@@ -29,6 +29,11 @@ def main(out, count=12, nap=0.0, cost=1.0, fail_at=None, kill_at=None, fault=Non
             os.kill(os.getpid(), signal.SIGKILL)
         if index == fail_at:
             raise ValueError(f"part {index} went wrong")
+        if index == wait_at:
+            while len([*Path(out).parent.glob("done-*")]) < count - 1:
+                time.sleep(0.01)
+        elif wait_at is not None:
+            Path(out).with_name(f"done-{index}").touch()
         time.sleep(nap)
         seen["ran"].append(index)
         inner = dataclasses.replace(options, checkpoint=None)

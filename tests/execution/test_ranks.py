@@ -38,9 +38,17 @@ def test_ranks_share_the_parts_and_all_get_every_one(launch):
     assert status == 0
     assert all(rank["parts"] == [[i, i * i, False] for i in range(120)] for rank in seen)
     assert sorted(index for rank in seen for index in rank["ran"]) == list(range(120))
-    assert [len(rank["ran"]) for rank in seen] == [40, 40, 40]
     assert len({rank["plan"] for rank in seen}) == 1
     assert [(rank["root"], rank["local"]) for rank in seen] == [(True, [0, 3]), (False, [1, 3]), (False, [2, 3])]
+
+
+@pytest.mark.parametrize("wait_at", [0, 1])
+def test_a_rank_held_up_by_one_part_leaves_the_rest_to_its_neighbour(launch, wait_at):
+    status, seen = launch(2, count=20, cost=0, wait_at=wait_at)  # That part ends only after all the others.
+    assert status == 0
+    assert [rank["ran"][-1] for rank in seen].count(wait_at) == 1
+    assert min(len(rank["ran"]) for rank in seen) <= 2
+    assert all(squares(rank) == [[i, i * i] for i in range(20)] for rank in seen)
 
 
 def test_more_ranks_than_parts(launch):
