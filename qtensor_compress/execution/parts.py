@@ -5,9 +5,7 @@ import contextlib
 import functools
 import hashlib
 import math
-import pickle
 import time
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,6 +14,7 @@ import numpy as np
 from ..options import Options
 from . import ranks, shares
 from .checkpoint import Checkpoint, Outcome
+from .parcels import Batch, Parcels
 
 Work = Callable[[int], Outcome]
 _Finished = Generator[tuple[int, Outcome], None, None]
@@ -96,49 +95,12 @@ def _here(work: Work, todo: Iterable[int], journal: _Journal, last: int | None =
         journal.flush()
 
 
-class _Parcel:
-    """The work, pickled once for all batches and only if it leaves this process: a large plan pickles slowly."""
-
-    def __init__(self, work: Work) -> None:
-        self._work = work
-
-    def __call__(self, index: int) -> Outcome:
-        return self._work(index)
-
-    @functools.cached_property
-    def _pickled(self) -> bytes:
-        return pickle.dumps(self._work, pickle.HIGHEST_PROTOCOL)
-
-    def __reduce__(self) -> tuple[Callable[[bytes], Work], tuple[bytes]]:
-        return _unpickled, (self._pickled,)
-
-
-@functools.lru_cache(maxsize=1)
-def _unpickled(pickled: bytes) -> Work:
-    """A worker keeps the latest work for its next batch."""
-    work: Work = pickle.loads(pickled)
-    return work
-
-
-class _Batch:
-    """One task. It is opaque and unique, so that Dask neither looks inside it nor takes it for an earlier one."""
-
-    def __init__(self, work: Work, indices: list[int]) -> None:
-        self._work, self._indices, self._token = work, indices, uuid.uuid4().hex
-
-    def __dask_tokenize__(self) -> str:
-        return self._token
-
-    def run(self) -> dict[int, Outcome]:
-        return {index: self._work(index) for index in self._indices}
-
-
 def _on_executor(work: Work, todo: list[int], costs: Sequence[float], journal: _Journal, executor: Any) -> _Finished:
     waiting: set[concurrent.futures.Future[dict[int, Outcome]]] = set()
-    parcel = _Parcel(work)
+    parcels = Parcels(work)
     try:
         for batch in shares.batches(todo, costs):
-            waiting.add(executor.submit(_Batch.run, _Batch(parcel, batch)))
+            waiting.add(executor.submit(Batch.run, Batch(parcels, batch)))
         for future in concurrent.futures.as_completed(waiting):
             waiting.remove(future)
             outcomes = future.result()

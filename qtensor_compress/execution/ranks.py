@@ -65,7 +65,7 @@ def start() -> World:
             MPI.Init()
             atexit.register(MPI.Finalize)
         comm = Intracomm(MPI.COMM_WORLD.Dup())
-        node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
+        node = MPI.Intracomm(MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED))
         neighbours, tickets = tuple(node.allgather(comm.rank)), MPI.Win.Allocate_shared(8, comm=node)
         _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid(), neighbours, tickets)
         atexit.register(_leave, _world)

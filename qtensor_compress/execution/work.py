@@ -1,15 +1,17 @@
 """A job cut into parts that can run anywhere: each is a contraction, or a run of its slices."""
 
+import copy
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..codec.views import scrambled
 from ..devices import Device, open_device
+from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..storage.store import Tensor
 from . import ranks, results
@@ -69,6 +71,12 @@ class Work:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "advance": None}
+
+    def with_only(self, contractions: Mapping[int, Contraction]) -> "Work":
+        """A copy that can run the parts of these contractions, given by number, and holds none of the others."""
+        work, held = copy.copy(self), tuple(map(contractions.get, range(len(self.plan.counts))))
+        work.parts, work.plan = self.parts, dataclasses.replace(self.plan, contractions=held)  # type: ignore[arg-type]
+        return work
 
     @functools.cached_property
     def parts(self) -> list[Part]:

@@ -23,8 +23,8 @@ class Network:
     state: bool = False
     #: Every input is unchanged by flipping all of its labels, so half of each intermediate is enough.
     symmetric: bool = False
-    #: Of a round trip, the numbers of inputs that end the way out, the turn, and each layer of the way back. A pass ends
-    #: at the first two, and those after them measure: see ``measuring.py``.
+    #: Of a round trip, the numbers of inputs that end the way out, the turn, and each layer of the way back. A pass
+    #: ends at the first two, and those after them measure: see ``measuring.py``.
     stops: tuple[int, ...] = ()
 
     @functools.cached_property

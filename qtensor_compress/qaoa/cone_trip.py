@@ -54,7 +54,7 @@ class ConeTrip:
         place: Place,
         advance: Callable[[float], None],
     ) -> tuple[np.ndarray, Tally]:
-        """The expectation, its derivatives by γ / ``weight``, and those by β. ``advance`` is told shares of the work."""
+        """The expectation, its derivatives by γ / ``weight``, and those by β. ``advance`` is told shares of 1."""
         trip = self.trip if cone == self.cone else _round_trip(cone)
         inputs, rows, tally = Inputs(trip.arrays(*angles)), [], Tally()
         whole = self.runs * sweeps.seconds(self.contraction, 1)

@@ -80,6 +80,36 @@ def test_costliest_part_goes_first_and_its_failure_cancels_the_rest():
     assert [future.cancelled() for future in pool.futures] == [False, True, True, True]
 
 
+class Pickling(ThreadPoolExecutor):
+    """Sends each task as another process would get it, and notes its size."""
+
+    def __init__(self):
+        super().__init__(1)
+        self.sent_bytes = []
+
+    def submit(self, function, *args):
+        message = pickle.dumps(args)
+        self.sent_bytes.append(len(message))
+        return super().submit(function, *pickle.loads(message))
+
+
+def test_a_batch_takes_only_its_own_share_of_the_plan():
+    job = nx.random_regular_graph(3, 20, seed=1), [0.4, 0.8, 0.3], [0.6, 0.45, 0.2]
+    options = {"route": "cones", "backend": "numpy"}
+    with Pickling() as pool:
+        assert qc.qaoa.energy(*job, executor=pool, **options).value == qc.qaoa.energy(*job, **options).value
+    assert max(pool.sent_bytes) < len(pickle.dumps(qc.qaoa.plan(*job, **options))) / 3
+
+
+@pytest.mark.parametrize("route", ["cones", "state"])
+def test_gradient_is_the_same_after_being_sent(route):
+    job = nx.complete_graph(14), [0.4, 0.8], [0.6, 0.45]
+    with Pickling() as pool:
+        spread, serial = (qc.qaoa.gradient(*job, route=route, backend="numpy", executor=e) for e in (pool, None))
+    assert spread.report.moved_bytes
+    assert [*spread.d_gamma, *spread.d_beta] == pytest.approx([*serial.d_gamma, *serial.d_beta], abs=1e-4)
+
+
 def test_work_is_pickled_once_for_all_batches():
     pickled = []
 
@@ -88,11 +118,7 @@ def test_work_is_pickled_once_for_all_batches():
             pickled.append(self)
             return functools.partial, (WORK,)
 
-    class Pickling(ThreadPoolExecutor):
-        def submit(self, function, *args):
-            return super().submit(function, *pickle.loads(pickle.dumps(args)))
-
-    with Pickling(1) as pool:
+    with Pickling() as pool:
         assert len(list(run(Counted(), [1] * 40, executor=pool))) == 40
     assert len(pickled) == 1
 
