@@ -23,6 +23,7 @@ from .planning.network import Binary, binarise
 from .planning.plan import Plan
 from .planning.steps import Upload
 from .report import Report, Result
+from .storage.packed import compress
 from .storage.store import Tensor
 
 #: How much larger a result's relative error is first taken to be than its intermediates', since its sums cancel.
@@ -123,7 +124,8 @@ def contract(
     def run(settings: Options) -> Result:
         binary = binarise(arrays, inputs, output, order)
         if any(array.size == 0 for array in binary.arrays):
-            return Result(np.zeros(binary.shape, complex), Report())
+            zeros = np.zeros(binary.shape, np.complex64 if compressed_result else complex)
+            return Result(compress(zeros, 0) if compressed_result else zeros, Report())
         job, settings = _job(binary, scale, compressed_result, settings)
         return solve([job], settings)
 

@@ -25,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     # Imported here, so that Ctrl-C during the imports is as clean as any other.
+    from ..execution.ranks import leave_word
     from .app import app
     from .output import complain
 
@@ -35,7 +36,9 @@ def _run(arguments: list[str]) -> int:
     except Exception as error:
         if os.environ.get(_TRACEBACK_VARIABLE):
             raise
-        complain(" ".join(["Error:", _describe(error), *getattr(error, "__notes__", ())]))
+        message = " ".join(["Error:", _describe(error), *getattr(error, "__notes__", ())])
+        complain(message)
+        leave_word(message)
         return getattr(error, "exit_code", 1)
 
 

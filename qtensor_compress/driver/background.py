@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..devices import open_device
+from ..execution import ranks
 from ..options import Options
 
 T = TypeVar("T")
@@ -38,4 +39,4 @@ def in_background(run: Callable[[Options], T], options: Options) -> concurrent.f
                 stream.wait_event(ready)
                 return run(dataclasses.replace(options, stream=stream))
 
-    return _pool(os.getpid()).submit(steer)
+    return ranks.in_turn(steer) if ranks.together(options) else _pool(os.getpid()).submit(steer)

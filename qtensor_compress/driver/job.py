@@ -10,6 +10,7 @@ import numpy as np
 from ..execution.inputs import Inputs
 from ..execution.work import Finish, Place, Task, Work
 from ..planning.choice import Demand, Limits, rough_seconds
+from ..planning.padding import runs
 from ..planning.plan import Plan
 
 
@@ -65,5 +66,6 @@ class Job(abc.ABC):
 def digest(*parts: Any, arrays: Iterable[np.ndarray] = ()) -> str:
     total = hashlib.sha256(repr(parts).encode())
     for array in arrays:
-        total.update(np.ascontiguousarray(array, np.complex128).reshape(-1).view(np.uint8).data)
+        for run in runs(array):
+            total.update(run.view(np.uint8).data)
     return total.hexdigest()

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..planning.network import Labels
+from ..planning.padding import RUN_BITS, Padded, runs
 
 _SAFE_BITS = 200
-_SCANNED = 1 << 16
 
 
 def _not_finite(number: int) -> ValueError:
@@ -21,7 +22,7 @@ class Inputs:
     def __init__(self, arrays: Sequence[np.ndarray], uploaded: Collection[int] = ()) -> None:
         self.arrays = arrays
         # The last entry is the scalar one.
-        small = [np.ones(1) if n in uploaded else array.ravel() for n, array in enumerate(arrays)] + [np.ones(1)]
+        small = [np.ones(1) if n in uploaded else np.ravel(array) for n, array in enumerate(arrays)] + [np.ones(1)]
         sizes = np.array([array.size for array in small])
         self.flat = np.concatenate(small).astype(np.complex128, copy=False)
         self.offsets = np.cumsum(sizes) - sizes
@@ -40,16 +41,19 @@ class Inputs:
         """Writes the part of an uploaded array where the ``fixed`` labels have their values, less its exponent."""
         part = self.arrays[number][(*(fixed.get(label, slice(None)) for label in labels), ...)]
         scale = np.float64(2.0 ** -int(self.exponents[number]))
-        np.multiply(part, scale, out=out.reshape(part.shape), casting="same_kind")
+        if isinstance(part, Padded):
+            for run, row in zip(runs(part), out.reshape(-1, min(part.size, 1 << RUN_BITS)), strict=True):
+                np.multiply(run, scale, out=row, casting="same_kind")
+        else:
+            np.multiply(part, scale, out=out.reshape(part.shape), casting="same_kind")
 
 
-def _exponent(array: np.ndarray, number: int) -> int:
+def _exponent(array: Any, number: int) -> int:
+    array = array.values if isinstance(array, Padded) else array
     # An axis of stride 0 only repeats values.
     distinct = array[(*(slice(None) if stride else 0 for stride in array.strides), ...)]
     largest = 0.0
-    for run in np.nditer(
-        distinct, ["external_loop", "buffered"], op_dtypes=[complex], casting="same_kind", buffersize=_SCANNED
-    ):
+    for run in runs(distinct):
         here = float(np.abs(run).max())
         if not math.isfinite(here):
             raise _not_finite(number)

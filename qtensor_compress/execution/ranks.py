@@ -7,8 +7,10 @@ never come. A rank that is killed is the launcher's business: it ends the job.
 
 import array
 import atexit
+import concurrent.futures
 import contextvars
 import dataclasses
+import functools
 import gc
 import os
 import pickle
@@ -47,11 +49,35 @@ class World:
 _world: World | None = None
 #: Set while a rank does its own share, when the others cannot join it in a meeting.
 _alone = contextvars.ContextVar("alone", default=False)
+#: Set in the thread that runs background jobs.
+_queued = contextvars.ContextVar("queued", default=False)
+_last_queued: list[concurrent.futures.Future[Any]] = []
+_last_words = b""
+
+
+@functools.cache
+def _queue(process: int) -> concurrent.futures.ThreadPoolExecutor:
+    return concurrent.futures.ThreadPoolExecutor(1, "qtensor_compress-ranks", _queued.set, (True,))
+
+
+def in_turn(job: Callable[[], T]) -> concurrent.futures.Future[T]:
+    """Runs a job in the background, but in the order of the calls, which is the only order that all ranks share."""
+    future = _queue(os.getpid()).submit(job)
+    _last_queued[:] = [_queue(os.getpid()).submit(lambda: None)]
+    return future
+
+
+def leave_word(message: str) -> None:
+    """What the other ranks should report, if this one exits while they wait for it."""
+    global _last_words
+    _last_words = message.encode(errors="replace")
 
 
 def start() -> World:
-    """Start MPI unless it is running. The first call is collective."""
+    """Start MPI unless it is running, after any jobs in the background. The first call is collective."""
     global _world
+    if _last_queued and not _queued.get():
+        _last_queued[0].result()
     if _world is None:
         try:
             from mpi4py import MPI
@@ -130,7 +156,9 @@ def on_all(make: Callable[[], T], purpose: str) -> list[T]:
             raised = pickle.loads(message)
             raised.add_note(f"Raised on rank {rank}.")
             raise raised
-    for rank, (theirs, _, _) in enumerate(replies):
+    for rank, (theirs, _, message) in enumerate(replies):
+        if theirs == _LEAVING and message:
+            raise RuntimeError(f"Rank {rank} has stopped. {message.decode()}")
         if theirs != purpose:
             raise RuntimeError(
                 f"Rank {rank} has reached {theirs}, while rank {world.rank} is at {purpose}. Every rank must make the "
@@ -191,7 +219,7 @@ def _meet(world: World, purpose: str, failed: bool, message: bytes) -> list[tupl
 
 def _leave(world: World) -> None:
     if os.getpid() == world.pid and _running_mpi() is not None:
-        while any(purpose != _LEAVING for purpose, _, _ in _meet(world, _LEAVING, False, b"")):
+        while any(purpose != _LEAVING for purpose, _, _ in _meet(world, _LEAVING, False, _last_words)):
             pass
         world.tickets.Free()
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .padding import bits_for, in_bits
+
 Labels = tuple[int, ...]
 
 
@@ -49,13 +51,9 @@ class Binary:
 
     def restore(self, flat: np.ndarray) -> np.ndarray:
         """The result, from the padded one."""
-        padded = flat.reshape([1 << _bits(size) for size in self.shape])
+        padded = flat.reshape([1 << bits_for(size) for size in self.shape])
         used: Any = (*(slice(size) for size in self.shape), ...)
         return padded[used]
-
-
-def _bits(size: int) -> int:
-    return max(size - 1, 0).bit_length()
 
 
 def _numeric(array: Any, number: int) -> np.ndarray:
@@ -76,10 +74,7 @@ def _in_bits(values: np.ndarray, labels: Sequence[Hashable]) -> tuple[np.ndarray
         distinct = list(dict.fromkeys(kept))
         values = np.einsum(values, [distinct.index(label) for label in kept], range(len(distinct)))
         kept = distinct
-    padding = [(0, (1 << _bits(size)) - size) for size in values.shape]
-    if any(after for _, after in padding):
-        values = np.pad(values, padding)
-    return values.reshape((2,) * _bits(values.size)), kept
+    return in_bits(values), kept
 
 
 def binarise(arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None) -> Binary:
@@ -104,8 +99,8 @@ def binarise(arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hash
                 raise ValueError(
                     f"Label {label!r} of the {name} " + ("is repeated." if count > 1 else "is on no array.")
                 )
-    numbers = iter(range(sum(map(_bits, sizes.values()))))
-    bits = {label: tuple(next(numbers) for _ in range(_bits(size))) for label, size in sizes.items()}
+    numbers = iter(range(sum(map(bits_for, sizes.values()))))
+    bits = {label: tuple(next(numbers) for _ in range(bits_for(size))) for label, size in sizes.items()}
 
     def expand(labels: Iterable[Hashable]) -> Labels:
         return tuple(bit for label in labels for bit in bits[label])

@@ -126,3 +126,28 @@ def test_missing_mpi4py_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     with pytest.raises(ImportError, match=r"\.\[mpi\]"):
         ranks.start()
+
+
+def mpiexec(*arguments):
+    if not MPIEXEC:
+        pytest.skip("needs mpiexec")
+    return subprocess.run([MPIEXEC, *arguments], capture_output=True, text=True, timeout=120)
+
+
+def test_background_jobs_meet_in_the_order_of_their_calls():
+    code = """
+import qtensor_compress as qc
+futures = [qc.contract([[n, 1]], ["i"], "", backend="numpy", mpi=True, wait=False) for n in range(4)]
+last = qc.contract([[4, 1]], ["i"], "", backend="numpy", mpi=True)
+assert [future.result().value for future in futures] + [last.value] == [1, 2, 3, 4, 5]
+"""
+    done = mpiexec("-n", "2", sys.executable, "-c", code)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_error_of_one_rank_between_meetings_is_printed(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    command = ["-n", "1", sys.executable, "-m", "qtensor_compress", "energy", "sample:cubic22", "--p", "1", "--mpi"]
+    done = mpiexec(*command, ":", *command, "--backend", "cupy")
+    assert done.returncode
+    assert "Rank 1 has stopped. Error: The GPU was asked for" in done.stderr
