@@ -8,17 +8,20 @@ from collections.abc import Iterator
 from ..storage.paging import LEAST_SEGMENT_BITS
 from ..units import format_bytes, format_seconds
 from . import search
+from .annealing import Annealing
 from .contraction import Contraction
 from .forecast import Forecast, bits_per_part
 from .machine import Machine
 from .network import Labels, Network
+from .pairs import Rates, segment_count_bits
+from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Search
 from .tree import Tree
 
-LONGEST_SECONDS = 7 * 86400
-_SEARCH_SHARE, LONGEST_SEARCH_SECONDS = 0.25, 20.0
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
 _MOST_SEGMENT_COUNT_BITS = 10
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
+_OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
+_SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
 
 
@@ -76,21 +79,34 @@ def run_seconds(contraction: Contraction, forecast: Forecast, room_bytes: float)
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
-    bits = min(tree.log2_work() + sliced - tree.network.symmetric, 900)
-    return 2**bits * machine.gate_seconds + 2 ** min(sliced, 900) * (1e-4 + 1e-6 * len(tree.path))
+    return tree.rough_seconds(Rates.of(machine)) * 2.0 ** (min(sliced, 600) - tree.network.symmetric)
 
 
 def rough_seconds(demand: Demand, machine: Machine) -> float:
-    """From the first tree, before any search."""
-    return demand.count * _rough_seconds(search.first_trees(demand.network, demand.order)[0], machine)
+    """From the first trees, before any search."""
+    trees = search.first_trees(demand.network, demand.order)
+    return demand.count * min(_rough_seconds(tree, machine) for tree in trees)
+
+
+@dataclasses.dataclass
+class _Track:
+    """The search for an exact plan that fits, or for a lossy one."""
+
+    lossy: bool
+    room: float  # in elements; it shrinks when a tree that should have fitted does not
+    best: Annealing | None = None
 
 
 class _Chooser:
     def __init__(self, demand: Demand, limits: Limits, search_seconds: float) -> None:
-        self.search_seconds = search_seconds
         self.demand, self.limits, self.machine = demand, limits, limits.machine
+        self.first = sorted(search.first_trees(demand.network, demand.order), key=self.rough_seconds)
+        self.search = Search(self.first[0], Rates.of(self.machine), demand.count, search_seconds)
+        self.best: Contraction | None = None
         self.leanest: Contraction | None = None
-        self.least_seconds = math.inf
+        #: The time of the best, and the least of those that were dropped as too slow.
+        self.to_beat = self.least_seconds = math.inf
+        self.tried: set[tuple[Tree, bool]] = set()
         self.may_slice = limits.strategy != "dense" and not demand.keep
 
     def rough_seconds(self, tree: Tree, sliced: int = 0) -> float:
@@ -123,7 +139,7 @@ class _Chooser:
         """From the fastest to the one that needs least room."""
         bits = tree.width - tree.network.symmetric
         efficient = 28 if self.machine.kind == "gpu" else 20
-        largest = min(bits - (3 if self.machine.kind == "gpu" else 5), max(bits - 7, efficient))
+        largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
         return range(max(largest, LEAST_SEGMENT_BITS), max(bits - _MOST_SEGMENT_COUNT_BITS, LEAST_SEGMENT_BITS) - 1, -1)
 
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
@@ -166,82 +182,104 @@ class _Chooser:
                         return
                     break
 
-    def best(self, tree: Tree, lossy: bool, to_beat: float, slicing: bool) -> Contraction | None:
-        """With ``slicing`` it slices ever more, until the network fits on the device or is slower than ``to_beat``."""
-        element_bytes = bits_per_part(self.demand.error, self.demand.tail_bits) / 4 if lossy else 8
-        capacity = max(1, self.limits.budget_bytes + self.limits.host_bytes) / element_bytes
+    def _capacity(self, lossy: bool, with_host: bool = False) -> float:
+        """The elements that the budget holds."""
+        room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False, lossy)
+        return max(1, room) / (bits_per_part(self.demand.error, self.demand.tail_bits) / 4 if lossy else 8)
+
+    def _may_win(self, rough: float, lossy: bool) -> bool:
+        return rough * (self.demand.repeats / _WORTH_LOSS if lossy else 1) <= 2 * self.to_beat
+
+    def _try(self, tree: Tree, sliced: Labels, lossy: bool, slicing: bool) -> bool:
+        """Whether it fits on the device as it is. With ``slicing`` it slices on until it fits or is too slow."""
         # A pass does not store the widest step of a tree, if that is summed down again at once.
-        hopeful = min(_WIDEST_BITS, int(math.log2(capacity)) + 3 + tree.network.symmetric)
-        best, sliced = None, Labels()
+        hopeful = min(_WIDEST_BITS, int(math.log2(self._capacity(lossy, True))) + 3 + tree.network.symmetric)
+        given = sliced
         while True:
             rough = self.rough_seconds(tree, len(sliced))
-            if rough > min(LONGEST_SECONDS, 2 * to_beat / (self.demand.repeats if lossy else 1)):
+            if rough > LONGEST_SECONDS or not self._may_win(rough, lossy):
                 self.least_seconds = min(self.least_seconds, rough)
-                return best
-            if tree.width <= (hopeful if self.may_slice else _WIDEST_BITS) and (sliced or not slicing):
+                return False
+            if tree.width <= (hopeful if self.may_slice else _WIDEST_BITS) and (tree, lossy) not in self.tried:
+                self.tried.add((tree, lossy))
                 for candidate in self._candidates(tree, sliced, lossy):
-                    if self.seconds(candidate) < to_beat:
-                        best, to_beat = candidate, self.seconds(candidate)
+                    if self.seconds(candidate) < self.to_beat:
+                        self.best, self.to_beat = candidate, self.seconds(candidate)
                     if candidate.sketch.peak_bytes <= self.room(candidate):
-                        return best
+                        return sliced == given
             more = search.labels_to_slice(tree, max(0, min(tree.width - 1, hopeful))) if slicing else None
             if not more or (tree.width <= 6 and sliced):
-                return best
+                return False
             sliced += more
             tree = Tree(tree.network.without(more), tree.path)
-            if self.rough_seconds(tree, len(sliced)) > 1.3 * rough:
-                tree = search.improve([tree], self._effort(min(rough, to_beat) / 4, 0.2))[0]
 
-    def _effort(self, seconds: float, most_share: float = 0.5) -> float:
-        """Takes time for a search from what is left for them."""
-        if seconds > LONGEST_SECONDS:
-            seconds = 0 if seconds > 1e6 * LONGEST_SECONDS else 2 / _SEARCH_SHARE
-        effort = most_share * min(2 * _SEARCH_SHARE * seconds, self.search_seconds)
-        self.search_seconds -= effort
-        return effort
+    def _anneal_to_fit(self, losses: list[bool], whole_seconds: float, sliced_seconds: float) -> None:
+        """Searches for trees and slices together, an exact round and a lossy one in turn."""
+        tracks = [_Track(lossy, self._capacity(lossy) / _OVERHEAD) for lossy in losses]
+        self.search.start_from(min(self.to_beat, sliced_seconds))
+        for turn in itertools.count():
+            tracks = [track for track in tracks if self._may_win(1.5 * whole_seconds, track.lossy)]
+            if not tracks:
+                return
+            track = tracks[turn // 2 % len(tracks)]
+            hoped = min([sliced_seconds, *(self.demand.count * t.best.seconds for t in tracks if t.best)])
+            found = self.search.anneal(self.to_beat if self.best else hoped, track.best, track.room, self.may_slice)
+            if found is None:
+                return
+            if track.best is None or found.seconds < 1.2 * track.best.seconds:
+                self.search.count_schedule()
+                tree = Tree(self.demand.network.without(found.sliced), found.path())
+                if not self._try(tree, found.sliced, track.lossy, self.may_slice):
+                    track.room = min(track.room, found.held) * 0.9
+                if track.best is None or found.seconds < track.best.seconds or track.best.held > track.room:
+                    track.best = found
 
-    def choose(self, trees: list[Tree]) -> Contraction:
-        limits, rough = self.limits, self.rough_seconds(trees[0])
-        cramped = 8 << trees[0].width > limits.budget_bytes
-        first, narrowest = trees, min(trees, key=lambda tree: tree.width)
-        trees = search.improve(trees, self._effort(rough * (2 if cramped else 1)))
-        if self.rough_seconds(trees[0]) < LONGEST_SECONDS < rough:
-            trees = search.improve(trees, self._effort(self.rough_seconds(trees[0])))
-        if narrowest.width < min(tree.width for tree in trees):
-            trees = [*trees, narrowest]
+    def _settled(self, forced: bool) -> bool:
+        """Whether the best needs no slices and no host, so that neither can do better."""
+        best = self.best
+        if best is None or best.sliced or best.sketch.peak_bytes > self.room(best):
+            return False
+        return forced or not best.lossy
+
+    def choose(self) -> Contraction:
+        limits = self.limits
         forced = limits.compress_above is not None or limits.strategy == "compress"
-        best, to_beat = None, math.inf
         losses = [True] if forced else [False, True] if limits.strategy == "auto" else [False]
-        # What needs no slicing is quick to find, and bounds the search for what does.
-        for slicing, lossy in itertools.product([False, True] if self.may_slice else [False], losses):
-            on_device = best is not None and not best.sliced and best.sketch.peak_bytes <= self.room(best)
-            if best and on_device and (forced or (not best.lossy and (slicing or self._dense_is_faster(best)))):
-                break
-            for tree in self._good_to_slice([*trees, *first], lossy) if slicing else trees:
-                if best and (to_beat < 2e-5 * len(tree.path) or self.rough_seconds(tree) > 2 * to_beat):
-                    continue
-                if found := self.best(tree, lossy, to_beat, slicing):
-                    best, to_beat = found, self.seconds(found)
-        if best is None and limits.strategy == "compress" and limits.compress_above is None:
-            return _Chooser(self.demand, dataclasses.replace(limits, strategy="slice"), self.search_seconds).choose(
-                trees
-            )
-        if best is None or to_beat > 4 * LONGEST_SECONDS:
-            self.least_seconds = min(self.least_seconds, to_beat)
+        found = self.search.whole_trees(self._capacity(forced) / _OVERHEAD)
+        trees = sorted([*found, *self.first], key=self.rough_seconds)
+        self._choose_among(trees, losses, forced)
+        if self.best is None and limits.strategy == "compress" and limits.compress_above is None:
+            self._choose_among(trees, [False], False)
+        if self.best is None or self.to_beat > 4 * LONGEST_SECONDS:
+            self.least_seconds = min(self.least_seconds, self.to_beat)
             raise self._refusal(trees[0])
-        return best
+        return self.best
 
-    def _good_to_slice(self, trees: list[Tree], lossy: bool) -> list[Tree]:
-        """The two that are cheapest once sliced. Time order is often the best whole, and by far the worst in slices."""
-        width = max(0, (self.limits.budget_bytes + self.limits.host_bytes).bit_length() - (4 if lossy else 5))
+    def _choose_among(self, trees: list[Tree], losses: list[bool], forced: bool) -> None:
+        # What needs no slicing is quick to find, and bounds the search for what does.
+        for lossy in losses:
+            if self.best and self._settled(forced) and self._dense_is_faster(self.best):
+                break
+            for tree in trees:
+                if self.to_beat > _SKETCH_SECONDS * len(tree.path):
+                    self._try(tree, (), lossy, False)
+        if self._settled(forced):
+            return
+        # Time order is often the best whole, and by far the worst in slices.
+        whole_seconds = self.rough_seconds(trees[0])
+        sliced = {tree: self._sliced_seconds(tree) for tree in trees if self.may_slice}
+        self._anneal_to_fit(losses, whole_seconds, min(sliced.values(), default=whole_seconds))
+        for lossy, tree in itertools.product(losses, sorted(sliced, key=sliced.__getitem__)[:2]):
+            if not self._settled(forced):
+                self._try(tree, (), lossy, True)
 
-        def sliced_seconds(tree: Tree) -> float:
-            labels = search.labels_to_slice(tree, width) if tree.width <= width + _WIDEST_BITS else None
-            if labels is None:
-                return math.inf
-            return self.rough_seconds(Tree(tree.network.without(labels), tree.path), len(labels))
-
-        return sorted(dict.fromkeys(trees), key=sliced_seconds)[:2]
+    def _sliced_seconds(self, tree: Tree) -> float:
+        """Roughly, with labels fixed greedily until it fits."""
+        width = int(math.log2(max(1, self._capacity(False, True) / 2)))
+        labels = search.labels_to_slice(tree, width) if tree.width <= width + _WIDEST_BITS else None
+        if labels is None:
+            return math.inf if tree.width > _WIDEST_BITS else self.rough_seconds(tree) * 2 ** (tree.width - width)
+        return self.rough_seconds(Tree(tree.network.without(labels), tree.path), len(labels))
 
     def _dense_is_faster(self, best: Contraction) -> bool:
         machine = self.machine
@@ -274,6 +312,4 @@ class _Chooser:
 
 def choose(demand: Demand, limits: Limits, search_seconds: float = LONGEST_SEARCH_SECONDS) -> Contraction:
     """Searches for a share of the time that the contraction will take, and for ``search_seconds`` at most."""
-    return _Chooser(demand, limits, min(search_seconds, LONGEST_SEARCH_SECONDS)).choose(
-        search.first_trees(demand.network, demand.order)
-    )
+    return _Chooser(demand, limits, min(search_seconds, LONGEST_SEARCH_SECONDS)).choose()

@@ -9,11 +9,11 @@ import numpy as np
 from ..codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
 from ..storage.paging import Paging
 from .machine import Machine
+from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
 from .schedule import Schedule
 from .steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
 
 SAMPLED_SHARE = 32
-_HOST_STEP_SECONDS, _HOST_ELEMENT_SECONDS, _CALL_SECONDS = 2e-7, 4e-9, 6e-5
 _PLAIN_PACKED_BITS = 22
 
 
@@ -116,7 +116,7 @@ class _Sizes:
 
 def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int) -> Forecast:
     tree = schedule.tree
-    host = sum(_HOST_STEP_SECONDS + _HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
+    host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
     sizes = _Sizes(Paging.choose(schedule.segment_bits), part_bits)
     paged = own = most_paged = most_own = working = 0.0
     step_bytes = []
@@ -139,6 +139,6 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
     paging = Paging.choose(schedule.segment_bits, most_paged)
     peak = fixed + math.ceil(most_paged / paging.slab_bytes) * paging.slab_bytes
     step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
-    seconds = _CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
+    seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
     least = min(peak, fixed + int(working) + paging.slab_bytes)
     return Forecast(seconds, peak, least, paging, step_seconds, tuple(step_bytes))

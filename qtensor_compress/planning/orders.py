@@ -2,10 +2,8 @@
 
 import collections
 import heapq
-import itertools
 import random
 from collections.abc import Iterable
-from typing import Any
 
 from .network import Network
 from .tree import Path, complete
@@ -87,40 +85,3 @@ def greedy_elimination(network: Network, by_fill: bool = False, seed: int | None
             scores[other] = score(other)
             heapq.heappush(heap, (scores[other], other))
     return order
-
-
-def _for_cotengra(network: Network) -> tuple[list[list[str]], list[str], dict[str, int]]:
-    import cotengra
-
-    symbol = {label: cotengra.get_symbol(n) for n, label in enumerate(dict.fromkeys(itertools.chain(*network.inputs)))}
-    inputs = [[symbol[label] for label in term] for term in network.inputs]
-    return inputs, [symbol[label] for label in network.output], dict.fromkeys(symbol.values(), 2)
-
-
-def _pairs(network: Network, steps: Iterable[Any]) -> Path:
-    """A path of pairs, from one of cotengra's, whose steps may take one tensor or several."""
-    nodes, path = list(range(len(network.inputs))), []
-    for step in steps:
-        last = nodes[step[0]]
-        for other in step[1:]:
-            path.append((last, nodes[other]))
-            last = len(network.inputs) + len(path)
-        nodes.append(last)
-    return tuple(path)
-
-
-def random_greedy(network: Network, trials: int, seed: int) -> Path:
-    import cotengrust
-
-    found = cotengrust.optimize_random_greedy_track_flops(*_for_cotengra(network), trials, seed=seed, use_ssa=True)
-    return _pairs(network, found[0])
-
-
-def refined(network: Network, path: Path, subtrees: int) -> Path:
-    """cotengra's exhaustive reordering of the costliest small subtrees."""
-    import cotengra
-
-    without_one = [tuple(node - (node > len(network.inputs)) for node in pair) for pair in path]
-    tree = cotengra.ContractionTree.from_path(*_for_cotengra(network), ssa_path=without_one)
-    tree.subtree_reconfigure_(subtree_size=8, maxiter=subtrees, minimize="combo-8", seed=0)
-    return _pairs(network, tree.get_ssa_path())

@@ -2,15 +2,13 @@
 
 import collections
 import functools
-import math
 from collections.abc import Iterable
 
-from .network import Network
+from .network import Labels, Network
+from .pairs import TABLE_BITS, Rates, pair_cost, slice_seconds
 
 #: Pairs of node numbers. The inputs are nodes 0 to n - 1, node n is the scalar one, and each pair adds a node.
 Path = tuple[tuple[int, int], ...]
-#: The largest tensor that a pass takes from the host.
-TABLE_BITS = 12
 
 
 class Tree:
@@ -43,21 +41,25 @@ class Tree:
         return self.path[node - self.leaves]
 
     @functools.cached_property
-    def _log2_work(self) -> float:
-        eighths = 1
-        for node, pair in enumerate(self.path, self.leaves):
-            small, large = sorted(len(self.labels[child]) for child in pair)
-            kept, met = len(self.labels[node]), self.work_bits[node]
-            if small > TABLE_BITS or met - max(kept, large) >= 4:
-                eighths += (24 << small) + (32 << large) + (32 << kept) + (1 << met)
-            else:
-                eighths += (1 if kept == met == large else 4) << met
-        return math.log2(eighths) - 3
+    def _pair_sizes(self) -> collections.Counter[tuple[int, ...]]:
+        bits = [len(labels) for labels in self.labels]
+        return collections.Counter(
+            (*sorted((bits[left], bits[right])), bits[node], self.work_bits[node])
+            for node, (left, right) in enumerate(self.path, self.leaves)
+        )
 
-    def log2_work(self) -> float:
-        """A quick measure for comparing trees, in gates on one element. Diagonal factors are nearly free, and a pair of
-        large tensors, or a matrix product, costs whole passes."""
-        return self._log2_work
+    def rough_seconds(self, rates: Rates) -> float:
+        """A quick measure for comparing trees."""
+        seconds, largest = slice_seconds(0, self.width > TABLE_BITS, rates), 2.0 ** min(self.width, 300)
+        for sizes, count in self._pair_sizes.items():
+            small, large, kept, met = (2.0 ** min(bits, 300) for bits in sizes)
+            seconds += count * pair_cost(small, large, kept, met, largest, rates)[0]
+        return seconds
+
+    def elimination_order(self) -> Labels:
+        labels = self.labels
+        summed = ((labels[a] | labels[b]) - labels[node] for node, (a, b) in enumerate(self.path, self.leaves))
+        return tuple(label for group in summed for label in sorted(group))
 
 
 def complete(network: Network, pairs: Iterable[tuple[int, int]]) -> Path:
