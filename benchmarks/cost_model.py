@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import qtensor_compress as qc
 from benchmarks import common
 from benchmarks.cases import cases
+from qtensor_compress.driver.setting import Setting
 
 LEAST_BUDGET = 1 << 20
 #: What the interpreter may add to a run, outside the budget: the plan's programs, and the caller's arrays.
@@ -113,6 +115,8 @@ def main():
     warnings.simplefilter("ignore")
     chosen = itertools.islice(cases(arguments.extra_qubits), 0, None, arguments.every)
     library = "cupy" if arguments.gpu else "numpy"
+    # A user's first long job does this.
+    Setting.of(qc.Options.of(backend=library, threads=arguments.threads), running=True).calibrate()
     strategies = ("compress",) if arguments.no_rivals else ("compress", "slice", "dense")
     summarise([measure(case, library, strategies, arguments.threads) for case in chosen])
 

@@ -13,7 +13,7 @@ from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View, scrambled
 from ..devices import Buffer, Device
 from ..planning.contraction import Contraction
-from ..planning.forecast import SAMPLED_SHARE
+from ..planning.forecast import SAMPLED_SHARE, SPARE_SHARE
 from ..planning.program import Code, Extraction
 from ..planning.steps import Pass, Step, Stored, Upload
 from ..storage.ledger import Account
@@ -126,7 +126,7 @@ class Engine:
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)
-                store.arena.shrink(0.75)
+                store.arena.shrink(SPARE_SHARE)
                 self.device.drop_cache(store.paging.slab_bytes, int(store.account.room_bytes) // 4)
         return result
 

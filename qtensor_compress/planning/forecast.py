@@ -14,6 +14,8 @@ from .schedule import Schedule
 from .steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
 
 SAMPLED_SHARE = 32
+#: The arena gives back its empty slabs after a step that leaves more than this share of its pages free.
+SPARE_SHARE = 0.75
 _PLAIN_PACKED_BITS = 22
 
 
@@ -114,12 +116,25 @@ class _Sizes:
         return draft + (8 << result.segment_bits if isinstance(step, Upload) else 0)
 
 
+def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> int:
+    """The arena keeps its slabs until most pages are free. Then each page in use may still hold on to one."""
+    slabs, peak = 0, 0.0
+    for fullest, left, outside in uses:
+        slabs = max(slabs, math.ceil(fullest / paging.slab_bytes))
+        peak = max(peak, slabs * paging.slab_bytes + outside)
+        if left < (1 - SPARE_SHARE) * slabs * paging.slab_bytes:
+            slabs = min(slabs, math.ceil(left / paging.page_bytes))
+    # The next slice starts with what this one leaves.
+    return int(max(peak, slabs * paging.slab_bytes + max((outside for _, _, outside in uses), default=0)))
+
+
 def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int) -> Forecast:
     tree = schedule.tree
     host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
     sizes = _Sizes(Paging.choose(schedule.segment_bits), part_bits)
-    paged = own = most_paged = most_own = working = 0.0
-    step_bytes = []
+    paged = own = working = 0.0
+    # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
+    uses: list[tuple[float, float, float]] = []
     for step in schedule.steps:
         result, reads = step.result, step.reads
         during = paged + sizes.lent(result) + sizes.segment(result) * np.arange(result.segments)
@@ -127,18 +142,19 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
             gone = np.bincount(last_waves(tensor, read) + 1, minlength=result.segments + 1)[:-1]
             during -= sizes.segment(tensor) * np.cumsum(gone)
         own += sizes.own(result)
-        most_paged, most_own = max(most_paged, during.max()), max(most_own, own + sizes.scratch(step))
         working = max(working, 2 * sizes.lent(result) + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
-        step_bytes.append(int(during.max() + own + sizes.scratch(step)))
         paged += sizes.segment(result) * result.segments - sum(sizes.segment(t) * t.segments for t, _ in reads)
+        uses.append((float(during.max()), paged, own + sizes.scratch(step)))
         own -= sum(sizes.own(tensor) for tensor, _ in reads)
+    step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
     fixed = program_bytes
     if schedule.steps:
-        most_own = max(most_own, own + (8 << piece_bits(schedule)) + 8192)
-        fixed += machine.fixed_bytes + int(most_own)
-    paging = Paging.choose(schedule.segment_bits, most_paged)
-    peak = fixed + math.ceil(most_paged / paging.slab_bytes) * paging.slab_bytes
+        uses.append((paged, paged, own + (8 << piece_bits(schedule)) + 8192))
+        fixed += machine.fixed_bytes
+    paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0))
+    peak = fixed + _most_reserved(uses, paging)
+    most_outside = int(max((outside for _, _, outside in uses), default=0))
     step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
-    least = min(peak, fixed + int(working) + paging.slab_bytes)
+    least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
     return Forecast(seconds, peak, least, paging, step_seconds, tuple(step_bytes))
