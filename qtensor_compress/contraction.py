@@ -37,7 +37,7 @@ class _NetworkJob(Job):
         if scale is not None and not 0 < scale < math.inf:
             raise ValueError(f"scale must be positive and finite, but is {scale}.")
         self.binary, self._scale, self.keep = binary, scale, keep
-        self.structure = (binary.network.digest, binary.order, scale is None, keep)
+        self.structure = (binary.network.digest, binary.order, scale is None, keep, binary.start)
         self.finish = results.dense
 
     def _held_bytes(self, limits: Limits, error: float) -> int:
@@ -49,14 +49,15 @@ class _NetworkJob(Job):
         many = len(network.output) > 2
         error = tolerance / (1 if self._scale else _GROWTH_OF_MANY if many else _GROWTH_OF_ONE)
         held = self._held_bytes(limits, error) if limits.machine.kind == "cpu" else 0
-        return [Demand(network, error, self.binary.order, repeats=2 if many else 3, keep=self.keep, result_bytes=held)]
+        order, start, repeats = self.binary.order, self.binary.start, 2 if many else 3
+        return [Demand(network, error, order, repeats=repeats, keep=self.keep, result_bytes=held, start=start)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         uploaded = {step.node for step in plan.contractions[0].schedule.steps if isinstance(step, Upload)}
         return Inputs(self.binary.arrays, uploaded), [Task(0, np.arange(len(self.binary.arrays)))]
 
     def identity(self) -> str:
-        return digest(self.structure, self._scale, arrays=self.binary.arrays)
+        return digest(self.structure[:-1], self._scale, arrays=self.binary.arrays)
 
     def result(self, values: list[Any]) -> Any:
         return self.binary.restore(values[0])
@@ -108,6 +109,7 @@ def contract(
     output: Iterable[Hashable],
     order: Iterable[Hashable] | None = None,
     *,
+    start: Iterable[Hashable] = (),
     scale: float | None = None,
     compressed_result: bool = False,
     wait: bool = True,
@@ -117,12 +119,14 @@ def contract(
 
     Returns a ``Result`` whose value is a NumPy array with one axis for each output label: complex128 or, beyond
     65,536 elements, complex64 if that can hold it. With ``compressed_result`` it is a ``CompressedArray``.
-    ``order`` is an elimination order for the planner to consider. The tolerance is relative to the result's norm, or
-    to ``scale``. With ``wait=False`` a ``Future`` of the result comes back at once; leave the arrays alone until then.
+    ``order`` is an elimination order for the planner to consider. It also considers the order of ``arrays`` as a
+    circuit's time order; if they are shuffled, give the labels on which the circuit begins as ``start``.
+    The tolerance is relative to the result's norm, or to ``scale``. With ``wait=False`` a ``Future`` of the result
+    comes back at once; leave the arrays alone until then.
     """
 
     def run(settings: Options) -> Result:
-        binary = binarise(arrays, inputs, output, order)
+        binary = binarise(arrays, inputs, output, order, start)
         if any(array.size == 0 for array in binary.arrays):
             zeros = np.zeros(binary.shape, np.complex64 if compressed_result else complex)
             return Result(compress(zeros, 0) if compressed_result else zeros, Report())
@@ -139,10 +143,11 @@ def plan(
     output: Iterable[Hashable],
     order: Iterable[Hashable] | None = None,
     *,
+    start: Iterable[Hashable] = (),
     scale: float | None = None,
     compressed_result: bool = False,
     **options: Any,
 ) -> Plan:
     """What ``contract`` would do, with nothing allocated. Pass it back as ``plan=`` to skip the search."""
-    job, settings = _job(binarise(arrays, inputs, output, order), scale, compressed_result, Options.of(**options))
+    job, settings = _job(binarise(arrays, inputs, output, order, start), scale, compressed_result, Options.of(**options))
     return plan_only([job], settings)

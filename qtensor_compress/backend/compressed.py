@@ -15,7 +15,7 @@ from ..options import Options
 from ..report import Report
 from .deferred import Deferred, Network
 from .expectation import is_expectation
-from .network import Gate, fingerprint, open_labels, read_gate
+from .network import Gate, fingerprint, first_labels, open_labels, read_gate
 from .totals import Totals
 
 _BACKEND_OF_DEVICE = {"auto": "auto", "cpu": "numpy_compressed", "gpu": "cupy_compressed"}
@@ -105,7 +105,7 @@ class CompressedBackend:
         inputs = [gate.labels for gate in gates]
         order = sorted({label for labels in inputs for label in labels}.difference(output))
         with self._turn:
-            result = contract([gate.array for gate in gates], inputs, output, order=order, **options)
+            result = contract([gate.array for gate in gates], inputs, output, order, start=first_labels(gates), **options)
             self.report = result.report
             self.totals.add(result.report, name)
         # The host adds up scalars in the precision that it gets them in.

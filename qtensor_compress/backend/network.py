@@ -42,6 +42,11 @@ def open_labels(tensors: Sequence[Any], slice_dict: Mapping[Any, Any]) -> frozen
     return frozenset(int(v) for tensor in tensors for v in tensor.indices if v.name in names)
 
 
+def first_labels(gates: Sequence[Gate]) -> list[int]:
+    """Where the qubits' wires begin. Buckets are in elimination order, so this is all that is left of time order."""
+    return [label for gate in gates if gate.wire_end.startswith("i_") for label in gate.labels]
+
+
 def fingerprint(gates: Sequence[Gate], output: Sequence[int]) -> str:
     """Equal for contractions of equal arrays in equal places."""
     digest = hashlib.sha256(repr(([(gate.labels, gate.array.shape) for gate in gates], output)).encode())

@@ -45,6 +45,8 @@ class Demand:
     scratch_bytes: int = 0  # what reading the result takes on the device
     result_bytes: int = 0  # one copy of the result, if the device holds it
     tail_bits: float = 0.0
+    #: The labels on which a circuit begins, if its tensors are not in time order.
+    start: Labels = ()
 
     def extra_bytes(self, sliced: bool, lossy: bool) -> int:
         """A slice's result is added to its part's, and that to the total; another seed's is made beside the first."""
@@ -84,7 +86,7 @@ def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
 
 def rough_seconds(demand: Demand, machine: Machine) -> float:
     """From the first trees, before any search."""
-    trees = search.first_trees(demand.network, demand.order)
+    trees = search.first_trees(demand.network, demand.order, demand.start)
     return demand.count * min(_rough_seconds(tree, machine) for tree in trees)
 
 
@@ -100,7 +102,7 @@ class _Track:
 class _Chooser:
     def __init__(self, demand: Demand, limits: Limits, search_seconds: float) -> None:
         self.demand, self.limits, self.machine = demand, limits, limits.machine
-        self.first = sorted(search.first_trees(demand.network, demand.order), key=self.rough_seconds)
+        self.first = sorted(search.first_trees(demand.network, demand.order, demand.start), key=self.rough_seconds)
         self.search = Search(self.first[0], Rates.of(self.machine), demand.count, search_seconds)
         self.best: Contraction | None = None
         self.leanest: Contraction | None = None

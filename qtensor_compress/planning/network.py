@@ -48,6 +48,7 @@ class Binary:
     arrays: list[np.ndarray]
     order: Labels
     shape: tuple[int, ...]
+    start: Labels = ()
 
     def restore(self, flat: np.ndarray) -> np.ndarray:
         """The result, from the padded one."""
@@ -77,7 +78,9 @@ def _in_bits(values: np.ndarray, labels: Sequence[Hashable]) -> tuple[np.ndarray
     return in_bits(values), kept
 
 
-def binarise(arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None) -> Binary:
+def binarise(
+    arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None, start: Any = ()
+) -> Binary:
     values = [_numeric(array, number) for number, array in enumerate(arrays)]
     terms, opened = [tuple(term) for term in inputs], tuple(output)
     if len(values) != len(terms) or not values:
@@ -107,4 +110,5 @@ def binarise(arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hash
 
     converted = [_in_bits(array, term) for array, term in zip(values, terms, strict=True)]
     network = Network(tuple(expand(labels) for _, labels in converted), expand(opened))
-    return Binary(network, [array for array, _ in converted], expand(order), tuple(sizes[label] for label in opened))
+    shape, start = tuple(sizes[label] for label in opened), expand(label for label in start if label in sizes)
+    return Binary(network, [array for array, _ in converted], expand(order), shape, start)

@@ -39,6 +39,34 @@ def from_elimination(network: Network, order: Iterable[int]) -> Path:
     return complete(network, path)
 
 
+def swept(network: Network, start: Iterable[int], widest: int = 96) -> list[int]:
+    """An elimination order that moves one front away from ``start``: from a circuit's inputs, that is time order.
+
+    It sums the label that widens the front least and, of those, has waited longest. It stops past ``widest``.
+    """
+    waiting: dict[int, set[int]] = collections.defaultdict(set)
+    for node, term in enumerate(network.inputs):
+        for label in term:
+            waiting[label].add(node)
+    front, opened, order = dict.fromkeys(start), set(network.output), []
+
+    def reached(label: int) -> set[int]:
+        return {other for node in waiting[label] for other in network.inputs[node]}
+
+    def growth(label: int) -> int:
+        others = reached(label) - {label}
+        return len(others - front.keys()) - sum(waiting[other] <= waiting[label] for other in others - opened)
+
+    while len(front) <= widest and (ready := [label for label in front if label not in opened]):
+        order.append(label := min(ready, key=growth))
+        nodes = set(waiting[label])
+        for other in sorted(reached(label)):
+            front.setdefault(other)
+            waiting[other] -= nodes
+        del front[label]
+    return order
+
+
 def _neighbours(network: Network) -> dict[int, set[int]]:
     neighbours: dict[int, set[int]] = collections.defaultdict(set)
     for term in (*network.inputs, network.output):

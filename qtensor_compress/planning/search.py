@@ -29,7 +29,7 @@ _MOST_SLICED = 40
 
 
 @functools.lru_cache(maxsize=4)
-def first_trees(network: Network, order: Labels) -> list[Tree]:
+def first_trees(network: Network, order: Labels, start: Labels) -> list[Tree]:
     """What can be had at once."""
     if network.state:
         return [Tree(network, orders.in_time_order(network))]
@@ -37,7 +37,8 @@ def first_trees(network: Network, order: Labels) -> list[Tree]:
     if order:
         trees.append(Tree(network, orders.from_elimination(network, order)))
     if trees[0].width > 16:
-        trees.append(Tree(network, orders.in_time_order(network)))
+        in_time = orders.from_elimination(network, orders.swept(network, start)) if start else None
+        trees.append(Tree(network, in_time or orders.in_time_order(network)))
     return trees
 
 
