@@ -88,7 +88,10 @@ def summarise(outcomes):
     share("  or within 1 MiB more", [seen <= r.budget_bytes + INTERPRETER_BYTES for r, *_, seen in rows])
     for name, some, margin in (("exact", exact, 0.15), ("lossy", lossy, 0.3)):
         peaks = [(r.predicted_peak_bytes, r.peak_bytes, seen) for r, *_, seen in some]
-        share(f"{name} runs, prediction within {margin:.0%} of the ledger", [abs(p - h) <= margin * h for p, h, _ in peaks])
+        share(
+            f"{name} runs, prediction within {margin:.0%} of the ledger",
+            [abs(p - h) <= margin * h for p, h, _ in peaks],
+        )
         share("  of the seen peak, from 8 MiB", [abs(p - s) <= margin * s for p, h, s in peaks if h >= 8 << 20])
     share("error within the tolerance", [error <= allowed for _, error, allowed, _ in lossy])
     share("error within three tolerances, or flagged", [e <= 3 * a or not r.tolerance_met for r, e, a, _ in lossy])

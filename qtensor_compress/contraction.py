@@ -11,6 +11,7 @@ import numpy as np
 from .driver.attempt import norm
 from .driver.background import in_background
 from .driver.job import Job, digest
+from .driver.pilot import tail_bits
 from .driver.solve import plan_only, solve
 from .execution import results
 from .execution.engine import Engine
@@ -50,7 +51,8 @@ class _NetworkJob(Job):
         error = tolerance / (1 if self._scale else _GROWTH_OF_MANY if many else _GROWTH_OF_ONE)
         held = self._held_bytes(limits, error) if limits.machine.kind == "cpu" else 0
         order, start, repeats = self.binary.order, self.binary.start, 2 if many else 3
-        return [Demand(network, error, order, repeats=repeats, keep=self.keep, result_bytes=held, start=start)]
+        pilot = functools.partial(tail_bits, self.binary.arrays)
+        return [Demand(network, error, order, 1, repeats, self.keep, result_bytes=held, start=start, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         uploaded = {step.node for step in plan.contractions[0].schedule.steps if isinstance(step, Upload)}
@@ -149,5 +151,7 @@ def plan(
     **options: Any,
 ) -> Plan:
     """What ``contract`` would do, with nothing allocated. Pass it back as ``plan=`` to skip the search."""
-    job, settings = _job(binarise(arrays, inputs, output, order, start), scale, compressed_result, Options.of(**options))
+    job, settings = _job(
+        binarise(arrays, inputs, output, order, start), scale, compressed_result, Options.of(**options)
+    )
     return plan_only([job], settings)

@@ -75,8 +75,8 @@ def test_exports(name):
 @pytest.mark.parametrize(
     ("function", "positional", "keywords"),
     [
-        (qc.contract, "arrays inputs output order", "scale compressed_result wait"),
-        (qc.plan, "arrays inputs output order", "scale compressed_result"),
+        (qc.contract, "arrays inputs output order", "start scale compressed_result wait"),
+        (qc.plan, "arrays inputs output order", "start scale compressed_result"),
         (qc.amplitude, "circuit bits open", ""),
         (qc.qaoa.energy, "graph gamma beta", "route wait"),
         (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),

@@ -105,7 +105,9 @@ class CompressedBackend:
         inputs = [gate.labels for gate in gates]
         order = sorted({label for labels in inputs for label in labels}.difference(output))
         with self._turn:
-            result = contract([gate.array for gate in gates], inputs, output, order, start=first_labels(gates), **options)
+            result = contract(
+                [gate.array for gate in gates], inputs, output, order, start=first_labels(gates), **options
+            )
             self.report = result.report
             self.totals.add(result.report, name)
         # The host adds up scalars in the precision that it gets them in.

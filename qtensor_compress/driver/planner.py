@@ -1,5 +1,6 @@
 """Finds the plan for a job: the one given, one from earlier, or the best of a new search."""
 
+import bisect
 import collections
 import dataclasses
 import math
@@ -11,11 +12,13 @@ from ..planning.choice import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Demand, L
 from ..planning.contraction import Contraction
 from ..planning.machine import Machine
 from ..planning.plan import Plan
+from ..planning.refusal import too_many
 from ..units import format_bytes
 from .job import Job
 from .setting import Setting
 
 _WORTH_CALIBRATING_SECONDS = 1.0
+_SCREENING_SECONDS = 2.0
 _SEARCH_GAIN = 30  # the most that a search is hoped to take off a rough guess
 _CACHED_CONTRACTIONS = 4096
 _cache: collections.OrderedDict[Hashable, Plan] = collections.OrderedDict()
@@ -59,41 +62,62 @@ def _plan_of(
     )
 
 
+def _seconds(demand: Demand, contraction: Contraction) -> float:
+    return contraction.forecast.seconds * contraction.slices * demand.count
+
+
 def _search(job: Job, limits: Limits, options: Options, caution: Caution, to_beat: float) -> Plan:
     """Gives up, with a refusal, as soon as it is plain that the job would take longer than ``to_beat``."""
+    search_seconds = min(to_beat / 4, LONGEST_SEARCH_SECONDS)
+
+    def chosen_for(demand: Demand, seconds: float, longest: float) -> Contraction:
+        try:
+            contraction = choose(demand, limits, seconds)
+        except Refusal as refusal:
+            hint = _tolerance_hint(job, demand, limits, options, refusal) if to_beat == math.inf else ""
+            raise Refusal(f"{refusal}{hint}") from None
+        if _seconds(demand, contraction) > longest:
+            raise Refusal("Another route is faster.")
+        return contraction
+
     probe = job.probe(limits, options.tolerance)
-    doubtful = probe and rough_seconds(probe, limits.machine) > min(to_beat, LONGEST_SECONDS)
-    if probe and doubtful and choose(probe, limits, to_beat / 8).forecast.seconds > to_beat:
-        raise Refusal("Another route is faster.")
+    if probe and rough_seconds(probe, limits.machine) > min(to_beat, LONGEST_SECONDS):
+        chosen_for(probe, min(search_seconds / 2, _SCREENING_SECONDS), to_beat)
     demands = _demands(job, limits, options, options.tolerance, caution)
     # The largest come first, so that a refusal is prompt.
     order = sorted(range(len(demands)), key=lambda n: -len(demands[n].network.inputs))
-    chosen, seconds = dict[int, Contraction](), 0.0
+    chosen, seconds, total = dict[int, Contraction](), 0.0, sum(demand.count for demand in demands)
+    each = search_seconds / max(1, len(demands))
     for n in order:
-        try:
-            chosen[n] = choose(
-                demands[n], limits, min(to_beat / 4, LONGEST_SEARCH_SECONDS) / min(len(demands), 8 + len(chosen))
-            )
-        except Refusal as refusal:
-            raise Refusal(f"{refusal}{_tolerance_hint(job, n, limits, options, refusal)}") from None
-        seconds += chosen[n].forecast.seconds * chosen[n].slices * demands[n].count
-        if seconds > to_beat:
-            raise Refusal("Another route is faster.")
+        chosen[n] = chosen_for(demands[n], each, to_beat - seconds)
+        seconds += _seconds(demands[n], chosen[n])
+        if seconds > LONGEST_SECONDS and len(demands) > 1:
+            raise too_many(limits.budget_bytes, len(chosen), len(demands), seconds, chosen[n].slices > 1)
+        if len(chosen) == 1 < len(demands) and seconds / demands[n].count * total > min(to_beat, LONGEST_SECONDS):
+            # If all were like the largest, the job would be given up. The median one says whether they are.
+            median = dataclasses.replace(demands[order[len(order) // 2]], count=total // 2)
+            chosen_for(median, each, to_beat)
     contractions = tuple(chosen[n] for n in range(len(demands)))
     return _plan_of(job.route, limits, options.tolerance, demands, contractions)
 
 
-def _tolerance_hint(job: Job, number: int, limits: Limits, options: Options, refusal: Refusal) -> str:
+def _tolerance_hint(job: Job, demand: Demand, limits: Limits, options: Options, refusal: Refusal) -> str:
     """Tries looser tolerances on the first trees, without a search."""
     if not options.lossy or refusal.hopeless:
         return ""
-    for power in range(math.floor(math.log10(options.tolerance)) + 1, 0):
+
+    def fits(tolerance: float) -> bool:
+        looser = job.probe(limits, tolerance) or job.demands(limits, tolerance)[0]
         try:
-            choose(_demands(job, limits, options, 10.0**power, Caution())[number], limits, 0)
+            choose(dataclasses.replace(demand, error=looser.error, result_bytes=looser.result_bytes), limits, 0)
         except Refusal:
-            continue
-        return f" A tolerance of {10.0**power:g} would fit."
-    return " No looser tolerance was found to fit."
+            return False
+        return True
+
+    tolerances = [10.0**power for power in range(math.floor(math.log10(options.tolerance)) + 1, 0)]
+    if not (tolerances and fits(tolerances[-1])):
+        return " No looser tolerance was found to fit."
+    return f" A tolerance of {tolerances[bisect.bisect(tolerances[:-1], False, key=fits)]:g} would fit."
 
 
 def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:

@@ -38,7 +38,9 @@ def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
 class _Solver:
     def __init__(self, jobs: Sequence[Job], options: Options) -> None:
         self.jobs, self.options, self.caution = jobs, options, Caution()
-        self.plan_clock, self.estimate_seconds, self.peak_bytes = Stopwatch(), 0.0, 0
+        self.plan_clock, self.estimate_seconds = Stopwatch(), 0.0
+        #: Measured and predicted, for the attempt that held the most.
+        self.peaks = (0, 0)
         self.notes: list[str] = []
         with self.plan_clock.running():
             self.setting = Setting.of(options, running=True)
@@ -83,11 +85,11 @@ class _Solver:
                 continue
             break
         self.estimate_seconds += attempt.estimate_clock.seconds
-        self.peak_bytes = max(self.peak_bytes, attempt.tally.peak_bytes)
+        self.peaks = max(self.peaks, (attempt.tally.peak_bytes, plan.predicted_peak_bytes))
         return attempt, estimate
 
     def _recover(self, plan: Plan, error: MemoryError) -> None:
-        self.peak_bytes = max(self.peak_bytes, getattr(error, "peak_bytes", 0))
+        self.peaks = max(self.peaks, (getattr(error, "peak_bytes", 0), plan.predicted_peak_bytes))
         if isinstance(error, OverBudget) and plan.compressed_tensors:
             self.caution = dataclasses.replace(self.caution, spare_bits=2 * self.caution.spare_bits + 1.5)
             self.notes.append("The data compressed worse than planned, so the job was planned again with more room.")
@@ -149,13 +151,13 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
         estimate_seconds=solver.estimate_seconds,
         predicted_seconds=plan.predicted_seconds,
         budget_bytes=solver.budget_bytes,
-        predicted_peak_bytes=plan.predicted_peak_bytes,
+        predicted_peak_bytes=solver.peaks[1],
         dense_peak_bytes=plan.dense_peak_bytes,
         slices=plan.slices,
         resumed_parts=attempt.resumed_parts,
         notes=solver.notes,
         memory_trace=tally.trace,
-        **{name: getattr(tally, name) for name in COUNTS} | {"peak_bytes": solver.peak_bytes},
+        **{name: getattr(tally, name) for name in COUNTS} | {"peak_bytes": solver.peaks[0]},
     )
     report.total_seconds = time.perf_counter() - start
     return Result(value, report)

@@ -1,12 +1,12 @@
 """Chooses, for one network, the fastest of dense, sliced, compressed and spilled that keeps the budget."""
 
 import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..storage.paging import LEAST_SEGMENT_BITS
-from ..units import format_bytes, format_seconds
 from . import search
 from .annealing import Annealing
 from .contraction import Contraction
@@ -14,22 +14,18 @@ from .forecast import Forecast, bits_per_part
 from .machine import Machine
 from .network import Labels, Network
 from .pairs import Rates, segment_count_bits
-from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Search
+from .refusal import Refusal, too_large, too_slow, too_wide
+from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
 from .tree import Tree
 
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
+_WIDEST_SAMPLED_BITS = 48
 _MOST_SEGMENT_COUNT_BITS = 10
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
+_WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
-
-
-class Refusal(MemoryError):
-    """A job that cannot fit, or that would take absurdly long."""
-
-    #: No budget would help.
-    hopeless = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +43,8 @@ class Demand:
     tail_bits: float = 0.0
     #: The labels on which a circuit begins, if its tensors are not in time order.
     start: Labels = ()
+    #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
+    pilot: Callable[[float, Tree], float] | None = None
 
     def extra_bytes(self, sliced: bool, lossy: bool) -> int:
         """A slice's result is added to its part's, and that to the total; another seed's is made beside the first."""
@@ -96,20 +94,30 @@ class _Track:
 
     lossy: bool
     room: float  # in elements; it shrinks when a tree that should have fitted does not
+    effort: Effort
     best: Annealing | None = None
 
 
 class _Chooser:
     def __init__(self, demand: Demand, limits: Limits, search_seconds: float) -> None:
         self.demand, self.limits, self.machine = demand, limits, limits.machine
-        self.first = sorted(search.first_trees(demand.network, demand.order, demand.start), key=self.rough_seconds)
-        self.search = Search(self.first[0], Rates.of(self.machine), demand.count, search_seconds)
+        self.trees = sorted(search.first_trees(demand.network, demand.order, demand.start), key=self.rough_seconds)
+        self.search = Search(self.trees[0], Rates.of(self.machine), demand.count, search_seconds)
         self.best: Contraction | None = None
         self.leanest: Contraction | None = None
         #: The time of the best, and the least of those that were dropped as too slow.
         self.to_beat = self.least_seconds = math.inf
         self.tried: set[tuple[Tree, bool]] = set()
-        self.may_slice = limits.strategy != "dense" and not demand.keep
+        # A sum of slices needs room for more copies of the result.
+        self.may_slice = (
+            limits.strategy != "dense" and not demand.keep and demand.extra_bytes(True, False) < limits.budget_bytes
+        )
+
+    @functools.cached_property
+    def _tail_bits(self) -> float:
+        demand, tree = self.demand, self.trees[0]
+        sampled = demand.pilot and tree.width <= _WIDEST_SAMPLED_BITS and demand.pilot(demand.error, tree)
+        return demand.tail_bits + (sampled or 0.0)
 
     def rough_seconds(self, tree: Tree, sliced: int = 0) -> float:
         return self.demand.count * _rough_seconds(tree, self.machine, sliced)
@@ -144,8 +152,16 @@ class _Chooser:
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
         return range(max(largest, LEAST_SEGMENT_BITS), max(bits - _MOST_SEGMENT_COUNT_BITS, LEAST_SEGMENT_BITS) - 1, -1)
 
+    def _contraction(
+        self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine
+    ) -> Contraction:
+        demand = self.demand
+        tail_bits = demand.tail_bits if above is None else self._tail_bits
+        facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
+        return Contraction(demand.network, machine, *facts).on_tree(tree)
+
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
-        demand, sizes, machines = self.demand, self._segment_sizes(tree), [self.machine]
+        sizes, machines = self._segment_sizes(tree), [self.machine]
         # Smaller chunks take more passes, but leave a small tensor enough segments to be rewritten in place.
         if (
             LEAST_SEGMENT_BITS < tree.width < _IN_PLACE_BITS
@@ -155,8 +171,7 @@ class _Chooser:
             machines.append(dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS))
         for machine in machines:
             for segment_bits in sizes[1:] or sizes if spill else sizes:
-                facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, demand.tail_bits)
-                candidate = Contraction(demand.network, machine, *facts).on_tree(tree)
+                candidate = self._contraction(tree, sliced, above, segment_bits, machine)
                 if self._fits(candidate, spill):
                     return candidate
                 # Smaller segments save a few segments' worth, which matters to a refusal only if nothing can be sliced.
@@ -187,13 +202,16 @@ class _Chooser:
     def _capacity(self, lossy: bool, with_host: bool = False) -> float:
         """The elements that the budget holds."""
         room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False, lossy)
-        return max(1, room) / (bits_per_part(self.demand.error, self.demand.tail_bits) / 4 if lossy else 8)
+        return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)
 
     def _may_win(self, rough: float, lossy: bool) -> bool:
         return rough * (self.demand.repeats / _WORTH_LOSS if lossy else 1) <= 2 * self.to_beat
 
-    def _try(self, tree: Tree, sliced: Labels, lossy: bool, slicing: bool) -> bool:
-        """Whether it fits on the device as it is. With ``slicing`` it slices on until it fits or is too slow."""
+    def _try(self, tree: Tree, sliced: Labels, lossy: bool, slicing: bool) -> bool | None:
+        """Whether it fits on the device as it is, or ``None`` if it is too slow to ask.
+
+        With ``slicing`` it slices on until it fits or is too slow.
+        """
         # A pass does not store the widest step of a tree, if that is summed down again at once.
         hopeful = min(_WIDEST_BITS, int(math.log2(self._capacity(lossy, True))) + 3 + tree.network.symmetric)
         given = sliced
@@ -201,7 +219,7 @@ class _Chooser:
             rough = self.rough_seconds(tree, len(sliced))
             if rough > LONGEST_SECONDS or not self._may_win(rough, lossy):
                 self.least_seconds = min(self.least_seconds, rough)
-                return False
+                return None if sliced == given else False
             if tree.width <= (hopeful if self.may_slice else _WIDEST_BITS) and (tree, lossy) not in self.tried:
                 self.tried.add((tree, lossy))
                 for candidate in self._candidates(tree, sliced, lossy):
@@ -216,22 +234,26 @@ class _Chooser:
             tree = Tree(tree.network.without(more), tree.path)
 
     def _anneal_to_fit(self, losses: list[bool], whole_seconds: float, sliced_seconds: float) -> None:
-        """Searches for trees and slices together, an exact round and a lossy one in turn."""
-        tracks = [_Track(lossy, self._capacity(lossy) / _OVERHEAD) for lossy in losses]
-        self.search.start_from(min(self.to_beat, sliced_seconds))
-        for turn in itertools.count():
-            tracks = [track for track in tracks if self._may_win(1.5 * whole_seconds, track.lossy)]
-            if not tracks:
-                return
-            track = tracks[turn // 2 % len(tracks)]
-            hoped = min([sliced_seconds, *(self.demand.count * t.best.seconds for t in tracks if t.best)])
-            found = self.search.anneal(self.to_beat if self.best else hoped, track.best, track.room, self.may_slice)
+        """Searches for trees and slices together. The exact search is the same with a lossy one beside it or not."""
+        first = min(self.to_beat, sliced_seconds)
+        tracks = [
+            _Track(lossy, self._capacity(lossy) / _OVERHEAD, self.search.branch(first, 1 / (1 + n)))
+            for n, lossy in enumerate(losses)
+        ]
+        while tracks := [track for track in tracks if self._may_win(1.5 * whole_seconds, track.lossy)]:
+            track = min(tracks, key=lambda track: track.effort.seconds / track.effort.share)
+            # Until a plan fits, the job may yet be refused.
+            found = self.search.anneal(track.effort, self.to_beat, track.best, track.room, self.may_slice)
             if found is None:
-                return
-            if track.best is None or found.seconds < 1.2 * track.best.seconds:
-                self.search.count_schedule()
+                tracks.remove(track)
+            elif (
+                track.best is None
+                or found.seconds < _WORTH_SCHEDULING * track.best.seconds
+                or track.best.held > track.room
+            ):
+                self.search.count_schedule(track.effort)
                 tree = Tree(self.demand.network.without(found.sliced), found.path())
-                if not self._try(tree, found.sliced, track.lossy, self.may_slice):
+                if self._try(tree, found.sliced, track.lossy, self.may_slice) is False:
                     track.room = min(track.room, found.held) * 0.9
                 if track.best is None or found.seconds < track.best.seconds or track.best.held > track.room:
                     track.best = found
@@ -247,14 +269,14 @@ class _Chooser:
         limits = self.limits
         forced = limits.compress_above is not None or limits.strategy == "compress"
         losses = [True] if forced else [False, True] if limits.strategy == "auto" else [False]
-        found = self.search.whole_trees(self._capacity(forced) / _OVERHEAD)
-        trees = sorted([*found, *self.first], key=self.rough_seconds)
+        room = self._capacity(False) / _OVERHEAD * (32 / bits_per_part(self.demand.error) if forced else 1)
+        trees = self.trees = sorted([*self.search.whole_trees(room), *self.trees], key=self.rough_seconds)
         self._choose_among(trees, losses, forced)
         if self.best is None and limits.strategy == "compress" and limits.compress_above is None:
             self._choose_among(trees, [False], False)
         if self.best is None or self.to_beat > 4 * LONGEST_SECONDS:
             self.least_seconds = min(self.least_seconds, self.to_beat)
-            raise self._refusal(trees[0])
+            raise self._refusal(trees, losses)
         return self.best
 
     def _choose_among(self, trees: list[Tree], losses: list[bool], forced: bool) -> None:
@@ -265,7 +287,7 @@ class _Chooser:
             for tree in trees:
                 if self.to_beat > _SKETCH_SECONDS * len(tree.path):
                     self._try(tree, (), lossy, False)
-        if self._settled(forced):
+        if self._settled(forced) or self.demand.extra_bytes(False, False) >= self.limits.budget_bytes:
             return
         # Time order is often the best whole, and by far the worst in slices.
         whole_seconds = self.rough_seconds(trees[0])
@@ -288,28 +310,25 @@ class _Chooser:
         codec = (machine.decode_seconds + machine.encode_seconds) * self.demand.repeats
         return not best.schedule.steps or codec > 2 * machine.dense_seconds * _WORTH_LOSS
 
-    def _refusal(self, tree: Tree) -> Refusal:
-        budget, unsliced = format_bytes(self.limits.budget_bytes), self.rough_seconds(tree)
-        dense_bytes = 8 << tree.width - tree.network.symmetric
-        if unsliced > LONGEST_SECONDS or (tree.width > _WIDEST_BITS and not self.may_slice):
-            refusal = Refusal(
-                f"The best order found has a tensor of 2^{tree.width} elements ({format_bytes(dense_bytes)}) and would "
-                f"take about {format_seconds(unsliced)}. No memory or tolerance helps: use a smaller depth or problem."
-            )
-            refusal.hopeless = True
-            return refusal
-        if self.least_seconds < math.inf:
-            return Refusal(
-                f"Within a budget of {budget} this would take at least {format_seconds(self.least_seconds)}. "
-                f"With about {format_bytes(2 * dense_bytes)} of memory it needs no slicing."
-            )
-        need = (
-            self._need(self.leanest, "forecast")
-            if self.leanest
-            else 2 * dense_bytes + self.demand.extra_bytes(False, False)
-        )
-        cure = "Raise memory." + (" Spilling does not bring it down that far." if self.limits.host_bytes else "")
-        return Refusal(f"This needs {format_bytes(need)} ({need} bytes), but the budget is {budget}. {cure}")
+    def _unsliced_bytes(self, trees: list[Tree], losses: list[bool]) -> int:
+        """The least memory in which one of the trees runs whole."""
+        tree, needs = min(trees, key=lambda tree: tree.width), []
+        if tree.width > _WIDEST_BITS:
+            return 16 << tree.width
+        for lossy in losses:
+            facts = (self._thresholds(tree, lossy)[-1], self._segment_sizes(tree)[-1])
+            needs.append(self._need(self._contraction(tree, (), *facts, self.machine), "forecast"))
+        return min(needs)
+
+    def _refusal(self, trees: list[Tree], losses: list[bool]) -> Refusal:
+        limits, best = self.limits, trees[0]
+        trees = [tree for tree in trees if self.rough_seconds(tree) <= LONGEST_SECONDS]
+        if not any(self.may_slice or tree.width <= _WIDEST_BITS for tree in trees):
+            return too_wide(best.width, 8 << best.width - best.network.symmetric, self.rough_seconds(best))
+        if self.may_slice and self.least_seconds < math.inf:
+            return too_slow(limits.budget_bytes, self.least_seconds, self._unsliced_bytes(trees, losses))
+        need = self._need(self.leanest, "forecast") if self.leanest else self._unsliced_bytes(trees, losses)
+        return too_large(limits.budget_bytes, need, limits.host_bytes > 0)
 
 
 def choose(demand: Demand, limits: Limits, search_seconds: float = LONGEST_SEARCH_SECONDS) -> Contraction:

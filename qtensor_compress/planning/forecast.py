@@ -16,6 +16,7 @@ from .steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
 SAMPLED_SHARE = 32
 #: The arena gives back its empty slabs after a step that leaves more than this share of its pages free.
 SPARE_SHARE = 0.75
+GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
 _PLAIN_PACKED_BITS = 22
 
 
@@ -25,7 +26,7 @@ def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
     Among tensors of one norm this is close to the worst: a block's width is concave in its size. The step is
     sqrt(6) errors for random rounding, a block's largest part is 2.3 deviations, and a sign and rounding up add 1.5.
     """
-    width = math.log2(1 + 2.3 * 2**-tail_bits / (math.sqrt(6) * error)) + 1.5 if error else math.inf
+    width = math.log2(1 + GAUSSIAN_TOP * 2**-tail_bits / (math.sqrt(6) * error)) + 1.5 if error else math.inf
     return (width + (width > 16) / 2 if width <= _PLAIN_PACKED_BITS else 32) + 32 * ROW_WORDS / (2 * TILE)
 
 

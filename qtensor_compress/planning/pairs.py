@@ -1,6 +1,6 @@
 """What one pair of a tree costs, from four sizes: quick enough to steer a search.
 
-``small`` and ``large`` are the operands' elements, ``kept`` the result's, and ``met`` those of all their labels together.
+``small`` and ``large`` are the operands' elements, ``kept`` the result's, and ``met`` those of all their labels.
 The forecast of a whole schedule has the last word. ``pair_cost`` is plain arithmetic, which Numba compiles too.
 """
 

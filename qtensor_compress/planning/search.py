@@ -4,9 +4,11 @@ Effort is counted in nominal seconds from the size of the network, not by the cl
 however busy the machine is.
 """
 
-import collections
+import dataclasses
 import functools
 import math
+
+import numpy as np
 
 from . import orders
 from .annealing import Annealing
@@ -26,6 +28,9 @@ _LEAST_SWEEPS, _FIRST_SWEEPS, _GROWTH = 256, 2000, 1.4
 #: A hot round can find another tree altogether, and a cool one polishes the one that it is given.
 _HEATS = (0.7, 0.3)
 _MOST_SLICED = 40
+_DOUBTFUL_SECONDS = 3.0
+#: A long search ends when its effort has grown by this factor since it last found a tree that much better.
+_PATIENT_SECONDS, _STALL, _GAIN = 3.0, 3.0, 0.93
 
 
 @functools.lru_cache(maxsize=4)
@@ -42,14 +47,34 @@ def first_trees(network: Network, order: Labels, start: Labels) -> list[Tree]:
     return trees
 
 
+@dataclasses.dataclass
+class Effort:
+    """What one line of search has used. Its rounds grow longer, and have seeds of their own."""
+
+    share: float = 1.0  # of the allowed time
+    seconds: float = 0.0
+    rounds: int = 0
+    #: The best time so far, and the effort at which it last fell by a step worth having.
+    best_seconds: float = math.inf
+    gained_at: float = 0.0
+
+    @property
+    def stalled(self) -> bool:
+        return self.seconds > max(_PATIENT_SECONDS, _STALL * self.gained_at)
+
+    def record(self, found: Annealing, seconds: float) -> None:
+        self.seconds, self.rounds = self.seconds + seconds, self.rounds + 1
+        if found.held <= found.room and found.seconds < _GAIN * self.best_seconds:
+            self.best_seconds, self.gained_at = found.seconds, self.seconds
+
+
 class Search:
-    """Rounds of annealing, each longer than the last, for a network that will be contracted ``count`` times."""
+    """Rounds of annealing, for a network that will be contracted ``count`` times."""
 
     def __init__(self, first: Tree, rates: Rates, count: int, most_seconds: float) -> None:
         self._first, self._rates, self._count, self._most_seconds = first, rates, count, most_seconds
         self._tensors, self._first_seconds = len(first.network.inputs), count * first.rough_seconds(rates)
-        self._spent, self._sweeps = 0.0, float(_FIRST_SWEEPS)
-        self.rounds = 0
+        self._spent, self._whole_effort = 0.0, Effort()
 
     @functools.cached_property
     def _whole(self) -> Annealing | None:
@@ -58,66 +83,79 @@ class Search:
         return Annealing(core, self._first.elimination_order(), self._rates) if len(core.nodes) > 2 else None
 
     def _allowed_seconds(self, job_seconds: float) -> float:
-        """A poor first tree earns some patience. A job that is going to be refused earns little."""
-        if job_seconds > LONGEST_SECONDS:
-            return min(self._most_seconds, 3.0 if job_seconds < 1e3 * LONGEST_SECONDS else 0.8)
+        """A poor first tree earns some patience."""
         if max(job_seconds, self._first_seconds) < _TINY_SECONDS:
             return 0.0
         patience = min(self._first_seconds, self._most_seconds / 10)
         least = 3 * _SCHEDULE_SECONDS * self._tensors * self._most_seconds / LONGEST_SEARCH_SECONDS
-        return min(self._most_seconds, max(least, _SHARE * max(job_seconds, patience)))
+        return max(least, _SHARE * max(job_seconds, patience))
 
-    def anneal(self, job_seconds: float, start: Annealing | None, room: float, slicing: bool) -> Annealing | None:
+    def _left_seconds(self, effort: Effort, job_seconds: float) -> float:
+        """A job that looks as if it will be refused earns little."""
+        most = self._most_seconds
+        if job_seconds > LONGEST_SECONDS:
+            most = min(most, _DOUBTFUL_SECONDS / (1 if job_seconds < 1e3 * LONGEST_SECONDS else 2))
+        return min(most - self._spent, effort.share * self._allowed_seconds(job_seconds) - effort.seconds)
+
+    def anneal(
+        self, effort: Effort, job_seconds: float, start: Annealing | None, room: float, slicing: bool
+    ) -> Annealing | None:
         """One more round, from ``start`` or the best whole tree. ``None`` if a job of this length is not worth it."""
         fixed = 3 * _TREE_SECONDS * self._tensors + (_SLICING_ROUND_SECONDS if slicing else _ROUND_SECONDS)
-        left = self._allowed_seconds(job_seconds) - self._spent - fixed
-        if left <= 0 or self._first.network.state or self._first.width > _HOPELESS_BITS or not self._whole:
+        left = self._left_seconds(effort, job_seconds) - fixed
+        if left <= 0 or effort.stalled or self._first.network.state or self._first.width > _HOPELESS_BITS:
             return None
-        start = start or self._whole
+        if not (start := start or self._whole):
+            return None
         sweep_seconds = len(start.core.nodes) * (_ROTATION_SECONDS + _WORD_SECONDS * start.words)
-        sweeps = int(min(self._sweeps, left / sweep_seconds))
-        if sweeps < max(_LEAST_SWEEPS, self._sweeps / 4 if self.rounds else 0):
+        wanted = _FIRST_SWEEPS * _GROWTH**effort.rounds
+        sweeps = int(min(wanted, left / sweep_seconds))
+        if sweeps < max(_LEAST_SWEEPS, wanted / 4 if effort.rounds else 0):
             return None
-        found = start.annealed(sweeps, _HEATS[self.rounds % 2], self.rounds, room, _MOST_SLICED * slicing)
+        found = start.annealed(sweeps, _HEATS[effort.rounds % 2], effort.rounds, room, _MOST_SLICED * slicing)
+        effort.record(found, fixed + sweeps * sweep_seconds)
         self._spent += fixed + sweeps * sweep_seconds
-        self._sweeps, self.rounds = self._sweeps * _GROWTH, self.rounds + 1
         return found
 
-    def start_from(self, job_seconds: float) -> None:
-        """Says how long the job takes once it is sliced without a search."""
-        self._first_seconds = max(self._first_seconds, job_seconds)
+    def branch(self, sliced_seconds: float, share: float) -> Effort:
+        """A new line of search, for a job that takes ``sliced_seconds`` when it is sliced without one."""
+        self._first_seconds = max(self._first_seconds, sliced_seconds)
+        return Effort(share, share * self._whole_effort.seconds)
 
-    def count_schedule(self) -> None:
+    def count_schedule(self, effort: Effort) -> None:
+        effort.seconds += _SCHEDULE_SECONDS * self._tensors
         self._spent += _SCHEDULE_SECONDS * self._tensors
 
     def whole_trees(self, room: float) -> list[Tree]:
-        """The best few with nothing sliced. If they hold far more than ``room`` elements, most effort is saved."""
+        """The best few with nothing sliced. If they hold more than ``room`` elements, most effort is saved."""
         found: list[Annealing] = []
-        seconds = self._first_seconds
-        while another := self.anneal(seconds, None, math.inf, False):
+        seconds, effort = self._first_seconds, self._whole_effort
+        while another := self.anneal(effort, seconds, None, math.inf, False):
             found = sorted([another, *found], key=lambda annealing: annealing.seconds)
             self._whole, seconds = found[0], self._count * found[0].seconds
-            if found[0].held > room and self._spent > self._allowed_seconds(seconds) / 8:
+            enough = min(self._allowed_seconds(seconds), self._most_seconds, 2 * _DOUBTFUL_SECONDS) / 8
+            if found[0].held > room and seconds < LONGEST_SECONDS and effort.seconds > enough:
                 break
         close = [annealing for annealing in found[:3] if annealing.seconds < 1.3 * found[0].seconds]
         return [Tree(self._first.network, path) for path in dict.fromkeys(annealing.path() for annealing in close)]
 
 
-def labels_to_slice(tree: Tree, width: int) -> Labels | None:
+def labels_to_slice(tree: Tree, width: int, outputs_too: bool = False) -> Labels | None:
     """Labels whose fixing brings every intermediate to ``width``, with little repeated work. ``None`` if none do."""
-    opened = frozenset(tree.network.output)
     heavy = [labels for labels in tree.labels if len(labels) > min(width, tree.width - 10)]
-    chosen: list[int] = []
-    while wide := [labels for labels in heavy if len(labels) > width]:
-        top = max(map(len, wide))
-        saved: collections.Counter[int] = collections.Counter()
-        for labels in heavy:
-            weight = math.ldexp(4 if len(labels) > width else 1, len(labels) - top)
-            for label in labels:
-                saved[label] += weight  # type: ignore[assignment]
-        choices = frozenset().union(*(labels for labels in wide if len(labels) == top)) - opened
-        if not choices:
+    # Of equal choices, the first is taken.
+    names = sorted(frozenset().union(*heavy).difference(() if outputs_too else tree.network.output), reverse=True)
+    place = {label: n for n, label in enumerate(names)}
+    pairs = [(node, place[label]) for node, labels in enumerate(heavy) for label in labels if label in place]
+    nodes, places = np.array(pairs, np.int64).reshape(-1, 2).T
+    sizes, chosen = np.array([len(labels) for labels in heavy]), list[int]()
+    while (top := sizes.max(initial=0)) > width:
+        weights = np.ldexp(np.where(sizes > width, 4.0, 1.0), sizes - top)
+        choices = np.unique(places[sizes[nodes] == top])
+        if not choices.size:
             return None
-        chosen.append(max(choices, key=lambda label: (saved[label], label)))
-        heavy = [labels - {chosen[-1]} for labels in heavy]
+        best = choices[np.bincount(places, weights[nodes])[choices].argmax()]
+        chosen.append(names[best])
+        sizes[nodes[places == best]] -= 1
+        nodes, places = nodes[places != best], places[places != best]
     return tuple(chosen)

@@ -22,12 +22,16 @@ class Tree:
         self.work_bits = [len(labels) for labels in self.labels]
         for left, right in path:
             # Each node is used once, so its counts can be taken over.
-            small, large = sorted((counts[left], counts[right]), key=len)
+            less, more = (left, right) if len(counts[left]) <= len(counts[right]) else (right, left)
+            small, large = counts[less], counts[more]
             for label, count in small.items():
                 large[label] = large.get(label, 0) + count
             self.work_bits.append(len(large))
-            counts.append({label: count for label, count in large.items() if count < uses[label]})
-            self.labels.append(frozenset(counts[-1]))
+            # Only an input can have a label that nothing else has.
+            for label in [x for x in (large if more < self.leaves else small) if large[x] == uses[x]]:
+                del large[label]
+            counts.append(large)
+            self.labels.append(frozenset(large))
 
     @property
     def root(self) -> int:

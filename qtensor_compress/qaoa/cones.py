@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..driver.job import Job, digest
+from ..driver.pilot import tail_bits
 from ..execution import results
 from ..execution.inputs import Inputs
 from ..execution.work import Task
 from ..planning.choice import Demand, Limits, rough_seconds
 from ..planning.network import Labels, Network
 from ..planning.plan import Plan
+from ..planning.tree import Tree
 from .gates import Gate, GateList, phase_gate, phase_tensors
 from .problem import Problem
 
@@ -168,7 +170,12 @@ class ConesJob(Job):
         networks, tasks, _ = self.cones.merged
         counts, repeats = collections.Counter(task.contraction for task in tasks), 2 if len(tasks) > 8 else 5
         error = _ERROR_PER_TOLERANCE * tolerance
-        return [Demand(network, error, count=counts[n], repeats=repeats) for n, network in enumerate(networks)]
+        pilots = {task.contraction: functools.partial(self._tail_bits, task) for task in tasks}
+        return [Demand(x, error, count=counts[n], repeats=repeats, pilot=pilots[n]) for n, x in enumerate(networks)]
+
+    def _tail_bits(self, task: Task, error: float, tree: Tree) -> float:
+        gates = list(self.cones.gates)
+        return tail_bits([gates[number].array(*self.angles) for number in task.sources], error, tree)
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         _, tasks, _ = self.cones.merged

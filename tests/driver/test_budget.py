@@ -83,7 +83,7 @@ def test_hopeless_job_is_refused_with_nothing_allocated():
 
 def test_data_that_compress_worse_than_planned_recover(library, monkeypatch):
     monkeypatch.setattr(contraction, "bits_per_part", lambda error, tail: forecast.bits_per_part(error, tail + 9))
-    arrays, inputs, output = random_circuit(3, 20, 9, 20)
+    arrays, inputs, output = random_circuit(3, 20, 14, 20)
     network = (arrays + [np.ones(2)] * 20, inputs + [[label] for label in output], [])
     result = qc.contract(*network, backend=f"{library}_compressed", memory="4MiB", compress_above=16, tolerance=0.05)
     assert "compressed worse than planned" in result.report.notes[0]
