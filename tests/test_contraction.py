@@ -51,7 +51,7 @@ def test_small_chunks(kernels, seed, monkeypatch):
 
 @pytest.mark.parametrize("above", [None, 15])
 def test_wide_circuit_is_paged(library, above):
-    report = check(random_circuit(5, 19, 6, 19), library, above)
+    report = check(random_circuit(5, 19, 10, 19), library, above)
     assert report.ratio > 1.3 if above else report.reused_bytes > 0
 
 
