@@ -13,13 +13,14 @@ from .contraction import Contraction
 from .forecast import Forecast, bits_per_part
 from .machine import Machine
 from .network import Labels, Network
-from .pairs import Rates, segment_count_bits
+from .pairs import TABLE_BITS, Rates, segment_count_bits
 from .refusal import Refusal, too_large, too_slow, too_wide
+from .schedule import HOST_BITS
 from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
 from .tree import Tree
 
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
-_WIDEST_SAMPLED_BITS = 48
+_WIDEST_SAMPLED_BITS, _NARROWEST_BITS = 48, 6
 _MOST_SEGMENT_COUNT_BITS = 10
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
@@ -112,6 +113,9 @@ class _Chooser:
         self.may_slice = (
             limits.strategy != "dense" and not demand.keep and demand.extra_bytes(True, False) < limits.budget_bytes
         )
+        # In a budget that the kernels' own buffers fill, only slices that the host does alone are worth scheduling.
+        lean = dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS)
+        self.host_only = self.may_slice and limits.budget_bytes < lean.fixed_bytes + (16 << TABLE_BITS)
 
     @functools.cached_property
     def _tail_bits(self) -> float:
@@ -137,10 +141,15 @@ class _Chooser:
             if (forecast.working_bytes if spill else forecast.peak_bytes) > room or spill_bytes(
                 forecast, room
             ) > self.limits.host_bytes:
-                if self.leanest is None or self._need(candidate, "sketch") < self._need(self.leanest, "sketch"):
-                    self.leanest = candidate
+                self._note_need(candidate)
                 return False
         return True
+
+    def _note_need(self, candidate: Contraction) -> None:
+        """Trees that were annealed to fit this budget do not count: another budget would not lead to them."""
+        leaner = self.leanest is None or self._need(candidate, "sketch") < self._need(self.leanest, "sketch")
+        if leaner and any(candidate.path is tree.path for tree in self.trees):
+            self.leanest = candidate
 
     def _need(self, candidate: Contraction, name: str) -> int:
         return getattr(candidate, name).peak_bytes + self.limits.budget_bytes - self.room(candidate)
@@ -214,13 +223,17 @@ class _Chooser:
         """
         # A pass does not store the widest step of a tree, if that is summed down again at once.
         hopeful = min(_WIDEST_BITS, int(math.log2(self._capacity(lossy, True))) + 3 + tree.network.symmetric)
+        hopeful = max(hopeful, _NARROWEST_BITS)
         given = sliced
         while True:
             rough = self.rough_seconds(tree, len(sliced))
             if rough > LONGEST_SECONDS or not self._may_win(rough, lossy):
                 self.least_seconds = min(self.least_seconds, rough)
                 return None if sliced == given else False
-            if tree.width <= (hopeful if self.may_slice else _WIDEST_BITS) and (tree, lossy) not in self.tried:
+            narrow = tree.width <= (hopeful if self.may_slice else _WIDEST_BITS)
+            if self.host_only and not lossy and tree.width > max(_NARROWEST_BITS, len(tree.network.output)):
+                narrow = narrow and max(tree.work_bits) <= HOST_BITS
+            if narrow and (tree, lossy) not in self.tried:
                 self.tried.add((tree, lossy))
                 for candidate in self._candidates(tree, sliced, lossy):
                     if self.seconds(candidate) < self.to_beat:
@@ -228,7 +241,7 @@ class _Chooser:
                     if candidate.sketch.peak_bytes <= self.room(candidate):
                         return sliced == given
             more = search.labels_to_slice(tree, max(0, min(tree.width - 1, hopeful))) if slicing else None
-            if not more or (tree.width <= 6 and sliced):
+            if not more or (tree.width <= _NARROWEST_BITS and sliced):
                 return False
             sliced += more
             tree = Tree(tree.network.without(more), tree.path)
@@ -254,7 +267,7 @@ class _Chooser:
                 self.search.count_schedule(track.effort)
                 tree = Tree(self.demand.network.without(found.sliced), found.path())
                 if self._try(tree, found.sliced, track.lossy, self.may_slice) is False:
-                    track.room = min(track.room, found.held) * 0.9
+                    track.room = max(1.0, min(track.room, found.held) * 0.9)
                 if track.best is None or found.seconds < track.best.seconds or track.best.held > track.room:
                     track.best = found
 
@@ -268,7 +281,7 @@ class _Chooser:
     def choose(self) -> Contraction:
         limits = self.limits
         forced = limits.compress_above is not None or limits.strategy == "compress"
-        losses = [True] if forced else [False, True] if limits.strategy == "auto" else [False]
+        losses = [True] if forced else [False, True] if limits.strategy == "auto" and not self.host_only else [False]
         room = self._capacity(False) / _OVERHEAD * (32 / bits_per_part(self.demand.error) if forced else 1)
         trees = self.trees = sorted([*self.search.whole_trees(room), *self.trees], key=self.rough_seconds)
         self._choose_among(trees, losses, forced)
@@ -293,8 +306,8 @@ class _Chooser:
         whole_seconds = self.rough_seconds(trees[0])
         sliced = {tree: self._sliced_seconds(tree) for tree in trees if self.may_slice}
         self._anneal_to_fit(losses, whole_seconds, min(sliced.values(), default=whole_seconds))
-        for lossy, tree in itertools.product(losses, sorted(sliced, key=sliced.__getitem__)[:2]):
-            if not self._settled(forced):
+        for lossy, (rank, tree) in itertools.product(losses, enumerate(sorted(sliced, key=sliced.__getitem__))):
+            if not self._settled(forced) and (rank < 2 or self.best is None):
                 self._try(tree, (), lossy, True)
 
     def _sliced_seconds(self, tree: Tree) -> float:

@@ -127,17 +127,27 @@ class Search:
         self._spent += _SCHEDULE_SECONDS * self._tensors
 
     def whole_trees(self, room: float) -> list[Tree]:
-        """The best few with nothing sliced. If they hold more than ``room`` elements, most effort is saved."""
+        """The best few with nothing sliced. If they hold more than ``room`` elements, most effort is saved.
+
+        What less room would have given is among them, so that the memory which a refusal names is enough.
+        """
         found: list[Annealing] = []
+        early: list[Annealing] = []
         seconds, effort = self._first_seconds, self._whole_effort
         while another := self.anneal(effort, seconds, None, math.inf, False):
             found = sorted([another, *found], key=lambda annealing: annealing.seconds)
             self._whole, seconds = found[0], self._count * found[0].seconds
             enough = min(self._allowed_seconds(seconds), self._most_seconds, 2 * _DOUBTFUL_SECONDS) / 8
-            if found[0].held > room and seconds < LONGEST_SECONDS and effort.seconds > enough:
-                break
-        close = [annealing for annealing in found[:3] if annealing.seconds < 1.3 * found[0].seconds]
-        return [Tree(self._first.network, path) for path in dict.fromkeys(annealing.path() for annealing in close)]
+            if not early and seconds < LONGEST_SECONDS and effort.seconds > enough:
+                early = _best_few(found)
+                if found[0].held > room:
+                    break
+        paths = dict.fromkeys(annealing.path() for annealing in (*_best_few(found), *early))
+        return [Tree(self._first.network, path) for path in paths]
+
+
+def _best_few(found: list[Annealing]) -> list[Annealing]:
+    return [annealing for annealing in found[:3] if annealing.seconds < 1.3 * found[0].seconds]
 
 
 def labels_to_slice(tree: Tree, width: int, outputs_too: bool = False) -> Labels | None:
