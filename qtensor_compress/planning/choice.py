@@ -26,6 +26,7 @@ _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
+_CLOSE = 4
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
 
 
@@ -106,8 +107,8 @@ class _Chooser:
         self.search = Search(self.trees[0], Rates.of(self.machine), demand.count, search_seconds)
         self.best: Contraction | None = None
         self.leanest: Contraction | None = None
-        #: The time of the best, and the least of those that were dropped as too slow.
-        self.to_beat = self.least_seconds = math.inf
+        #: The time of the best, of the best exact one, and the least of those that were dropped as too slow.
+        self.to_beat = self.exact_seconds = self.least_seconds = math.inf
         self.tried: set[tuple[Tree, bool]] = set()
         # A sum of slices needs room for more copies of the result.
         self.may_slice = (
@@ -236,6 +237,8 @@ class _Chooser:
             if narrow and (tree, lossy) not in self.tried:
                 self.tried.add((tree, lossy))
                 for candidate in self._candidates(tree, sliced, lossy):
+                    if not candidate.lossy:
+                        self.exact_seconds = min(self.exact_seconds, self.seconds(candidate))
                     if self.seconds(candidate) < self.to_beat:
                         self.best, self.to_beat = candidate, self.seconds(candidate)
                     if candidate.sketch.peak_bytes <= self.room(candidate):
@@ -246,17 +249,24 @@ class _Chooser:
             sliced += more
             tree = Tree(tree.network.without(more), tree.path)
 
+    def _worth_searching(self, lossy: bool) -> float:
+        """The time to measure a search against. It is infinite until a plan fits, as the job may yet be refused.
+
+        A lossy plan that is only a little ahead does not cut short the search for an exact one.
+        """
+        return self.to_beat if lossy else min(self.exact_seconds, _CLOSE * self.to_beat)
+
     def _anneal_to_fit(self, losses: list[bool], whole_seconds: float, sliced_seconds: float) -> None:
-        """Searches for trees and slices together. The exact search is the same with a lossy one beside it or not."""
-        first = min(self.to_beat, sliced_seconds)
+        """Searches for trees and slices together. Exact and lossy rounds take turns."""
+        first = min(self._worth_searching(False), sliced_seconds)
         tracks = [
             _Track(lossy, self._capacity(lossy) / _OVERHEAD, self.search.branch(first, 1 / (1 + n)))
             for n, lossy in enumerate(losses)
         ]
         while tracks := [track for track in tracks if self._may_win(1.5 * whole_seconds, track.lossy)]:
             track = min(tracks, key=lambda track: track.effort.seconds / track.effort.share)
-            # Until a plan fits, the job may yet be refused.
-            found = self.search.anneal(track.effort, self.to_beat, track.best, track.room, self.may_slice)
+            seconds = self._worth_searching(track.lossy)
+            found = self.search.anneal(track.effort, seconds, track.best, track.room, self.may_slice)
             if found is None:
                 tracks.remove(track)
             elif (

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import qtensor_compress as qc
+from qtensor_compress.planning import search
 
 qtensor = pytest.importorskip("qtensor")
 qtree = pytest.importorskip("qtree")
@@ -216,3 +217,13 @@ def test_making_a_backend_needs_neither_qtensor_nor_cupy():
         "import qtensor_compress as qc; qc.CompressedBackend(); qc.Compressor(); qc.get_backend('numpy')"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_deep_circuit_keeps_its_time_order(monkeypatch):
+    """Without a search, which would hide a poor first order."""
+    monkeypatch.setattr(search.Search, "anneal", lambda *arguments: None)
+    composer = qtensor.DefaultQAOAComposer(cubic(18), gamma=GAMMA * 5, beta=BETA * 5)
+    composer.ansatz_state()
+    backend = exact()
+    qtensor.QtreeSimulator(backend=backend).simulate(composer.circuit)
+    assert backend.report.peak_bytes < 4 * (8 << 18)

@@ -13,6 +13,7 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress import devices
+from qtensor_compress.driver import planner
 from qtensor_compress.planning import contraction, forecast
 from qtensor_compress.storage import ledger
 from tests.support.reference import einsum, noise, qaoa_energy, random_circuit, relative_error
@@ -51,6 +52,7 @@ def test_slicing_keeps_any_budget_exactly(library, seed):
     budget = max(qc.plan(*network, backend=library).predicted_peak_bytes // (2 + seed), 900_000)
     result = qc.contract(*network, backend=library, memory=budget)
     assert result.report.peak_bytes <= result.report.predicted_peak_bytes <= budget
+    assert result.report.predicted_peak_bytes <= 1.15 * result.report.peak_bytes
     assert not result.report.notes
     assert relative_error(result.value, einsum(*network)) < 1e-4
 
@@ -63,6 +65,24 @@ def test_one_byte_too_little_names_the_need(library):
     with pytest.raises(MemoryError, match=f"{need} bytes"):
         qc.qaoa.energy(GRAPH, *ANGLES, memory=need - 1, **options)
     assert qc.qaoa.energy(GRAPH, *ANGLES, memory=need, **options).report.peak_bytes <= need
+
+
+@pytest.mark.parametrize(("opened", "memory"), [(18, "3MiB"), (18, 1), (10, 1)])
+def test_memory_that_a_refusal_names_is_enough(opened, memory):
+    network = random_circuit(0, 20, 8, opened)
+    with pytest.raises(MemoryError, match="This needs") as refusal:
+        qc.plan(*network, backend="numpy", memory=memory)
+    need = int(re.search(r"(\d+) bytes", str(refusal.value))[1])
+    assert qc.plan(*network, backend="numpy", memory=need).predicted_peak_bytes <= need
+
+
+def test_slow_cones_are_refused_before_most_are_planned(monkeypatch):
+    searched, choose = [], planner.choose
+    monkeypatch.setattr(planner, "choose", lambda *arguments: searched.append(0) or choose(*arguments))
+    graph = nx.random_regular_graph(3, 36, seed=0)
+    with pytest.raises(MemoryError, match=r"By state: This needs .* By cones: .* would take .* needs no slicing"):
+        qc.qaoa.plan(graph, *qc.qaoa.fixed_angles(8), machine="v100", memory="64MiB")
+    assert len(searched) < 10
 
 
 def test_refusal_names_a_tolerance_that_fits():
