@@ -250,10 +250,12 @@ class _Chooser:
             tree = Tree(tree.network.without(more), tree.path)
 
     def _worth_searching(self, lossy: bool) -> float:
-        """The time to measure a search against. It is infinite until a plan fits, as the job may yet be refused.
+        """The time to measure a search against. Until a plan fits it is over a week, as the job may be refused.
 
         A lossy plan that is only a little ahead does not cut short the search for an exact one.
         """
+        if self.best is None:
+            return 2 * LONGEST_SECONDS if self.least_seconds == math.inf else self.least_seconds
         return self.to_beat if lossy else min(self.exact_seconds, _CLOSE * self.to_beat)
 
     def _anneal_to_fit(self, losses: list[bool], whole_seconds: float, sliced_seconds: float) -> None:

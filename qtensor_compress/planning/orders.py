@@ -1,8 +1,7 @@
-"""Ways to find a contraction tree. Each is a function of the network and a seed alone."""
+"""Ways to find a contraction tree. Each is quick, and gives annealing a place to start."""
 
 import collections
 import heapq
-import random
 from collections.abc import Iterable
 
 from .network import Network
@@ -77,21 +76,21 @@ def _neighbours(network: Network) -> dict[int, set[int]]:
     return neighbours
 
 
-def greedy_elimination(network: Network, by_fill: bool = False, seed: int | None = None, widest: int = 96) -> list[int]:
+def greedy_elimination(network: Network, by_fill: bool = False, widest: int = 96) -> list[int]:
     """Sums the label with the fewest neighbours or, ``by_fill``, that joins the fewest. It stops past ``widest``."""
-    neighbours, noise = _neighbours(network), None if seed is None else random.Random(seed)
+    neighbours = _neighbours(network)
 
     # The same sets as bit masks, on which counting shared neighbours is several times faster.
     bit = {label: 1 << place for place, label in enumerate(neighbours)} if by_fill else {}
     masks = {label: sum(bit[other] for other in neighbours[label]) for label in bit}
 
-    def score(label: int) -> float:
+    def score(label: int) -> int:
         others = neighbours[label]
         value = len(others)
         if by_fill:
             joined = sum([(masks[label] & masks[other]).bit_count() for other in others])
             value += 4 * (value * (value - 1) - joined)
-        return value * (1 + 0.3 * noise.random()) if noise else value
+        return value
 
     scores = {label: score(label) for label in neighbours.keys() - set(network.output)}
     heap, order = sorted((value, label) for label, value in scores.items()), []
