@@ -38,7 +38,8 @@ class _NetworkJob(Job):
         if scale is not None and not 0 < scale < math.inf:
             raise ValueError(f"scale must be positive and finite, but is {scale}.")
         self.binary, self._scale, self.keep = binary, scale, keep
-        self.structure = (binary.network.digest, binary.order, scale is None, keep, binary.start)
+        self._shape = (binary.network.digest, binary.order, scale is None, keep)
+        self.structure = (*self._shape, binary.start)
         self.finish = results.dense
 
     def _held_bytes(self, limits: Limits, error: float) -> int:
@@ -59,7 +60,7 @@ class _NetworkJob(Job):
         return Inputs(self.binary.arrays, uploaded), [Task(0, np.arange(len(self.binary.arrays)))]
 
     def identity(self) -> str:
-        return digest(self.structure[:-1], self._scale, arrays=self.binary.arrays)
+        return digest(self._shape, self._scale, arrays=self.binary.arrays)
 
     def result(self, values: list[Any]) -> Any:
         return self.binary.restore(values[0])

@@ -56,17 +56,16 @@ def _samples(
     def take(node: int) -> _Tensor:
         if node >= tree.leaves:
             return made.pop(node)
+        if node == tree.leaves - 1:
+            return np.ones(()), ()
         labels = tree.network.inputs[node]
         part = arrays[node][(*(values.get(label, slice(None)) for label in labels), ...)]
         return part.astype(complex), tuple(label for label in labels if label not in values)
 
     for node in range(tree.leaves, max(wanted) + 1):
-        left, right = tree.children(node)
-        one: _Tensor = (np.ones(()), ())
+        left, right = map(take, tree.children(node))
         with np.errstate(all="ignore"):
-            array, labels = _product(
-                *(one if n == tree.leaves - 1 else take(n) for n in (left, right)), tree.labels[node]
-            )
+            array, labels = _product(left, right, tree.labels[node])
             top = np.abs(array).max()
         if not 1e-300 < top < math.inf:
             return

@@ -27,6 +27,8 @@ _ROUND_SECONDS, _SLICING_ROUND_SECONDS = 2e-3, 1.5e-2
 _LEAST_SWEEPS, _FIRST_SWEEPS, _GROWTH = 256, 2000, 1.4
 #: A hot round can find another tree altogether, and a cool one polishes the one that it is given.
 _HEATS = (0.7, 0.3)
+#: Not even a hot round changes many sliced labels, so now and then one starts again from the whole tree.
+_RESTART_ROUNDS = 4
 _MOST_SLICED = 40
 _DOUBTFUL_SECONDS = 3.0
 #: A long search ends when its effort has grown by this factor since it last found a tree that much better.
@@ -105,7 +107,7 @@ class Search:
         left = self._left_seconds(effort, job_seconds) - fixed
         if left <= 0 or effort.stalled or self._first.network.state or self._first.width > _HOPELESS_BITS:
             return None
-        if not (start := start or self._whole):
+        if not (start := start if start and effort.rounds % _RESTART_ROUNDS != 2 else self._whole):
             return None
         sweep_seconds = len(start.core.nodes) * (_ROTATION_SECONDS + _WORD_SECONDS * start.words)
         wanted = _FIRST_SWEEPS * _GROWTH**effort.rounds
