@@ -14,7 +14,7 @@ from .forecast import Forecast, bits_per_part
 from .machine import Machine
 from .network import Labels, Network
 from .pairs import TABLE_BITS, Rates, segment_count_bits
-from .refusal import Refusal, too_large, too_slow, too_wide
+from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
 from .schedule import HOST_BITS
 from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
 from .tree import Tree
@@ -338,8 +338,6 @@ class _Chooser:
     def _unsliced_bytes(self, trees: list[Tree], losses: list[bool]) -> int:
         """The least memory in which one of the trees runs whole."""
         tree, needs = min(trees, key=lambda tree: tree.width), []
-        if tree.width > _WIDEST_BITS:
-            return 16 << tree.width
         for lossy in losses:
             facts = (self._thresholds(tree, lossy)[-1], self._segment_sizes(tree)[-1])
             needs.append(self._need(self._contraction(tree, (), *facts, self.machine), "forecast"))
@@ -348,7 +346,9 @@ class _Chooser:
     def _refusal(self, trees: list[Tree], losses: list[bool]) -> Refusal:
         limits, best = self.limits, trees[0]
         trees = [tree for tree in trees if self.rough_seconds(tree) <= LONGEST_SECONDS]
-        if not any(self.may_slice or tree.width <= _WIDEST_BITS for tree in trees):
+        if all(tree.width > _WIDEST_BITS for tree in trees):
+            if trees and self.may_slice and self.least_seconds < math.inf:
+                return never_whole(limits.budget_bytes, self.least_seconds, best.width, self.rough_seconds(best))
             return too_wide(best.width, 8 << best.width - best.network.symmetric, self.rough_seconds(best))
         if self.may_slice and self.least_seconds < math.inf:
             return too_slow(limits.budget_bytes, self.least_seconds, self._unsliced_bytes(trees, losses))

@@ -26,6 +26,14 @@ def too_slow(budget_bytes: int, seconds: float, unsliced_bytes: int) -> Refusal:
     )
 
 
+def never_whole(budget_bytes: int, seconds: float, width: int, whole_seconds: float) -> Refusal:
+    return Refusal(
+        f"Within a budget of {format_bytes(budget_bytes)}, the best plan found would take {format_seconds(seconds)}. "
+        f"It slices a tensor of 2^{width} elements, and no memory brings it under {format_seconds(whole_seconds)}. "
+        "Raise memory, or use a smaller depth or problem."
+    )
+
+
 def too_large(budget_bytes: int, need_bytes: int, spills: bool) -> Refusal:
     return Refusal(
         f"This needs {format_bytes(need_bytes)} ({need_bytes} bytes), but the budget is {format_bytes(budget_bytes)}. "
