@@ -60,7 +60,7 @@ def _samples(
             return np.ones(()), ()
         labels = tree.network.inputs[node]
         part = arrays[node][(*(values.get(label, slice(None)) for label in labels), ...)]
-        return part.astype(complex), tuple(label for label in labels if label not in values)
+        return np.asarray(part, complex), tuple(label for label in labels if label not in values)
 
     for node in range(tree.leaves, max(wanted) + 1):
         left, right = map(take, tree.children(node))
