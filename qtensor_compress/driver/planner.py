@@ -5,6 +5,7 @@ import collections
 import dataclasses
 import math
 import threading
+import warnings
 from collections.abc import Hashable, Sequence
 
 from ..options import Options
@@ -13,12 +14,12 @@ from ..planning.contraction import Contraction
 from ..planning.machine import Machine
 from ..planning.plan import Plan
 from ..planning.refusal import too_many
-from ..units import format_bytes
+from ..units import format_bytes, format_seconds
 from .job import Job
 from .setting import Setting
 
 _WORTH_CALIBRATING_SECONDS = 1.0
-_SCREENING_SECONDS = 2.0
+_SCREENING_SECONDS, _WORTH_WARNING_SECONDS = 2.0, 10.0
 _SEARCH_GAIN = 30  # the most that a search is hoped to take off a rough guess
 _CACHED_CONTRACTIONS = 4096
 _cache: collections.OrderedDict[Hashable, Plan] = collections.OrderedDict()
@@ -125,7 +126,7 @@ def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caut
     if setting.uncalibrated and _WORTH_CALIBRATING_SECONDS < min(rough) < 1e6:
         setting.calibrate()
     plans: list[Plan] = []
-    refusals = []
+    refusals: list[tuple[float, str]] = []
     for guess, job in sorted(zip(rough, jobs, strict=True), key=lambda pair: pair[0]):
         gain = (
             _SEARCH_GAIN
@@ -137,10 +138,16 @@ def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caut
             try:
                 plans.append(_search(job, setting.limits, options, caution, to_beat))
             except Refusal as refusal:
-                refusals.append(f"By {job.route}: {refusal}" if len(jobs) > 1 else str(refusal))
+                if not plans:
+                    refusals.append((guess, f"By {job.route}: {refusal}" if len(jobs) > 1 else str(refusal)))
     if not plans:
-        raise Refusal(" ".join(refusals))
-    return min(plans, key=lambda plan: plan.predicted_seconds)
+        raise Refusal(" ".join(text for _, text in refusals))
+    best = min(plans, key=lambda plan: plan.predicted_seconds)
+    for guess, text in refusals:
+        if best.predicted_seconds > max(_WORTH_WARNING_SECONDS, _SEARCH_GAIN * guess):
+            takes = f"This will take about {format_seconds(best.predicted_seconds)} by {best.route}"
+            warnings.warn(f"{takes}, because a far quicker route does not fit. {text}", RuntimeWarning, stacklevel=2)
+    return best
 
 
 def find_plan(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:

@@ -213,3 +213,9 @@ for _ in range(2):
 """)
     assert done.stdout == ("['cpu'] cpu\n" * 2 if library == "numpy" else "['gpu'] gpu\n")
     assert ("spawn" in done.stderr) == (library == "cupy")
+
+
+def test_a_slow_route_is_announced_when_the_quick_one_just_misses_the_budget(monkeypatch):
+    monkeypatch.setattr(planner, "LONGEST_SEARCH_SECONDS", 0.5)
+    with pytest.warns(RuntimeWarning, match=r"by cones, because .* By state: This needs \d"):
+        qc.qaoa.plan(nx.random_regular_graph(3, 20, seed=1), *qc.qaoa.fixed_angles(6), backend="numpy", memory="2MiB")
