@@ -18,6 +18,21 @@ INLINE void add_sums(u32 slot, float cost, float flips) {
 
 INLINE float plus_square(float sum, float2 a) { return __fmaf_rn(a.x, a.x, __fmaf_rn(a.y, a.y, sum)); }
 
+// Returns the flips.
+template <int BIT>
+INLINE float mix_only(float2 (&v)[BLOCK], float cosine, float sine) {
+    float flips = 0;
+    EACH_REGISTER {
+        if (r >> BIT & 1) continue;
+        float2 &a = v[r], &b = v[r | 1 << BIT];
+        const float2 to_a = make_float2(-sine * b.y, sine * b.x), to_b = make_float2(-sine * a.y, sine * a.x);
+        a = make_float2(__fmaf_rn(a.x, cosine, to_a.x), __fmaf_rn(a.y, cosine, to_a.y));
+        b = make_float2(__fmaf_rn(b.x, cosine, to_b.x), __fmaf_rn(b.y, cosine, to_b.y));
+        flips = __fmaf_rn(a.x, b.x, __fmaf_rn(a.y, b.y, flips));
+    }
+    return flips;
+}
+
 struct Undoing {
     template <int BIT, bool VARIES>
     INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
@@ -25,6 +40,8 @@ struct Undoing {
         float cost = 0, flips = 0;
         if (!VARIES) {
             entry = __ldg((const float4*)(table + offset));
+            // About a third of the gates come with no phases.
+            if (__all_sync(ALL_LANES, entry.z == 0)) return add_sums(slot, 0, mix_only<BIT>(v, entry.x, entry.x * entry.w));
             float squares[2] = {0, 0};
             EACH_REGISTER squares[r >> BIT & 1] = plus_square(squares[r >> BIT & 1], v[r]);
             cost = entry.z * (squares[0] - squares[1]);

@@ -22,7 +22,6 @@ from .planning.choice import Demand, Limits
 from .planning.forecast import bits_per_part
 from .planning.network import Binary, binarise
 from .planning.plan import Plan
-from .planning.steps import Upload
 from .report import Report, Result
 from .storage.packed import compress
 from .storage.store import Tensor
@@ -56,8 +55,7 @@ class _NetworkJob(Job):
         return [Demand(network, error, order, 1, repeats, self.keep, result_bytes=held, start=start, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
-        uploaded = {step.node for step in plan.contractions[0].schedule.steps if isinstance(step, Upload)}
-        return Inputs(self.binary.arrays, uploaded), [Task(0, np.arange(len(self.binary.arrays)))]
+        return Inputs(self.binary.arrays, plan.contractions[0].uploaded), [Task(0, np.arange(len(self.binary.arrays)))]
 
     def identity(self) -> str:
         return digest(self._shape, self._scale, arrays=self.binary.arrays)

@@ -112,8 +112,11 @@ def _near_first(x: Any, sink: Sink) -> tuple[Any, Any]:
 
 
 @v.inlined
-def _encode_block(sink: Sink, real: Any, imag: Any, key: Any, out: int) -> tuple[int, Any]:
-    """Writes the payload to ``out``. Returns the code, and squared errors in steps."""
+def _encode_block(sink: Sink, real: Any, imag: Any, key: Any, out: int, usual: int) -> tuple[int, Any]:
+    """Writes the payload to ``out``. Returns the code, and squared errors in steps.
+
+    A narrow block writes at least the ``usual`` number of planes, since a loop of steady length is predicted well.
+    """
     magnitude = v.ints(0x7FFFFFFF)
     # As integers, magnitudes keep their order, and a NaN comes out on top.
     top = v.as_float(v.largest(v.larger(v.as_ints(real) & magnitude, v.as_ints(imag) & magnitude)))
@@ -135,6 +138,13 @@ def _encode_block(sink: Sink, real: Any, imag: Any, key: Any, out: int) -> tuple
         if wide:
             code = max(code, NARROW_BITS + 1)
             error = error * v.floats((sink.target.fine * sink.inverse) ** 2)
+    if 0 < code <= NARROW_BITS:
+        planes = max(code, usual)
+        both = v.halves(a, b) << v.ints(NARROW_BITS - planes)
+        for j in range(planes - 1, -1, -1):
+            v.poke32(out + 4 * j, v.half_plane(both))
+            both = both + both
+        return code, error
     up = v.ints((32 - code) & 31)
     a, b = a << up, b << up
     for j in range(code - 1, -1, -1):
@@ -149,13 +159,14 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
 
     Returns the squared error in steps. Past the sink's capacity only the cursor moves.
     """
-    count, constants, masks, error = 0, 0, v.ints(0), v.floats(0)
+    count, constants, usual, masks, error = 0, 0, 0, v.ints(0), v.floats(0)
     first_block = index >> BLOCK_BITS
     salt = mix(v.ints((first_block ^ sink.seed) >> 32))
     for block in range(32):
         at = tile + BLOCK_BYTES * block
         key = mix(v.ints((first_block + block) ^ sink.seed) + salt)
-        code, misses = _encode_block(sink, v.load(at), v.load(at + 64), key, stage + 4 * count)
+        code, misses = _encode_block(sink, v.load(at), v.load(at + 64), key, stage + 4 * count, usual)
+        usual = max(usual, code if code <= NARROW_BITS else 0)
         # Lanes 2 to 7 gather the six masks of the row.
         masks = v.where(code << 2, masks | v.ints(1 << block), masks)
         error = error + misses

@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .caching import cached
 
 LANES = 16
-_I1, _I32, _I64, _F32 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType()
+_I1, _I16, _I32, _I64, _F32 = ir.IntType(1), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _VI, _VF = ir.VectorType(_I32, LANES), ir.VectorType(_F32, LANES)
 
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -99,6 +99,16 @@ def _plane(builder: Any, real: Any, imag: Any) -> Any:
     return builder.or_(low, builder.shl(high, _I64(LANES)))
 
 
+def _halves(builder: Any, real: Any, imag: Any) -> Any:
+    low, high = (builder.trunc(x, ir.VectorType(_I16, LANES)) for x in (real, imag))
+    return builder.bitcast(builder.shuffle_vector(low, high, ir.VectorType(_I32, 32)(list(range(32)))), _VI)
+
+
+def _half_plane(builder: Any, halves: Any) -> Any:
+    shorts = builder.bitcast(halves, ir.VectorType(_I16, 2 * LANES))
+    return builder.bitcast(builder.icmp_signed("<", shorts, shorts.type(None)), _I32)
+
+
 def _where(builder: Any, bits: Any, chosen: Any, other: Any) -> Any:
     mask = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(_I1, LANES))
     return builder.select(mask, chosen, other)
@@ -152,6 +162,8 @@ same = _primitive(INTS, (INTS, INTS), lambda b, x, y: b.sext(b.icmp_signed("==",
 #: The top bits of two vectors as one 32-bit mask, and a choice between two vectors by the low 16 bits of a mask.
 plane = _primitive(types.int64, (INTS, INTS), _plane)
 where = _primitive(INTS, (types.int64, INTS, INTS), _where)
+#: The low 16 bits of two vectors, side by side in one; and the top bits of those 32 numbers.
+halves, half_plane = _primitive(INTS, (INTS, INTS), _halves), _primitive(types.uint32, (INTS,), _half_plane)
 
 evens, odds = _shuffle(list(range(0, 32, 2))), _shuffle(list(range(1, 32, 2)))
 zip_low, zip_high = (_shuffle([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, 8))

@@ -73,6 +73,9 @@ class Device(abc.ABC):
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:  # noqa: B027
         """Returns cached memory to the system, except slabs of this size and up to ``spare_bytes`` of small buffers."""
 
+    def trim_cache(self, room_bytes: float, wanted_bytes: int = 0) -> None:  # noqa: B027
+        """Lets the cache hold no more than ``room_bytes``, once it has given out a slab of ``wanted_bytes``."""
+
     @abc.abstractmethod
     def copy(self, target: int, source: int, nbytes: int) -> None:
         """Either address may be on the host or on the device."""

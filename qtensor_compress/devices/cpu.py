@@ -1,14 +1,17 @@
 """The CPU as a device. Kernels release the GIL and run on plain threads, which, unlike OpenMP's, survive a fork."""
 
 import concurrent.futures
+import contextlib
 import ctypes
 import functools
 import os
 import platform
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 from . import compiling, host_memory
 from .base import Buffer, Device
@@ -26,12 +29,43 @@ def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
     return concurrent.futures.ThreadPoolExecutor(usable_cores(), "qtensor_compress")
 
 
+class _Blas:
+    """BLAS has one count of threads for the process. The first run to limit it sets it, and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._runs = threading.Lock(), 0
+
+    @functools.cached_property
+    def _libraries(self) -> Any:
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    @contextlib.contextmanager
+    def limited(self, threads: int) -> Iterator[None]:
+        with self._lock:
+            if not self._runs:
+                self._limit = self._libraries.limit(limits=threads)
+            self._runs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._runs -= 1
+                if not self._runs:
+                    self._limit.restore_original_limits()
+
+
+_blas = _Blas()
+
+
 class CpuDevice(Device):
     kind = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
         self.workers = threads or usable_cores()
         self.model = f"{platform.machine()}, {self.workers} threads"
+
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        return _blas.limited(self.workers) if self.workers < usable_cores() else super().active()
 
     def free_bytes(self) -> int:
         return host_memory.free_bytes()

@@ -172,6 +172,14 @@ class GpuDevice(Device):
         if _small_pool(self.number).free_bytes() > spare_bytes:
             _small_pool(self.number).free_all_blocks()
 
+    def trim_cache(self, room_bytes: float, wanted_bytes: int = 0) -> None:
+        small, slabs = _small_pool(self.number), self.xp.get_default_memory_pool()
+        idle_bytes = max(0, slabs.free_bytes() - wanted_bytes)
+        if idle_bytes + small.free_bytes() > room_bytes:
+            small.free_all_blocks()
+        if idle_bytes > room_bytes:
+            slabs.free_all_blocks()
+
     def copy(self, target: int, source: int, nbytes: int) -> None:
         if nbytes:
             self._runtime.memcpyAsync(target, source, nbytes, _MEMCPY_DEFAULT, self.stream.ptr)

@@ -127,7 +127,6 @@ class Engine:
                 for tensor, _, _ in reads:
                     store.destroy(tensor)
                 store.arena.shrink(SPARE_SHARE)
-                self.device.drop_cache(store.paging.slab_bytes, int(store.account.room_bytes) // 4)
         return result
 
     def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:

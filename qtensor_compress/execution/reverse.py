@@ -73,7 +73,7 @@ class _Side:
 
     def fill(self, node: int, engine: Engine, pair: Pair, operands: list[Tensor | np.ndarray], seed: int) -> None:
         given = {-1 - n: operand for n, operand in enumerate(operands) if isinstance(operand, Tensor)}
-        inputs = Inputs([np.ones(1) if isinstance(operand, Tensor) else operand for operand in operands])
+        inputs = Inputs([np.ones(1) if isinstance(operand, Tensor) else operand for operand in operands], pair.uploaded)
         host, trace, engine.contraction = HostRun(pair, inputs, np.arange(2), {}), engine.tally.trace, pair
         tensor = engine.contract(host, seed, lambda _: None, given=given, borrowed=given.values())
         engine.tally.trace = trace + engine.tally.trace

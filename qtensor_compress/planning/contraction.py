@@ -8,6 +8,7 @@ from .machine import Machine
 from .network import Labels, Network
 from .program import Program, lower
 from .schedule import Schedule, make_schedule
+from .steps import Upload
 from .tree import Path, Tree
 
 _FINEST_SHARE_BITS = 8
@@ -50,6 +51,11 @@ class Contraction:
         """Each input that has a sliced label, that label, and its stride there."""
         terms = enumerate(self.network.inputs) if self.sliced else ()
         return [(n, x, 1 << place) for n, term in terms for place, x in enumerate(reversed(term)) if x in self.sliced]
+
+    @functools.cached_property
+    def uploaded(self) -> frozenset[int]:
+        """The inputs that go to the device in pieces."""
+        return frozenset(step.node for step in self.schedule.steps if isinstance(step, Upload))
 
     @functools.cached_property
     def lossy(self) -> bool:

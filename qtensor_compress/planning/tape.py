@@ -25,12 +25,13 @@ from .forecast import bits_per_part, piece_bits
 from .network import Labels, Network
 from .regrouping import regrouped
 from .schedule import HOST_BITS, TABLE_BITS, Schedule, make_schedule
-from .steps import Product, Stored
+from .steps import Product, Stored, Upload
 from .tree import Tree, complete
 
 #: Both sweeps of a step on the host, for each product; and the fixed costs of a slice, and of a step on the device.
 _HOST_SECONDS, _SLICE_SECONDS, _PAIRS_SECONDS = 1.5e-8, 5e-5, 1.5e-3
-_PAIRS_ACCESSES = 12  # what the three pairs of a step take for each element, in dense reads
+#: What the three pairs of a step take: for each element in dense reads, and in launches with their waits.
+_PAIRS_ACCESSES, _PAIRS_WAVES = 12, 24
 _MOST_HOST_ELEMENTS = 1 << 25
 _NARROWEST_BITS = 6
 
@@ -64,19 +65,19 @@ class Reversed(NamedTuple):
 
 
 class Tape:
-    def __init__(self, source: Contraction, sliced: Labels, tree: Tree, alone: bool) -> None:
-        """If ``alone``, the host does every step, however large."""
+    def __init__(self, source: Contraction, sliced: Labels, tree: Tree, small_bits: float) -> None:
+        """Nodes of up to 2^small_bits elements lie on the host."""
         self.network, self.sliced, self.tree = source.network, sliced, tree
         self.machine, self._error, self._tail_bits = source.machine, source.error, source.tail_bits
         # Only a lossy contraction is run again to estimate its error.
         self._above = source.compress_above if source.lossy else None
         self.segment_bits = max(LEAST_SEGMENT_BITS, min(source.segment_bits, tree.width - 2), tree.width - 12)
         widths = [len(labels) for labels in tree.labels]
-        self.large = [bits > TABLE_BITS and not alone for bits in widths]
+        self.large = [bits > small_bits for bits in widths]
         self.device_steps = [
             node
             for node, pair in enumerate(tree.path, tree.leaves)
-            if not alone and (tree.work_bits[node] > HOST_BITS or any(self.large[n] for n in (node, *pair)))
+            if tree.work_bits[node] > small_bits + HOST_BITS - TABLE_BITS or any(self.large[n] for n in (node, *pair))
         ]
         #: How each small node lies in the host's array. An input lies there whole, whatever is sliced.
         self.layouts = [*self.network.inputs, (), *(tuple(sorted(labels)) for labels in tree.labels[tree.leaves :])]
@@ -91,7 +92,10 @@ class Tape:
             products = 2 ** tree.work_bits[node]
             if node in elsewhere:
                 elements = 2 ** max(len(tree.labels[n]) for n in (node, *pair))
-                seconds += _PAIRS_SECONDS + elements * _PAIRS_ACCESSES * self.machine.dense_seconds
+                seconds += (
+                    max(_PAIRS_SECONDS, _PAIRS_WAVES * self.machine.wave_seconds)
+                    + elements * _PAIRS_ACCESSES * self.machine.dense_seconds
+                )
                 seconds += 3 * products * self.machine.product_seconds
             else:
                 seconds += products * _HOST_SECONDS
@@ -188,6 +192,7 @@ class Tape:
         steps = pair.schedule.steps
         segments = any(step.result.packed for step in steps) * 1.2 + any(isinstance(s, Product) for s in steps) * 4
         pieces = (8 << self.segment_bits) * segments + (0 if pair.keep else 8 << piece_bits(pair.schedule))
+        pieces += sum(8 << step.result.bits for step in steps if isinstance(step, Upload))
         return pair.program.device_bytes + 16384 + pieces + sum(self._bytes(pair, step.result) for step in steps)
 
     def _live_bytes(self) -> Iterator[float]:
@@ -227,9 +232,10 @@ class Tape:
 
 
 def _tapes(source: Contraction, sliced: Labels, tree: Tree) -> list[Tape]:
-    """On the host alone, unless the source is lossy, and with the device. The faster comes first."""
-    kinds = [False] if source.lossy else [True, False]
-    return sorted((Tape(source, sliced, tree, alone) for alone in kinds), key=lambda tape: tape.seconds)
+    """With more or less of the work on the host, which a lossy tape keeps least of. The fastest comes first."""
+    middling = [bits for bits in (TABLE_BITS + 2, TABLE_BITS + 3) if bits < tree.width]
+    kinds = [TABLE_BITS] if source.lossy else [math.inf, *middling, TABLE_BITS]
+    return sorted((Tape(source, sliced, tree, small_bits) for small_bits in kinds), key=lambda tape: tape.seconds)
 
 
 def seconds_with_room(source: Contraction) -> float:

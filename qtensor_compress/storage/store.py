@@ -7,6 +7,7 @@ lent again at once, because all kernels of a run are on one stream.
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -42,10 +43,15 @@ class Tensor:
         self.view = self.view.packed_with(quantiser)
 
 
+def _slab(device: Device, account: Account, nbytes: int) -> Buffer:
+    device.trim_cache(account.room_bytes, nbytes)
+    return device.allocate(nbytes)
+
+
 class Store:
     def __init__(self, device: Device, account: Account, host_account: Account, paging: Paging) -> None:
         self.device, self.account, self.host_account, self.paging = device, account, host_account, paging
-        self.arena = Arena(device.allocate, account, paging)
+        self.arena = Arena(functools.partial(_slab, device, account), account, paging)
         self.host_arena = HostArena(device, host_account, paging.page_bytes)
         self.tensors: dict[Tensor, None] = {}
 
@@ -54,6 +60,7 @@ class Store:
         if nbytes > self.account.room_bytes:
             self.arena.shrink()
         self.account.charge(nbytes, owner)
+        self.device.trim_cache(self.account.room_bytes)
         return self.device.allocate_small(nbytes)
 
     def free(self, buffer: Buffer, owner: str) -> None:

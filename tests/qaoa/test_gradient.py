@@ -173,6 +173,18 @@ def test_wide_cones_match_finite_differences(library, on_the_device):
     assert report.moved_bytes and report.peak_bytes <= report.predicted_peak_bytes
 
 
+def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, on_the_device, monkeypatch):
+    made = []
+
+    def plan_tape(source, _):
+        made.append(tape.Tape(source, source.sliced, tape.regrouped(source.tree), 14))
+        return made[-1]
+
+    monkeypatch.setattr(cone_gradient, "plan_tape", plan_tape)
+    check(WIDE, 2, route="cones", backend=library, memory="999MiB")
+    assert any(pair.uploaded for one in made for step in one.pairs.values() for pair in (step.forward, *step.backward))
+
+
 def test_a_tape_is_sliced_to_fit_the_budget(library, on_the_device):
     whole, _ = check(WIDE, 2, route="cones", backend=library)
     sliced, _ = check(WIDE, 2, route="cones", backend=library, memory=whole.peak_bytes * 3 // 4)

@@ -1,0 +1,19 @@
+import pytest
+import threadpoolctl
+
+from qtensor_compress.devices import CpuDevice, cpu
+
+
+def test_blas_keeps_to_the_threads_until_the_last_run_ends():
+    def counts():
+        return [library.num_threads for library in cpu._blas._libraries.lib_controllers]
+
+    if cpu.usable_cores() < 2 or not counts():
+        pytest.skip("needs two cores and a BLAS with threads")
+    with threadpoolctl.threadpool_limits(2):
+        first, second = CpuDevice(1).active(), CpuDevice(1).active()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert set(counts()) == {1}
+        second.__exit__(None, None, None)
+        assert set(counts()) == {2}
