@@ -8,7 +8,6 @@ import argparse
 import json
 from pathlib import Path
 
-import cotengra
 import cupy
 import numpy as np
 
@@ -52,12 +51,7 @@ def buckets(arrays, inputs, order):
 
 def with_cotengra(binary, arrays):
     """From the given order, with its subtrees reconfigured."""
-    network = binary.network
-    path = [tuple(n - (n > len(arrays)) for n in pair) for pair in orders.from_elimination(network, binary.order)]
-    sizes = {cotengra.get_symbol(x): 2 for term in network.inputs for x in term}
-    tree = cotengra.ContractionTree.from_path(
-        [[*map(cotengra.get_symbol, t)] for t in network.inputs], [], sizes, ssa_path=path
-    )
+    tree = common.cotengra_tree(binary.network, orders.from_elimination(binary.network, binary.order))
     tree.subtree_reconfigure_(seed=0)
     return lambda: complex(tree.contract(arrays))
 

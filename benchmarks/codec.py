@@ -8,6 +8,8 @@ import numpy as np
 import qtensor_compress as qc
 from benchmarks import common
 
+REPEATS = 31
+
 
 class Dimensions(ctypes.Structure):
     _fields_ = [(axis, ctypes.c_uint) for axis in "xyz"]
@@ -30,14 +32,14 @@ def measure(name, values, gpu, cuszp):
     xp = common.library(gpu)
     out = xp.empty_like(values)
     if gpu:
-        copy = common.median_seconds(lambda: out.data.copy_from_device_async(values.data, values.nbytes), gpu)
+        copy = common.median_seconds(lambda: out.data.copy_from_device_async(values.data, values.nbytes), gpu, REPEATS)
     else:
-        copy = common.median_seconds(lambda: np.copyto(out, values), gpu)
+        copy = common.median_seconds(lambda: np.copyto(out, values), gpu, REPEATS)
     for share in (1e-3, 1e-4):
         packed = qc.compress(values, rel_error=share)
         bound = packed.abs_error
-        encode = common.median_seconds(lambda bound=bound: qc.compress(values, bound), gpu)
-        decode = common.median_seconds(lambda packed=packed: qc.decompress(packed, out), gpu)
+        encode = common.median_seconds(lambda bound=bound: qc.compress(values, bound), gpu, REPEATS)
+        decode = common.median_seconds(lambda packed=packed: qc.decompress(packed, out), gpu, REPEATS)
         assert float(abs((out - values).view(np.float32)).max()) <= bound
         row = f"{name:7} {share:.0e}  copy {values.nbytes / copy / 1e9:6.1f} GB/s  encode {copy / encode:.2f}x"
         row += f"  decode {copy / decode:.2f}x  ratio {packed.ratio:6.2f}"

@@ -91,6 +91,19 @@ def amplitude_network(problem, gamma, beta, opened=0):
     return arrays + [np.array([0.5**0.5, 0])] * len(closed), inputs + [(label,) for label in closed], last[:opened]
 
 
+def cotengra_tree(network, path):
+    import cotengra
+
+    inputs, output = (
+        [[*map(cotengra.get_symbol, term)] for term in network.inputs],
+        map(cotengra.get_symbol, network.output),
+    )
+    steps = [tuple(node - (node > len(inputs)) for node in pair) for pair in path]
+    return cotengra.ContractionTree.from_path(
+        inputs, [*output], {x: 2 for term in inputs for x in term}, ssa_path=steps
+    )
+
+
 def state_tensor(bits):
     """A QAOA state at depth 4."""
     return qc.contract(*state_network(cubic(bits), *qc.qaoa.fixed_angles(4)), tolerance=0).value.ravel()

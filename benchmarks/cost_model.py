@@ -13,6 +13,7 @@ import qtensor_compress as qc
 from benchmarks import common
 from benchmarks.cases import cases
 from qtensor_compress.driver.setting import Setting
+from qtensor_compress.planning.network import binarise
 
 LEAST_BUDGET = 1 << 20
 #: What the interpreter may add to a run, outside the budget: the plan's programs, and the caller's arrays.
@@ -36,6 +37,17 @@ def planned(case, options):
         return case.plan(**options), options
 
 
+def reference(case, library, threads):
+    """The dense run, and the true value. That of an amplitude is cotengra's in complex128, since its sums cancel."""
+    dense = case.run(backend=library, threads=threads)
+    if case.scale:
+        return dense, dense.value
+    binary, xp = binarise(*case.run.args), common.library(library == "cupy")
+    tree = common.cotengra_tree(binary.network, case.plan(backend=library, threads=threads).contractions[0].path)
+    value = tree.contract([xp.asarray(array, complex) for array in binary.arrays])
+    return dense, np.reshape(value.tolist(), dense.value.shape)
+
+
 def run(case, exact, strategy, plan, options):
     with common.watched_memory(plan.machine.kind == "gpu") as seen:
         result = case.run(strategy=strategy, plan=plan, **options)
@@ -54,13 +66,13 @@ def run(case, exact, strategy, plan, options):
 
 def measure(case, library, strategies, threads):
     """The runs, how many times slower the chosen one was than the best, and whether the budget was refused."""
-    exact = case.run(backend=library, threads=threads)
-    budget = case.share and max(LEAST_BUDGET, int(case.share * exact.report.predicted_peak_bytes))
+    dense, exact = reference(case, library, threads)
+    budget = case.share and max(LEAST_BUDGET, int(case.share * dense.report.predicted_peak_bytes))
     options = {"backend": f"{library}_compressed", "memory": budget, "tolerance": case.tolerance, "threads": threads}
     start = time.perf_counter()
     plan, options = planned(case, options)
     print(f"{case.name} planned in {time.perf_counter() - start:.1f} s", flush=True)
-    rows, plans = [run(case, exact.value, "auto", plan, options)], {plan.to_json()}
+    rows, plans = [run(case, exact, "auto", plan, options)], {plan.to_json()}
     for strategy in strategies:
         try:
             plan = case.plan(strategy=strategy, **options)
@@ -69,7 +81,7 @@ def measure(case, library, strategies, threads):
         # One that is predicted to take several times as long cannot be the best.
         if plan.to_json() not in plans and plan.predicted_seconds < 1 + 3 * rows[0].report.seconds:
             plans.add(plan.to_json())
-            rows.append(run(case, exact.value, strategy, plan, options))
+            rows.append(run(case, exact, strategy, plan, options))
     totals = [row.report.seconds + row.report.estimate_seconds for row in rows]
     return rows, totals[0] / min(totals), options["memory"] != budget
 
@@ -96,6 +108,8 @@ def summarise(outcomes):
     share("error within the tolerance", [error <= allowed for _, error, allowed, _ in lossy])
     share("error within three tolerances, or flagged", [e <= 3 * a or not r.tolerance_met for r, e, a, _ in lossy])
     share("error within three estimates", [error <= 3 * r.error_estimate for r, error, *_ in lossy])
+    share("exact runs within the tolerance, or flagged", [e <= a or not r.tolerance_met for r, e, a, _ in exact])
+    share("runs that said that they missed", [not r.tolerance_met for r, *_ in rows])
     if lossy:
         estimate, error = np.median([(r.error_estimate / a, e / a) for r, e, a, _ in lossy], axis=0)
         print(f"median estimate over median error: {estimate / error:.2f}")

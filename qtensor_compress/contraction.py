@@ -31,7 +31,7 @@ _GROWTH_OF_ONE, _GROWTH_OF_MANY = 12, 4
 
 
 class _NetworkJob(Job):
-    route = "network"
+    route, linear = "network", True
 
     def __init__(self, binary: Binary, scale: float | None, keep: bool = False) -> None:
         if scale is not None and not 0 < scale < math.inf:

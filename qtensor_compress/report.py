@@ -41,6 +41,8 @@ class Report:
     notes: list[str] = dataclasses.field(default_factory=list)
     #: Bytes live on the device after each step of the largest part.
     memory_trace: list[int] = dataclasses.field(default_factory=list, repr=False)
+    #: A rough figure for the error of float32 arithmetic, which only amplitudes and networks have.
+    float32_estimate: float | None = None
 
     @property
     def ratio(self) -> float:

@@ -100,8 +100,18 @@ def _decode(worker: int, start: int, stop: int, view: View, first_tile: int, cou
 @v.kernel
 def _extremes(worker: int, start: int, stop: int, values: int, pairs: np.ndarray) -> None:
     low, high = pairs[worker]
-    for part in range(start, stop):
-        x = v.peek_float(values + 4 * part)
-        if (x < low or x > high) and abs(x) < np.inf:
-            low, high = min(low, x), max(high, x)
+    for first in range(start, stop, 2 * BLOCK):
+        if first + 2 * BLOCK <= stop:
+            a, b, least, most = (
+                v.load(values + 4 * first),
+                v.load(values + 4 * first + 64),
+                v.floats(low),
+                v.floats(high),
+            )
+            if not v.plane(v.less(a, least) | v.less(most, a), v.less(b, least) | v.less(most, b)):
+                continue
+        for part in range(first, min(first + 2 * BLOCK, stop)):
+            x = v.peek_float(values + 4 * part)
+            if (x < low or x > high) and abs(x) < np.inf:
+                low, high = min(low, x), max(high, x)
     pairs[worker, 0], pairs[worker, 1] = low, high

@@ -112,20 +112,27 @@ def _near_first(x: Any, sink: Sink) -> tuple[Any, Any]:
 
 
 @v.inlined
-def _encode_block(sink: Sink, real: Any, imag: Any, key: Any, out: int, usual: int) -> tuple[int, Any]:
+def _may_be_constant(at: int, sink: Sink) -> bool:
+    """From the first and last real parts alone. A NaN says yes."""
+    return not abs(v.peek_float(at) - v.peek_float(at + 60)) > np.float32(sink.flat)
+
+
+@v.inlined
+def _encode_block(sink: Sink, at: int, key: Any, out: int, usual: int) -> tuple[int, Any]:
     """Writes the payload to ``out``. Returns the code, and squared errors in steps.
 
     A narrow block writes at least the ``usual`` number of planes, since a loop of steady length is predicted well.
     """
-    magnitude = v.ints(0x7FFFFFFF)
+    real, imag, magnitude = v.load(at), v.load(at + 64), v.ints(0x7FFFFFFF)
     # As integers, magnitudes keep their order, and a NaN comes out on top.
     top = v.as_float(v.largest(v.larger(v.as_ints(real) & magnitude, v.as_ints(imag) & magnitude)))
     steps = top * np.float32(sink.inverse)
-    (near_real, miss_real), (near_imag, miss_imag) = _near_first(real, sink), _near_first(imag, sink)
-    if v.plane(near_real, near_imag) == _ALL and not steps < _CONSTANT_LIMIT:
-        value = v.first(v.as_ints(real)) | v.first(v.as_ints(imag)) << 32
-        v.poke64(out, value)
-        return (_EXACT + 2 if value else 0), miss_real * miss_real + miss_imag * miss_imag
+    if _may_be_constant(at, sink) and not steps < _CONSTANT_LIMIT:
+        (near_real, miss_real), (near_imag, miss_imag) = _near_first(real, sink), _near_first(imag, sink)
+        if v.plane(near_real, near_imag) == _ALL:
+            value = v.first(v.as_ints(real)) | v.first(v.as_ints(imag)) << 32
+            v.poke64(out, value)
+            return (_EXACT + 2 if value else 0), miss_real * miss_real + miss_imag * miss_imag
     wide = not steps < _NARROW_LIMIT
     if wide and not top * np.float32(sink.fine_inverse) < _WIDE_LIMIT:
         a, b, code, error = v.as_ints(real), v.as_ints(imag), _EXACT, v.floats(0)
@@ -162,10 +169,14 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
     count, constants, usual, masks, error = 0, 0, 0, v.ints(0), v.floats(0)
     first_block = index >> BLOCK_BITS
     salt = mix(v.ints((first_block ^ sink.seed) >> 32))
+    # The keys wait at the end of the stage, which the payload reaches only when it has used them.
+    keys = stage + STAGE_BYTES - 4 * 32
+    for half in range(2):
+        numbers = v.lane_numbers(first_block + 16 * half)
+        v.store(keys + 64 * half, v.as_floats(mix((numbers ^ v.ints(sink.seed)) + salt)))
     for block in range(32):
-        at = tile + BLOCK_BYTES * block
-        key = mix(v.ints((first_block + block) ^ sink.seed) + salt)
-        code, misses = _encode_block(sink, v.load(at), v.load(at + 64), key, stage + 4 * count, usual)
+        key = v.ints(v.peek32(keys + 4 * block))
+        code, misses = _encode_block(sink, tile + BLOCK_BYTES * block, key, stage + 4 * count, usual)
         usual = max(usual, code if code <= NARROW_BITS else 0)
         # Lanes 2 to 7 gather the six masks of the row.
         masks = v.where(code << 2, masks | v.ints(1 << block), masks)
@@ -184,8 +195,7 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
         return v.total(error)
     if count and start + count <= sink.capacity:
         payload = word_at(sink.target, index >> sink.target.segment_bits, start)
-        for word in range(count):
-            v.poke32(payload + 4 * word, v.peek32(stage + 4 * word))
+        v.copy(payload, stage, 4 * count)
     row = row_at(sink.target, index)
     v.store(stage, v.as_floats(masks))
     v.poke64(row, start)

@@ -126,6 +126,12 @@ def _prefetch(builder: Any, address: Any) -> None:
     _llvm(builder, "prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(2), _I32(1))
 
 
+def _copy(builder: Any, target: Any, source: Any, nbytes: Any) -> None:
+    target, source = (builder.inttoptr(address, ir.IntType(8).as_pointer()) for address in (target, source))
+    cgutils.raw_memcpy(builder, target, source, nbytes, 1)
+
+
+copy = _primitive(types.void, (types.int64,) * 3, _copy)
 load, store = _reader(FLOATS, _VF), _writer(FLOATS)
 peek_float, poke_float = _reader(types.float32, _F32), _writer(types.float32)
 peek32, poke32 = _reader(types.uint32, _I32), _writer(types.uint32)

@@ -22,6 +22,8 @@ class Job(abc.ABC):
     structure: Hashable
     #: Takes a contraction's value from the tensor that it leaves. It must be picklable.
     finish: Finish
+    #: Whether the result is the sum of the tensors that its contractions leave, and so shares their error.
+    linear = False
 
     @abc.abstractmethod
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:

@@ -20,6 +20,7 @@ from ..storage.ledger import Account
 from ..storage.paging import Paging
 from ..storage.spill import Spiller
 from ..storage.store import Store, Tensor
+from . import rounding
 from .launcher import Launcher
 from .pieces import multiplied_pieces, uploaded_pieces
 from .small import HostRun
@@ -112,6 +113,7 @@ class Engine:
                 self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
                 views, exponents = zip(*(normalised(t) for t, _, _ in reads), strict=True) if reads else ((), ())
                 exponent = sum(exponents) + host.exponent(step, code)
+                operands = [(read[0], view.scale) for read, view in zip(reads, views, strict=True)]
                 stored, reads = step.result, [read for read in reads if read[0] not in borrowed]
                 result = tensors[stored.number] = store.create(
                     stored.bits, stored.segment_bits, stored.packed, exponent
@@ -123,6 +125,7 @@ class Engine:
                     )
                     for _ in writer.write(waves, scrambled(seed, number)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
+                result.rounding_variance = rounding.variance(step, operands, result)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)

@@ -83,7 +83,7 @@ class Launcher:
 
         After a pass that measures, it also adds that pass's sums to ``measured``.
         """
-        norm, error = self.device.read(self.cursor + 16, self._totals).sum(axis=0)
+        norm, error = self.device.read(self.cursor + 16, self._totals).T.copy().sum(axis=1)
         self.device.zero(self.cursor + 16, self._totals.nbytes)
         if self._last and self._last.stages:
             self.measured.append(self._take_sums(self._last) / norm)

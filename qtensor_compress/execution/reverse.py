@@ -65,7 +65,7 @@ class _Side:
         self.large: dict[int, Tensor] = {}
 
     def view(self, node: int) -> np.ndarray:
-        strides = [16 * self.tape.strides(node)[label] for label in self.tape.labels(node)]
+        strides = [16 * stride for stride in map(self.tape.strides(node).__getitem__, self.tape.labels(node))]
         return np.ndarray((2,) * len(strides), np.complex128, self.small, 16 * self.offsets[node], strides)
 
     def operand(self, node: int) -> Tensor | np.ndarray:

@@ -1,6 +1,7 @@
 """What a part of a job did, in a form that travels between processes and into a checkpoint."""
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -19,10 +20,12 @@ class Tally:
     compressed_held_bytes: int = 0
     transfer_seconds: float = 0.0
     trace: list[int] = dataclasses.field(default_factory=list)
+    float32_error: float = 0.0
 
     def add(self, other: "Tally") -> None:
         if other.peak_bytes > self.peak_bytes:
             self.trace = other.trace
+        self.float32_error = math.hypot(self.float32_error, other.float32_error)
         for name in COUNTS:
             mine, theirs = getattr(self, name), getattr(other, name)
             setattr(self, name, max(mine, theirs) if name in _PEAKS else mine + theirs)
@@ -31,12 +34,14 @@ class Tally:
         return {
             "tally": np.array([getattr(self, name) for name in COUNTS], float),
             "trace": np.array(self.trace, np.int64),
+            "float32_error": np.array(self.float32_error),
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Tally":
         *whole, seconds = arrays["tally"].tolist()
-        return cls(*map(int, whole), seconds, arrays["trace"].tolist())  # type: ignore[arg-type,call-arg]
+        rounding = float(arrays.get("float32_error", 0))
+        return cls(*map(int, whole), seconds, arrays["trace"].tolist(), rounding)  # type: ignore[arg-type,call-arg]
 
 
-COUNTS = tuple(field.name for field in dataclasses.fields(Tally))[:-1]
+COUNTS = tuple(field.name for field in dataclasses.fields(Tally))[:-2]

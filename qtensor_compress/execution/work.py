@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ..devices import Device, open_device
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..storage.store import Tensor
-from . import ranks, results
+from . import ranks, results, rounding
 from .engine import Engine
 from .inputs import Inputs
 from .pieces import bits_of
@@ -103,6 +104,7 @@ class Work:
             for index, host in zip(part.slices, hosts, strict=True):
                 tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance or (lambda _: None))
                 total = accumulate(total, self.finish(engine, tensor))
+                engine.tally.float32_error = math.hypot(engine.tally.float32_error, rounding.error(tensor))
                 engine.store.destroy(tensor)
         return {"value": total, **engine.tally.as_arrays()}
 

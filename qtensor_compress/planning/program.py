@@ -1,6 +1,7 @@
 """A schedule in the form that kernels read."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -54,6 +55,7 @@ def _copy(source: Stored, result: Stored, wires: list[int], machine: Machine) ->
     return Code(step, _WRITERS[machine.kind](step, None))
 
 
+@functools.lru_cache(maxsize=2048)
 def extraction(source: Stored, labels: Labels, machine: Machine) -> Extraction:
     columns = source.columns()
     fixed = tuple(label for label in columns if label not in labels)

@@ -233,7 +233,7 @@ class Tape:
 
 def _tapes(source: Contraction, sliced: Labels, tree: Tree) -> list[Tape]:
     """With more or less of the work on the host, which a lossy tape keeps least of. The fastest comes first."""
-    middling = [bits for bits in (TABLE_BITS + 2, TABLE_BITS + 3) if bits < tree.width]
+    middling = [bits for bits in range(TABLE_BITS + 2, TABLE_BITS + 5) if bits < tree.width]
     kinds = [TABLE_BITS] if source.lossy else [math.inf, *middling, TABLE_BITS]
     return sorted((Tape(source, sliced, tree, small_bits) for small_bits in kinds), key=lambda tape: tape.seconds)
 

@@ -14,7 +14,7 @@ from ..codec.views import Sink, View
 from ..devices import Buffer, Device, device_of, is_cupy, open_device
 from .ledger import Account
 
-_SAMPLED_TILES = 4096
+_SAMPLED_TILES = {"cpu": 1024, "gpu": 4096}
 _PAGES = 128  # about this many to an array, so that the last one's empty part is small
 _LEAST_PAGE_BITS = 14
 
@@ -131,7 +131,7 @@ class _Encoding:
 def _encode_now(device: Device, values: Any, packed: CompressedArray) -> None:
     """Sizes the room from a sample of tiles (of a small array, all), and tries again if that misled."""
     tiles = tile_count(packed.size)
-    rows, stride = tiles * ROW_WORDS, max(1, tiles // _SAMPLED_TILES)
+    rows, stride = tiles * ROW_WORDS, max(1, tiles // _SAMPLED_TILES[device.kind])
     words = rows + _Encoding(device, values, packed, stride=stride).wait().words * tiles // (tiles // stride)
     for counted in (stride == 1, True):
         doubt = 0 if stride == 1 else (words - rows) // 16 + 1

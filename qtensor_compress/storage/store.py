@@ -34,6 +34,8 @@ class Tensor:
     pages: dict[int, list[int]] = dataclasses.field(default_factory=dict)
     spilled: set[int] = dataclasses.field(default_factory=set)
     squared_norm: float = 0.0
+    #: The squared error from float32 arithmetic, over the squared norm.
+    rounding_variance: float = 0.0
 
     @property
     def owner(self) -> str:

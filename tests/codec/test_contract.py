@@ -162,6 +162,7 @@ def test_large_array_is_paged_and_holds_little_spare_room(xp, tmp_path):
 
 @pytest.mark.parametrize("sampled_are_empty", [True, False])
 def test_data_that_fools_the_sample_is_still_held_tightly(xp, sampled_are_empty, monkeypatch):
+    monkeypatch.setattr("qtensor_compress.storage.packed._SAMPLED_TILES", {"cpu": 4096, "gpu": 4096})
     hashes = np.arange(4096, dtype=np.uint32)
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
         hashes = (hashes ^ hashes >> shift) * np.uint32(factor)

@@ -70,3 +70,22 @@ def test_estimate_can_be_turned_off_and_the_seed_decides_the_value():
     first, again, other = (qc.contract(*network, estimate=False, seed=seed, **options) for seed in (1, 1, 2))
     assert first.value == again.value != other.value
     assert (first.report.error_estimate, first.report.tolerance_met, first.report.estimate_seconds) == (None, None, 0)
+
+
+def test_float32_rounding_is_estimated(library):
+    for seed in range(4):
+        network = random_circuit(seed, 18, 10, 14)
+        result = qc.contract(*network, backend=library)
+        error = np.linalg.norm(result.value - einsum(*network))
+        assert result.report.tolerance_met
+        assert 0.2 < error / result.report.float32_estimate < 5
+
+
+def test_sums_that_cancel_beyond_float32_are_flagged(library):
+    random = np.random.default_rng(0)
+    a, b = random.standard_normal((2, 1 << 18))
+    b -= (a @ b - 1e-3) / (a @ a) * a
+    with pytest.warns(AccuracyWarning, match="float32 arithmetic may be off"):
+        result = qc.contract([a, b], ["i", "i"], "", backend=library)
+    assert result.report.tolerance_met is False
+    assert 1e-6 < abs(result.value - 1e-3) < 5 * result.report.float32_estimate

@@ -177,7 +177,7 @@ def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, 
     made = []
 
     def plan_tape(source, _):
-        made.append(tape.Tape(source, source.sliced, tape.regrouped(source.tree), 14))
+        made.append(tape.Tape(source, source.sliced, tape.regrouped(source.tree), 13))
         return made[-1]
 
     monkeypatch.setattr(cone_gradient, "plan_tape", plan_tape)
