@@ -181,7 +181,7 @@ def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, 
         return made[-1]
 
     monkeypatch.setattr(cone_gradient, "plan_tape", plan_tape)
-    check(WIDE, 2, route="cones", backend=library, memory="999MiB")
+    check(Problem.maxcut(nx.circulant_graph(18, [1, 4, 7])), 2, route="cones", backend=library)
     assert any(pair.uploaded for one in made for step in one.pairs.values() for pair in (step.forward, *step.backward))
 
 
