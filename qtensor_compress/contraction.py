@@ -31,7 +31,7 @@ _GROWTH_OF_ONE, _GROWTH_OF_MANY = 12, 4
 
 
 class _NetworkJob(Job):
-    route, linear = "network", True
+    route = "network"
 
     def __init__(self, binary: Binary, scale: float | None, keep: bool = False) -> None:
         if scale is not None and not 0 < scale < math.inf:
@@ -39,7 +39,7 @@ class _NetworkJob(Job):
         self.binary, self._scale, self.keep = binary, scale, keep
         self._shape = (binary.network.digest, binary.order, scale is None, keep)
         self.structure = (*self._shape, binary.start)
-        self.finish = results.dense
+        self.finish, self.linear = results.dense, not keep and len(binary.network.output) <= results.DOUBLE_BITS
 
     def _held_bytes(self, limits: Limits, error: float) -> int:
         bits = len(self.binary.network.output)

@@ -57,9 +57,6 @@ class Options:
         if not 0 <= self.tolerance < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {self.tolerance}.")
         object.__setattr__(self, "tolerance", float(self.tolerance))
-        for name in ("estimate", "mpi", "compressible_memory"):
-            if getattr(self, name) not in (True, False):
-                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         for name, least in (("compress_above", 0), ("seed", 0), ("threads", 1)):
             self._check_whole(name, least)
         if not self.lossy and (self.compress_above is not None or self.strategy == "compress"):

@@ -100,8 +100,9 @@ class CompressedBackend:
             options["checkpoint"] = Path(self.options.checkpoint, name)
         if self.scale is not None:
             options["scale"] = self.scale
-        elif self.options.lossy and not output and is_expectation(gates):
-            options["scale"] = 1.0
+        elif not output and is_expectation(gates):
+            # A term near zero needs no relative accuracy.
+            options |= {"scale": 1.0} if self.options.lossy else {"estimate": False}
         inputs = [gate.labels for gate in gates]
         order = sorted({label for labels in inputs for label in labels}.difference(output))
         with self._turn:

@@ -160,9 +160,16 @@ class GpuDevice(Device):
         return Buffer(memory.ptr, self.rounded(nbytes), memory)
 
     def order_host(self, nbytes: int) -> Callable[[], Buffer]:
-        if not _properties(self.number).get("canUseHostPointerForRegisteredMem"):
-            raise RuntimeError(f"Spilling needs a GPU that can read host memory in place, and the {self.model} cannot.")
-        return pinned.order(nbytes, self._runtime)
+        if _properties(self.number).get("canUseHostPointerForRegisteredMem"):
+            return pinned.order(nbytes, self._runtime)
+        return functools.partial(self._allocate_pinned, nbytes)
+
+    def _allocate_pinned(self, nbytes: int) -> Buffer:
+        try:
+            memory = self.xp.cuda.PinnedMemory(nbytes)
+        except RuntimeError as error:
+            raise MemoryError(f"The host could not pin more memory: {error}") from None
+        return Buffer(memory.ptr, nbytes, memory)
 
     def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:
         # The pool gives a cached slab only to the stream that had it.

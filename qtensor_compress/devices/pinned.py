@@ -54,11 +54,18 @@ class _Pinned:
         weakref.finalize(self, _unpin, runtime, pages, os.getpid()).atexit = False
 
 
+def _pinned(pages: np.ndarray, runtime: Any) -> Buffer:
+    return Buffer(pages.ctypes.data, pages.nbytes, _Pinned(pages, runtime))
+
+
 def order(nbytes: int, runtime: Any) -> Callable[[], Buffer]:
-    touching = _pool(os.getpid()).submit(_touched, nbytes)
+    try:
+        touching = _pool(os.getpid()).submit(_touched, nbytes)
+    except RuntimeError:  # the main thread has ended, and pools take no more work
+        return lambda: _pinned(_touched(nbytes), runtime)
 
     def collect() -> Buffer:
-        pages = touching.result()
-        return Buffer(pages.ctypes.data, nbytes, _Pinned(pages, runtime))
+        return _pinned(touching.result(), runtime)
 
+    weakref.finalize(collect, touching.cancel).atexit = False
     return collect

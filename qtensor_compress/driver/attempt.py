@@ -20,6 +20,7 @@ from .job import Job
 
 _WANTED_FREEDOM, _MOST_RUNS = 4, 5
 _SCANNED = 1 << 14
+_PHASE = 0.6 + 0.8j
 
 
 class Stopwatch:
@@ -85,6 +86,23 @@ class Attempt:
         with self.estimate_clock.running():
             known = self.job.known_error(self.values)
             return self._scatter() if known is None else known
+
+    def float32_error(self) -> float | None:
+        """What the steps' norms suggest or, if that is near the tolerance, what a run that rounds otherwise shows."""
+        if not self.job.linear:
+            return None
+        rough = self.tally.float32_error
+        if not (
+            rough and self.options.estimate and 0 < self.options.tolerance * self.job.scale(self.values) < 2 * rough
+        ):
+            return rough
+        with self.estimate_clock.running():
+            work, again = dataclasses.replace(self._work, inputs=self._work.inputs.turned(_PHASE)), Tally()
+            (gap,) = self._run(work, "turned", again).values()
+            self.tally.peak_bytes = max(self.tally.peak_bytes, again.peak_bytes)
+            gap /= _PHASE ** len(work.inputs.arrays)
+            gap -= self.values[0]
+            return norm(gap) / math.sqrt(2)
 
     def _scatter(self) -> float:
         few: dict[int, list[np.ndarray]] = {}

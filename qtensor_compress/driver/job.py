@@ -22,7 +22,7 @@ class Job(abc.ABC):
     structure: Hashable
     #: Takes a contraction's value from the tensor that it leaves. It must be picklable.
     finish: Finish
-    #: Whether the result is the sum of the tensors that its contractions leave, and so shares their error.
+    #: Whether the result is one dense tensor, which is linear in each input.
     linear = False
 
     @abc.abstractmethod

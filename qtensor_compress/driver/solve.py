@@ -98,15 +98,14 @@ class _Solver:
             self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
             self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
 
-    def float32_suffices(self, attempt: Attempt) -> bool:
-        error = attempt.tally.float32_error
-        if not (attempt.job.linear and error):
+    def float32_suffices(self, attempt: Attempt, error: float | None) -> bool:
+        if not (error and self.options.estimate):
             return True
         allowed = self.options.tolerance * attempt.job.scale(attempt.values)
-        if not 0 < allowed < error:
+        if not 0 < allowed < _SIGMAS * error:
             return True
         self.notes.append(
-            f"The tolerance allows {allowed:.2g}, and float32 arithmetic may be off by {error:.1g}: the result is "
+            f"The tolerance allows {allowed:.2g}, and float32 arithmetic is off by about {error:.1g}: the result is "
             "much smaller than the terms that cancel in it, or the tolerance is too tight for float32."
         )
         warnings.warn(self.notes[-1], AccuracyWarning, stacklevel=4)
@@ -152,7 +151,9 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
     start, compiled = time.perf_counter(), compiling.seconds()
     solver = _Solver(jobs, options)
     attempt, estimate, met = solver.solve()
-    met = met if solver.float32_suffices(attempt) else False
+    earlier_seconds, float32_error = attempt.estimate_clock.seconds, attempt.float32_error()
+    solver.estimate_seconds += attempt.estimate_clock.seconds - earlier_seconds
+    met = met if solver.float32_suffices(attempt, float32_error) else False
     plan, tally = attempt.plan, attempt.tally
     value = attempt.job.result(attempt.values)
     report = Report(
@@ -172,7 +173,7 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
         resumed_parts=attempt.resumed_parts,
         notes=solver.notes,
         memory_trace=tally.trace,
-        float32_estimate=tally.float32_error if attempt.job.linear else None,
+        float32_estimate=float32_error,
         **{name: getattr(tally, name) for name in COUNTS} | {"peak_bytes": solver.peaks[0]},
     )
     report.total_seconds = time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""One pass on the CPU: the counterpart of ``cuda/pass.cu``. ``planning/cpu_program.py`` describes its instructions."""
+"""One pass on the CPU: the counterpart of ``cuda/pass.cuh``. ``planning/cpu_program.py`` describes its instructions."""
 
 from typing import Any
 

@@ -14,7 +14,7 @@ from ..codec.views import Sink, View, scrambled
 from ..devices import Buffer, Device
 from ..planning.contraction import Contraction
 from ..planning.forecast import SAMPLED_SHARE, SPARE_SHARE
-from ..planning.program import Code, Extraction
+from ..planning.program import Code, Extraction, extraction
 from ..planning.steps import Pass, Step, Stored, Upload
 from ..storage.ledger import Account
 from ..storage.paging import Paging
@@ -29,6 +29,9 @@ from .waves import Waves
 
 _SPARE_CACHE_BYTES = 1 << 25
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
+#: Mean squares below which float32 loses a tensor's norm, and then its values.
+_FAINT, _LOST, _MAGNIFIED = 2.0**-110, 2.0**-220, 2.0**85
+_OUT_OF_RANGE = "A tensor left the range of float32 within one pass: the inputs' entries span too many orders."
 
 
 def normalised(tensor: Tensor) -> tuple[View, int]:
@@ -54,6 +57,8 @@ class Engine:
         self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
         account = Account(device.place, room_bytes + extra_bytes, min(room_bytes, forecast.peak_bytes) + extra_bytes)
         self.store = Store(device, account, Account("host", host_bytes), paging or forecast.paging)
+        if self._excess_bytes:
+            self.store.arena.most_bytes = room_bytes - forecast.outside_bytes
         self.spiller = Spiller(self.store)
         steps = contraction.schedule.steps if self._excess_bytes else ()
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
@@ -141,15 +146,15 @@ class Engine:
         return multiplied_pieces(self, step, views, self.contraction.program.operands[number])
 
     @contextlib.contextmanager
-    def extractor(self, view: View, extraction: Extraction) -> Iterator[Callable[[Mapping[int, int]], Buffer]]:
+    def extractor(self, view: View, which: Extraction) -> Iterator[Callable[[Mapping[int, int]], Buffer]]:
         """Gives a function that fills one buffer, again and again, with the piece at the given labels' values."""
-        code, size = extraction.code, 1 << extraction.code.step.result.bits
+        code, size = which.code, 1 << which.code.step.result.bits
         with self.store.scratch(8 * size) as piece, self.store.uploaded(code.words) as program:
             held = None
 
             def extract(values: Mapping[int, int]) -> Buffer:
                 nonlocal held
-                if held != (origins := extraction.origins(values)):
+                if held != (origins := which.origins(values)):
                     held = origins
                     sink = Sink(View(piece.address, origin=origins[1]), size)
                     self.launcher.run(
@@ -199,10 +204,20 @@ class _Writer:
     def _totals(self) -> tuple[float, float]:
         totals = self.launcher.take_totals()
         if not math.isfinite(totals[0]):
-            raise OverflowError(
-                "A tensor left the range of float32 within one pass: the inputs' entries span too many orders."
-            )
+            raise OverflowError(_OUT_OF_RANGE)
         return totals
+
+    def _faint_norm(self) -> float:
+        """Squares underflow in float32 long before values do, so a faint result is measured again, magnified."""
+        result, stored = self.result, self.code.step.result
+        code = extraction(stored, stored.labels, self.engine.contraction.machine).code
+        view, sink = result.view._replace(scale=_MAGNIFIED), Sink(View(), 1 << result.bits, measure=1)
+        with self.engine.store.uploaded(code.words) as program:
+            self.launcher.run(code, program, 0, [view], sink, 0, 1 << len(code.step.outer))
+            norm = self._totals()[0] / _MAGNIFIED**2
+        if 0 < norm < _LOST * 2**result.bits:
+            raise OverflowError(_OUT_OF_RANGE)
+        return norm
 
     def write(self, waves: Waves, seed: int) -> Iterator[None]:
         engine, store, result = self.engine, self.engine.store, self.result
@@ -230,6 +245,8 @@ class _Writer:
             waves.after(wave)
             yield
         result.squared_norm, error = self._totals()
+        if result.squared_norm < _FAINT * size:
+            result.squared_norm = self._faint_norm()
         self._count(most_live, error)
 
     def _count(self, most_live: int, error: float) -> None:

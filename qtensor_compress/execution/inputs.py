@@ -1,5 +1,6 @@
 """The values of a job's tensors, gathered once for the host program."""
 
+import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ class Inputs:
     """``arrays`` have one axis for each label. Those that are ``uploaded`` in pieces are not copied."""
 
     def __init__(self, arrays: Sequence[np.ndarray], uploaded: Collection[int] = ()) -> None:
-        self.arrays = arrays
+        self.arrays, self._phase = arrays, 1.0 + 0j
         # The last entry is the scalar one.
         small = [np.ones(1) if n in uploaded else np.ravel(array) for n, array in enumerate(arrays)] + [np.ones(1)]
         sizes = np.array([array.size for array in small])
@@ -37,10 +38,17 @@ class Inputs:
         for number in uploaded:
             self.exponents[number] = _exponent(arrays[number], number)
 
+    def turned(self, phase: complex) -> "Inputs":
+        """With every array times ``phase``, which changes how everything rounds."""
+        other = copy.copy(self)
+        other.flat, other._phase = np.append(self.flat[:-1] * phase, 1), phase
+        return other
+
     def piece(self, number: int, labels: Labels, fixed: Mapping[int, int], out: np.ndarray) -> None:
         """Writes the part of an uploaded array where the ``fixed`` labels have their values, less its exponent."""
         part = self.arrays[number][(*(fixed.get(label, slice(None)) for label in labels), ...)]
-        scale = np.float64(2.0 ** -int(self.exponents[number]))
+        size = np.float64(2.0 ** -int(self.exponents[number]))
+        scale = size if self._phase == 1 else size * self._phase
         if isinstance(part, Padded):
             for run, row in zip(runs(part), out.reshape(-1, min(part.size, 1 << RUN_BITS)), strict=True):
                 np.multiply(run, scale, out=row, casting="same_kind")

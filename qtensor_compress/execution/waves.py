@@ -57,7 +57,7 @@ class Waves:
         if self._excess_bytes and self.result.pages:
             self._written_pages += len(self.result.pages[wave])
             each = self._written_pages / (wave + 1)
-            pages = self.store.account.limit_bytes / self.store.paging.page_bytes - self._idle_pages
+            pages = self.store.arena.most_bytes / self.store.paging.page_bytes - self._idle_pages
             # Room is kept for this group's outputs, the next group's inputs, and the segments that are leaving.
             staying = (pages - 2 * self.result.view.pitch) / each - 2 * self.group - 4
             share = (self._count - staying) / max(1, self._count - len(self._read_first))

@@ -38,6 +38,8 @@ class Forecast:
     peak_bytes: int
     #: The least that the device needs if everything else is spilled.
     working_bytes: int
+    #: The most that lies outside the arena, and so cannot be spilled.
+    outside_bytes: int
     paging: Paging
     step_seconds: tuple[float, ...]
     step_bytes: tuple[int, ...]  # the most that is live during each step
@@ -158,4 +160,4 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
     step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
-    return Forecast(seconds, peak, least, paging, step_seconds, tuple(step_bytes))
+    return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes))

@@ -18,10 +18,13 @@ class Arena:
         self._slab_of: dict[int, Buffer] = {}
         self._free: list[int] = []
         self.taken_pages = self.grown_pages = 0
+        #: What ``room_pages`` offers in all, so that a run that spills leaves room for what cannot be spilled.
+        self.most_bytes = account.limit_bytes
 
     @property
     def room_pages(self) -> float:
-        return len(self._free) + self._account.room_bytes // self._paging.slab_bytes * self._paging.slab_pages
+        room_bytes = min(self._account.room_bytes, self.most_bytes - len(self._slab_of) * self._paging.page_bytes)
+        return len(self._free) + max(0, room_bytes) // self._paging.slab_bytes * self._paging.slab_pages
 
     def _pages(self, slab: Buffer) -> range:
         return range(slab.address, slab.address + self._paging.slab_bytes, self._paging.page_bytes)
@@ -82,6 +85,7 @@ class HostArena(Arena):
         slab_pages = max(1, min(_HOST_SLAB_BYTES, int(account.limit_bytes) // 32) // page_bytes)
         super().__init__(lambda nbytes: device.order_host(nbytes)(), account, Paging(page_bytes, slab_pages))
         self._device, self._ordered = device, collections.deque[Callable[[], Buffer]]()
+        self._expected_bytes = 0.0
         self._most_ordered = min(_ORDERED_BYTES, int(account.limit_bytes) // 16) // self._paging.slab_bytes
 
     @property
@@ -96,13 +100,17 @@ class HostArena(Arena):
 
     def _order(self) -> None:
         slab_bytes = self._paging.slab_bytes
-        while len(self._ordered) < self._most_ordered and self._account.room_bytes >= slab_bytes:
+        wanted = min(
+            self._most_ordered, max(1, self._expected_bytes // slab_bytes, self.grown_pages // self._paging.slab_pages)
+        )
+        while len(self._ordered) < wanted and self._account.room_bytes >= slab_bytes:
             self._ordered.append(self._device.order_host(slab_bytes))
             self._account.reserve(slab_bytes, _SPILLED)
 
     def prepare(self, expected_bytes: float) -> None:
         """Pins one more slab if few pages are free, or if less than ``expected_bytes`` is held."""
-        scarce = len(self._free) < self._most_ordered // 4 * self._paging.slab_pages
+        self._expected_bytes = expected_bytes
+        scarce = len(self._free) < len(self._ordered) // 4 * self._paging.slab_pages
         if scarce or len(self._slab_of) * self._paging.page_bytes < expected_bytes:
             with contextlib.suppress(MemoryError):  # it may never be needed
                 self._grow(len(self._free) + 1, _SPILLED)

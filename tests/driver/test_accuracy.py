@@ -85,7 +85,23 @@ def test_sums_that_cancel_beyond_float32_are_flagged(library):
     random = np.random.default_rng(0)
     a, b = random.standard_normal((2, 1 << 18))
     b -= (a @ b - 1e-3) / (a @ a) * a
-    with pytest.warns(AccuracyWarning, match="float32 arithmetic may be off"):
+    with pytest.warns(AccuracyWarning, match="float32 arithmetic is off"):
         result = qc.contract([a, b], ["i", "i"], "", backend=library)
     assert result.report.tolerance_met is False
-    assert 1e-6 < abs(result.value - 1e-3) < 5 * result.report.float32_estimate
+    assert 1e-6 < abs(result.value - 1e-3) < 20 * result.report.float32_estimate
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("small", [1e-2, 1e-5, 1e-6])
+def test_picking_small_entries_loses_nothing_even_where_their_squares_underflow(kernels, small):
+    large = np.random.default_rng(0).random((2,) * 17)
+    large *= small ** np.bitwise_count(np.arange(32)).reshape((2,) * 5 + (1,) * 12)
+    result = qc.contract([large, *[[0, 1]] * 5], [range(17), *([n] for n in range(5))], range(5, 17), backend=kernels)
+    assert np.linalg.norm(result.value - large[(1,) * 5]) < 1e-6 * np.linalg.norm(result.value)
+    assert 0 < result.report.float32_estimate < 1e-6 * np.linalg.norm(result.value)
+
+
+def test_values_that_leave_the_range_of_float32_are_refused(kernels):
+    large = np.ones((2, 1 << 16)) * [[1], [1e-36]]
+    with pytest.raises(OverflowError, match="range of float32"):
+        qc.contract([large, [0, 1]], ["ij", "i"], "j", backend=kernels)

@@ -219,3 +219,13 @@ def test_a_slow_route_is_announced_when_the_quick_one_just_misses_the_budget(mon
     monkeypatch.setattr(planner, "LONGEST_SEARCH_SECONDS", 0.5)
     with pytest.warns(RuntimeWarning, match=r"by cones, because .* By state: This needs \d"):
         qc.qaoa.plan(nx.random_regular_graph(3, 20, seed=1), *qc.qaoa.fixed_angles(6), backend="numpy", memory="2MiB")
+
+
+def test_a_run_that_spills_leaves_room_for_the_scratch_of_its_products(library):
+    graph, random = nx.random_regular_graph(4, 72, seed=1), np.random.default_rng(1)
+    network = ([noise(random, (2,) * 4) for _ in graph], [[*map(frozenset, graph.edges(v))] for v in graph], [])
+    exact = qc.contract(*network, backend=library)
+    options = {"strategy": "dense", "threads": 1, "memory": exact.report.peak_bytes // 2, "host_memory": "1GiB"}
+    result = qc.contract(*network, backend=library, **options)
+    assert result.report.spilled_bytes and not result.report.notes
+    assert relative_error(result.value, exact.value) < 1e-4
