@@ -25,9 +25,6 @@ INLINE void encode_array(const float2* values, const Sink& sink, u64 tiles, u64 
         float2 v[BLOCK];
 #pragma unroll
         for (int i = 0; i < BLOCK; ++i) v[i] = 32 * i < left ? __ldg(source + 32 * i) : make_float2(0, 0);
-        // The warp's next tile, a cache line to a lane.
-        const u64 ahead = index + all_warps() * TILE + BLOCK * lane;
-        if (stride == 1 && ahead < sink.size) prefetch(values + ahead);
         __syncwarp();
 #pragma unroll
         for (int i = 0; i < BLOCK; ++i) by_element(lane, i) = v[i];

@@ -65,12 +65,6 @@ INLINE T opaque(T value) {
     return __shfl_sync(ALL_LANES, value, threadIdx.x % 32);
 }
 
-INLINE void prefetch(const void* address) {
-#ifdef __CUDA_ARCH__
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
 // The larger of two numbers, or NaN if either is one.
 INLINE float larger(float a, float b) {
 #if __CUDA_ARCH__ >= 800
