@@ -13,7 +13,7 @@ from .views import Sink, View
 
 _THREADS, _WARPS = 256, 8
 _SHARED_BYTES = _WARPS * 8 * (TILE + 32) + 64
-_GRAIN = 128  # tiles that are worth a thread
+_GRAIN = 1024  # tiles that are worth a thread
 
 
 def _blocks(device: Device, tiles: int) -> int:
