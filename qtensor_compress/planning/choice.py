@@ -13,9 +13,8 @@ from .contraction import Contraction
 from .forecast import Forecast, bits_per_part
 from .machine import Machine
 from .network import Labels, Network
-from .pairs import TABLE_BITS, Rates, segment_count_bits
+from .pairs import HOST_BITS, TABLE_BITS, Rates, segment_count_bits
 from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
-from .schedule import HOST_BITS
 from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
 from .tree import Tree
 

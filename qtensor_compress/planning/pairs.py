@@ -11,8 +11,9 @@ from .machine import Machine
 
 #: The largest tensor that a pass takes from the host.
 TABLE_BITS = 12
+HOST_BITS = 15  # the most labels that meet in a step of the host
+PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
 HOST_STEP_SECONDS, HOST_ELEMENT_SECONDS, CALL_SECONDS = 2e-7, 4e-9, 6e-5
-_HOST_BITS, _PRODUCT_BITS = 15, 4
 
 
 class Rates(NamedTuple):
@@ -41,10 +42,10 @@ def pair_cost(
     """Seconds, and the elements held on the device meanwhile. ``largest`` is the largest tensor of the tree."""
     gate, dense, product, wave, segments = rates
     widest = max(large, kept)
-    if widest <= 2**TABLE_BITS and met <= 2**_HOST_BITS:
+    if widest <= 2**TABLE_BITS and met <= 2**HOST_BITS:
         return HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * met, 0.0
     launches = wave * (1 + max(1.0, widest / max(2.0**LEAST_SEGMENT_BITS, largest / segments)))
-    if met >= 2**_PRODUCT_BITS * widest:
+    if met >= 2**PRODUCT_BITS * widest:
         return 5 * dense * (small + large + kept) + product * met + 4 * launches, small + large + kept
     # Each sum is a gate, and about a tenth of a pass. Those after the first work on less.
     sums = 0.0 if met == kept else 1.0 if met == 2 * kept else 1.7 if met == 4 * kept else 2.2

@@ -9,12 +9,11 @@ from .fusion import Side, fuse
 from .layout import Layout
 from .machine import Machine
 from .network import Labels
+from .pairs import HOST_BITS, PRODUCT_BITS, TABLE_BITS
 from .steps import Product, Step, Stored, Upload
-from .tree import TABLE_BITS, Tree
+from .tree import Tree
 
 #: The host does a network alone if no step passes this size.
-HOST_BITS = 15
-_PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ class _Builder:
         left, right = (self.tree.labels[child] for child in self.tree.children(node))
         kept = self.tree.labels[node]
         groups = ((left & right) - kept, left - right, right - left)
-        return min(map(len, groups)) >= _PRODUCT_BITS and left ^ right <= kept and not self.tree.network.state
+        return min(map(len, groups)) >= PRODUCT_BITS and left ^ right <= kept and not self.tree.network.state
 
     def build(self, node: int) -> Generator[int, Stored, Stored]:
         """Adds the steps that leave ``node`` on the device. It yields the nodes that it needs there first."""

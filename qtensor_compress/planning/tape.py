@@ -23,8 +23,9 @@ from .choice import LONGEST_SECONDS, Refusal
 from .contraction import Contraction
 from .forecast import bits_per_part, piece_bits
 from .network import Labels, Network
+from .pairs import HOST_BITS, TABLE_BITS
 from .regrouping import regrouped
-from .schedule import HOST_BITS, TABLE_BITS, Schedule, make_schedule
+from .schedule import Schedule, make_schedule
 from .steps import Product, Stored, Upload
 from .tree import Tree, complete
 
