@@ -87,22 +87,13 @@ class Attempt:
             known = self.job.known_error(self.values)
             return self._scatter() if known is None else known
 
-    def float32_error(self) -> float | None:
-        """What the steps' norms suggest or, if that is near the tolerance, what a run that rounds otherwise shows."""
-        if not self.job.linear:
-            return None
-        rough = self.tally.float32_error
-        if not (
-            rough and self.options.estimate and 0 < self.options.tolerance * self.job.scale(self.values) < 2 * rough
-        ):
-            return rough
-        with self.estimate_clock.running():
-            work, again = dataclasses.replace(self._work, inputs=self._work.inputs.turned(_PHASE)), Tally()
-            (gap,) = self._run(work, "turned", again).values()
-            self.tally.peak_bytes = max(self.tally.peak_bytes, again.peak_bytes)
-            gap /= _PHASE ** len(work.inputs.arrays)
-            gap -= self.values[0]
-            return norm(gap) / math.sqrt(2)
+    def float32_scatter(self) -> float:
+        """The error of a linear job's result, from a second run that rounds otherwise."""
+        work = dataclasses.replace(self._work, inputs=self._work.inputs.turned(_PHASE))
+        (gap,) = self._run(work, "turned", Tally()).values()
+        gap /= _PHASE ** len(work.inputs.arrays)
+        gap -= self.values[0]
+        return norm(gap) / math.sqrt(2)
 
     def _scatter(self) -> float:
         few: dict[int, list[np.ndarray]] = {}

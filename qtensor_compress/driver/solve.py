@@ -98,18 +98,24 @@ class _Solver:
             self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
             self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
 
-    def float32_suffices(self, attempt: Attempt, error: float | None) -> bool:
-        if not (error and self.options.estimate):
-            return True
-        allowed = self.options.tolerance * attempt.job.scale(attempt.values)
+    def float32_error(self, attempt: Attempt) -> tuple[float | None, bool]:
+        """What the steps' norms suggest or, if that is near the tolerance, a second run shows; and if it will do."""
+        if not attempt.job.linear:
+            return None, True
+        error, clock = attempt.tally.float32_error, Stopwatch()
+        allowed = self.options.tolerance * attempt.job.scale(attempt.values) if error and self.options.estimate else 0
+        if 0 < allowed < _SIGMAS * error:
+            with clock.running():
+                error = attempt.float32_scatter()
+            self.estimate_seconds += clock.seconds
         if not 0 < allowed < _SIGMAS * error:
-            return True
+            return error, True
         self.notes.append(
             f"The tolerance allows {allowed:.2g}, and float32 arithmetic is off by about {error:.1g}: the result is "
             "much smaller than the terms that cancel in it, or the tolerance is too tight for float32."
         )
         warnings.warn(self.notes[-1], AccuracyWarning, stacklevel=4)
-        return False
+        return error, False
 
     def solve(self) -> tuple[Attempt, float | None, bool | None]:
         attempt, estimate = self._attempt()
@@ -151,16 +157,14 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
     start, compiled = time.perf_counter(), compiling.seconds()
     solver = _Solver(jobs, options)
     attempt, estimate, met = solver.solve()
-    earlier_seconds, float32_error = attempt.estimate_clock.seconds, attempt.float32_error()
-    solver.estimate_seconds += attempt.estimate_clock.seconds - earlier_seconds
-    met = met if solver.float32_suffices(attempt, float32_error) else False
+    float32_error, float32_met = solver.float32_error(attempt)
     plan, tally = attempt.plan, attempt.tally
     value = attempt.job.result(attempt.values)
     report = Report(
         device=plan.machine.kind,
         route=plan.route,
         error_estimate=estimate,
-        tolerance_met=met,
+        tolerance_met=float32_met and met,
         seconds=attempt.clock.seconds,
         plan_seconds=solver.plan_clock.seconds,
         compile_seconds=compiling.seconds() - compiled,
