@@ -3,7 +3,7 @@
 #include "claim.cuh"
 #include "decode.cuh"
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, WARPS = THREADS / 32;
 
 // Each block is padded by one element, so that neither order meets a bank conflict.
 INLINE float2* stage() { return shared + threadIdx.x / 32 * (TILE + 32); }
@@ -16,9 +16,10 @@ INLINE u64 all_warps() { return (u64)gridDim.x * blockDim.x / 32; }
 template <bool RANDOM>
 INLINE void encode_array(const float2* values, const Sink& sink, u64 tiles, u64 stride, double* totals) {
     const u32 lane = threadIdx.x % 32;
-    Mailbox* boxes = (Mailbox*)(shared + THREADS / 32 * (TILE + 32));
+    Mailbox* boxes = (Mailbox*)(shared + WARPS * (TILE + 32));
     double error = 0;
-    for (u64 tile = first_warp(); tile / GROUP * GROUP < tiles; tile += all_warps()) {
+    // All warps of a thread block make the same number of rounds, so they meet its barriers in one order.
+    for (u64 tile = first_warp(); tile / WARPS * WARPS < tiles; tile += all_warps()) {
         const u64 index = (stride > 1 ? tile * stride + ((u64)mix((u32)tile) * stride >> 32) : tile) * TILE;
         const int left = (tile >= tiles ? 0 : sink.size - index < TILE ? (int)(sink.size - index) : TILE) - lane;
         const float2* source = values + index + lane;

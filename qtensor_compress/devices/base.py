@@ -26,7 +26,7 @@ class Kernel(NamedTuple):
 
 
 class Device(abc.ABC):
-    """Work is ordered as it is issued. Only ``read`` and ``synchronize`` wait for it."""
+    """Work is ordered as it is issued. Only reads and ``synchronize`` wait for it."""
 
     kind: str
     model: str
@@ -98,6 +98,14 @@ class Device(abc.ABC):
         self.copy(out.ctypes.data, address, out.nbytes)
         self.synchronize()
         return out
+
+    def read_later(self, address: int, out: np.ndarray) -> Callable[[], np.ndarray]:
+        """Starts to read a few words. The function that it returns waits for them, and gives ``out``.
+
+        Keep that function until it has been called, or the device has finished its work.
+        """
+        self.read(address, out)
+        return lambda: out
 
     def synchronize(self) -> None:  # noqa: B027
         """Waits for the work issued so far."""

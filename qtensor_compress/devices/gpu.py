@@ -195,11 +195,19 @@ class GpuDevice(Device):
         if not self._lanes or out.nbytes > _SMALL_READ_BYTES or (address | out.nbytes) % 4:
             return super().read(address, out)
         # A copy would wait for all that the side streams have queued, and the next kernel with it.
-        mailbox = self.xp.cuda.alloc_pinned_memory(_SMALL_READ_BYTES)
-        self.launch(Kernel("copy", "copy_words"), 1, 256, 0, mailbox.ptr, address, out.nbytes // 4)
-        self.synchronize()
-        ctypes.memmove(out.ctypes.data, mailbox.ptr, out.nbytes)
-        return out
+        return self.read_later(address, out)()
+
+    def read_later(self, address: int, out: np.ndarray) -> Callable[[], np.ndarray]:
+        mailbox = self.xp.cuda.alloc_pinned_memory(out.nbytes)
+        self.launch(Kernel("copy", "copy_words"), 1, 1024, 0, mailbox.ptr, address, out.nbytes // 4)
+        copied = self.record()
+
+        def finish() -> np.ndarray:
+            copied.synchronize()
+            ctypes.memmove(out.ctypes.data, mailbox.ptr, out.nbytes)
+            return out
+
+        return finish
 
     def zero(self, address: int, nbytes: int) -> None:
         self._runtime.memsetAsync(address, 0, nbytes, self.stream.ptr)

@@ -14,7 +14,8 @@ import numpy as np
 from ..planning.forecast import piece_bits
 from ..planning.program import extraction
 from ..storage.store import Tensor
-from .engine import Engine, normalised
+from .engine import Engine
+from .norms import normalised
 from .pieces import bits_of
 
 _ROW = 32

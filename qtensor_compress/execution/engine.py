@@ -1,43 +1,29 @@
-"""Carries out the device steps of one contraction.
-
-The host waits for the device once in a dense pass, to learn the result's norm, and once in each wave of a compressed
-one, to take back the pages that it did not fill.
-"""
+"""Carries out the device steps of one contraction."""
 
 import contextlib
-import math
+import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View, scrambled
 from ..devices import Buffer, Device
 from ..planning.contraction import Contraction
-from ..planning.forecast import SAMPLED_SHARE, SPARE_SHARE
-from ..planning.program import Code, Extraction, extraction
-from ..planning.steps import Pass, Step, Stored, Upload
+from ..planning.forecast import SPARE_SHARE
+from ..planning.program import Extraction
+from ..planning.steps import Pass, Step, Upload
 from ..storage.ledger import Account
 from ..storage.paging import Paging
 from ..storage.spill import Spiller
 from ..storage.store import Store, Tensor
-from . import rounding
 from .launcher import Launcher
+from .norms import Drifted, Noise, Norms, normalised
 from .pieces import multiplied_pieces, uploaded_pieces
 from .small import HostRun
 from .tally import Tally
 from .waves import Waves
+from .writer import Writer
 
 _SPARE_CACHE_BYTES = 1 << 25
-_COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
-#: Mean squares below which float32 loses a tensor's norm, and then its values.
-_FAINT, _LOST, _MAGNIFIED = 2.0**-110, 2.0**-220, 2.0**85
-_OUT_OF_RANGE = "A tensor left the range of float32 within one pass: the inputs' entries span too many orders."
-
-
-def normalised(tensor: Tensor) -> tuple[View, int]:
-    """A view whose values have a root mean square near one, and its exponent."""
-    shift = round(math.log2(tensor.squared_norm) - tensor.bits) // 2 if tensor.squared_norm else 0
-    return tensor.view._replace(scale=2.0**-shift), tensor.exponent + shift
 
 
 class Engine:
@@ -62,9 +48,9 @@ class Engine:
         self.spiller = Spiller(self.store)
         steps = contraction.schedule.steps if self._excess_bytes else ()
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
-        #: For each rounding of the last slice: its squared error over the squared norm, the same if it had been the
-        #: full step^2 / 6 in every part, and the number of elements.
-        self.noise: list[tuple[float, float, int]] = []
+        #: For each rounding of the last slice.
+        self.noise: list[Noise] = []
+        self._ahead = device.kind == "gpu"
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> "Engine":
@@ -104,16 +90,37 @@ class Engine:
         given: Mapping[int, Tensor] | None = None,
         borrowed: Collection[Tensor] = (),
     ) -> Tensor:
-        """One slice. ``advance`` is told the predicted seconds of each wave that is done.
+        """One slice. ``advance`` is told the predicted seconds of each wave that has been issued.
 
         With ``only``, just those steps run. ``given`` holds, by number, the tensors that they read and do not make;
         reading uses them up, unless they are ``borrowed``.
         """
+        given = given or {}
+        held, tally = set(self.store.tensors), copy.copy(self.tally)
+        try:
+            return self._run(host, seed, advance, only, dict(given), borrowed)
+        except Drifted:
+            assert all(tensor in borrowed for tensor in given.values()), "only states are used up, and they keep a size"
+        self._ahead, self.tally = False, tally
+        for tensor in [tensor for tensor in self.store.tensors if tensor not in held]:
+            self.store.destroy(tensor)
+        return self._run(host, seed, advance, only, dict(given), borrowed)
+
+    def _run(
+        self,
+        host: HostRun,
+        seed: int,
+        advance: Callable[[float], None],
+        only: slice,
+        tensors: dict[int, Tensor],
+        borrowed: Collection[Tensor],
+    ) -> Tensor:
         contraction, store = self.contraction, self.store
-        tensors = dict(given or {})
-        self.noise, self.tally.trace = [], []
+        norms = Norms(self.launcher, contraction.machine, self._ahead)
+        self.noise, self.tally.trace = norms.noise, []
         with store.uploaded(host.tables, "tables") as tables:
             for number, step in [*enumerate(contraction.schedule.steps)][only]:
+                norms.before(step)
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
                 self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
                 views, exponents = zip(*(normalised(t) for t, _, _ in reads), strict=True) if reads else ((), ())
@@ -124,18 +131,29 @@ class Engine:
                     stored.bits, stored.segment_bits, stored.packed, exponent
                 )
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
-                    writer = _Writer(self, code, program, tables, source, result)
+                    writer = Writer(self.launcher, code, program, tables, source, result)
                     waves = Waves(
                         store, self.spiller, reads, result, self._excess_bytes, self._read_first.get(stored.number, ())
                     )
-                    for _ in writer.write(waves, scrambled(seed, number)):
+                    for _ in writer.write(contraction, waves, scrambled(seed, number)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
-                result.rounding_variance = rounding.variance(step, operands, result)
+                self._count(result, writer.most_live_bytes)
+                norms.after(step, operands, result)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)
                 store.arena.shrink(SPARE_SHARE)
+        norms.catch_up()
         return result
+
+    def _count(self, result: Tensor, most_live_bytes: int) -> None:
+        tally, held = self.tally, self.store.held_bytes(result)
+        tally.trace.append(most_live_bytes)
+        tally.moved_bytes += held
+        if result.packed:
+            tally.compressed_tensors += 1
+            tally.compressed_dense_bytes += 8 << result.bits
+            tally.compressed_held_bytes += held
 
     def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:
         """A context that gives a function from a wave to the views which its pass loads."""
@@ -170,93 +188,3 @@ class Engine:
                 return piece
 
             yield extract
-
-
-class _Writer:
-    """Writes the result of one step, wave by wave."""
-
-    def __init__(
-        self, engine: Engine, code: Code, program: int, tables: int, source: Callable[[int], list[View]], result: Tensor
-    ) -> None:
-        self.engine, self.launcher, self.code, self.source, self.result = engine, engine.launcher, code, source, result
-        self.addresses = (program, tables)
-        stored: Stored = code.step.result
-        # A step that works on pieces has a pass over one segment only.
-        self.whole = len(code.step.columns) == stored.bits
-        self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
-
-    def _launch(self, wave: int, sink: Sink, count: int, within: int = 0) -> None:
-        views = self.source(wave)
-        if not self.whole:
-            sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
-        self.launcher.run(self.code, *self.addresses, views, sink, wave * self.wave_chunks * self.whole, count, within)
-
-    def _mean_square(self) -> float:
-        """Known for a state, and otherwise measured on a sample of chunks."""
-        if self.engine.contraction.network.state:
-            return 4.0**-self.result.exponent
-        chunks = 1 << len(self.code.step.outer)
-        count = min(chunks, max(8, chunks // SAMPLED_SHARE))
-        self._launch(0, Sink(View(), 1 << self.result.bits, measure=1), count, chunks)
-        elements = 2 ** len(self.code.step.columns) * count / chunks
-        return self._totals()[0] / elements
-
-    def _totals(self) -> tuple[float, float]:
-        totals = self.launcher.take_totals()
-        if not math.isfinite(totals[0]):
-            raise OverflowError(_OUT_OF_RANGE)
-        return totals
-
-    def _faint_norm(self) -> float:
-        """Squares underflow in float32 long before values do, so a faint result is measured again, magnified."""
-        result, stored = self.result, self.code.step.result
-        code = extraction(stored, stored.labels, self.engine.contraction.machine).code
-        view, sink = result.view._replace(scale=_MAGNIFIED), Sink(View(), 1 << result.bits, measure=1)
-        with self.engine.store.uploaded(code.words) as program:
-            self.launcher.run(code, program, 0, [view], sink, 0, 1 << len(code.step.outer))
-            norm = self._totals()[0] / _MAGNIFIED**2
-        if 0 < norm < _LOST * 2**result.bits:
-            raise OverflowError(_OUT_OF_RANGE)
-        return norm
-
-    def write(self, waves: Waves, seed: int) -> Iterator[None]:
-        engine, store, result = self.engine, self.engine.store, self.result
-        size, most_live = 1 << result.bits, 0
-        sink = Sink(result.view, size, self.launcher.cursor)
-        if result.packed:
-            # Random rounding adds step^2 / 6 to each of two parts.
-            quantiser = Quantiser.near(
-                engine.contraction.tensor_errors[result.bits] * math.sqrt(3 * self._mean_square()), seed
-            )
-            result.quantise(quantiser)
-            sink = sink.packed_with(quantiser)._replace(error_share=min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size)))
-        for wave in range(size >> result.segment_bits):
-            waves.before(wave)
-            capacity = store.lend(result, wave)
-            most_live = max(most_live, store.account.live.total())
-            if result.packed:
-                self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
-            self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks)
-            waves.during(wave)
-            if result.packed:
-                words = self.launcher.claimed_words()
-                assert words <= capacity, "a segment outgrew its worst case"
-                store.trim(result, wave, words)
-            waves.after(wave)
-            yield
-        result.squared_norm, error = self._totals()
-        if result.squared_norm < _FAINT * size:
-            result.squared_norm = self._faint_norm()
-        self._count(most_live, error)
-
-    def _count(self, most_live: int, error: float) -> None:
-        result, tally = self.result, self.engine.tally
-        held = self.engine.store.held_bytes(result)
-        tally.trace.append(most_live)
-        tally.moved_bytes += held
-        if result.packed:
-            tally.compressed_tensors += 1
-            tally.compressed_dense_bytes += 8 << result.bits
-            tally.compressed_held_bytes += held
-            unit = result.view.step**2 / (result.squared_norm or 1)
-            self.engine.noise.append((error * unit, 2**result.bits / 3 * unit, 1 << result.bits))

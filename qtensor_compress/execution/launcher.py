@@ -1,5 +1,7 @@
 """Starts the pass kernel of either device, and reads the sums that it leaves."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..codec.views import Sink, View
@@ -21,13 +23,12 @@ def measuring_bytes(workers: int, stages: int) -> int:
 class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
-        self._store = store
-        self._last: Code | None = None
+        self.store = store
         #: For each pass that measured, its stages' costs and flips, over the state's squared norm.
         self.measured: list[np.ndarray] = []
-        self._totals = np.zeros((device.workers, 2))
+        self._totals_bytes = 16 * device.workers
         self._cursor = np.zeros(1, np.int64)
-        self._counters = store.allocate(16 + 2 * self._totals.nbytes, "scratch")
+        self._counters = store.allocate(16 + 2 * self._totals_bytes, "scratch")
         self.cursor = self._counters.address
         device.zero(self.cursor, self._counters.nbytes)
         if device.kind == "cpu":
@@ -36,7 +37,7 @@ class Launcher:
 
     def prepare_to_measure(self, stages: int) -> None:
         """Comes before the first pass, because a run that spills takes all the room that it finds."""
-        self._sums = self._store.allocate(measuring_bytes(self.device.workers, stages), "scratch")
+        self._sums = self.store.allocate(measuring_bytes(self.device.workers, stages), "scratch")
         self.device.zero(self._sums.address, self._sums.nbytes)
 
     def run(
@@ -53,11 +54,11 @@ class Launcher:
     ) -> None:
         """Runs ``count`` chunks from ``first`` or, with ``within``, scattered over that many.
 
-        Unless they are ``counted``, their sums go where ``take_totals`` does not look.
+        Unless they are ``counted``, their sums go where ``totals_later`` does not look.
         """
         chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, count - 1)
         operands = (*views, *[View()] * (MOST_LOADS - len(views)))
-        rows, totals = 1 << len(code.step.local) - 4, self.cursor + 16 + (0 if counted else self._totals.nbytes)
+        rows, totals = 1 << len(code.step.local) - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
         self._last, stages = code, len(code.stages)
         sums = (self._sums.address, stages) if stages else ()
         if self.device.kind == "gpu":
@@ -78,20 +79,27 @@ class Launcher:
         """Waits for the device."""
         return int(self.device.read(self.cursor, self._cursor)[0])
 
-    def take_totals(self) -> tuple[float, float]:
-        """The squared norm, and the squared error in steps, since the last call. Waits for the device.
+    def _take_later(self, address: int, shape: tuple[int, ...]) -> Callable[[], np.ndarray]:
+        rows = np.empty(shape)
+        fetch = self.device.read_later(address, rows)
+        self.device.zero(address, rows.nbytes)
+        return fetch
 
-        After a pass that measures, it also adds that pass's sums to ``measured``.
+    def totals_later(self) -> Callable[[], tuple[float, float]]:
+        """Starts to take the squared norm, and the squared error in steps, since the last call.
+
+        The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
-        norm, error = self.device.read(self.cursor + 16, self._totals).T.copy().sum(axis=1)
-        self.device.zero(self.cursor + 16, self._totals.nbytes)
-        if self._last and self._last.stages:
-            self.measured.append(self._take_sums(self._last) / norm)
-        return float(norm), float(error)
+        code, workers = self._last, self.device.workers
+        totals = self._take_later(self.cursor + 16, (workers, 2))
+        sums = self._take_later(self._sums.address, (workers, len(code.stages), 2)) if code.stages else None
 
-    def _take_sums(self, code: Code) -> np.ndarray:
-        step, sums = code.step, np.empty((self.device.workers, len(code.stages), 2))
-        self.device.read(self._sums.address, sums)
-        self.device.zero(self._sums.address, sums.nbytes)
-        # Each wire that the result lacks holds every value twice.
-        return sums.sum(axis=0) / 2 ** (len(step.local) + len(step.outer) - step.result.bits)
+        def finish() -> tuple[float, float]:
+            norm, error = totals().T.copy().sum(axis=1)
+            if sums:
+                # Each wire that the result lacks holds every value twice.
+                copies = 2 ** (len(code.step.local) + len(code.step.outer) - code.step.result.bits)
+                self.measured.append(sums().sum(axis=0) / copies / norm)
+            return float(norm), float(error)
+
+        return finish

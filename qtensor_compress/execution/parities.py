@@ -11,7 +11,8 @@ from ..codec.format import BLOCK
 from ..codec.views import View
 from ..devices.base import Kernel
 from ..storage.store import Tensor
-from .engine import Engine, normalised
+from .engine import Engine
+from .norms import normalised
 
 _CHUNK = 4096
 _GPU_BLOCKS = 512

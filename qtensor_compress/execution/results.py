@@ -13,7 +13,8 @@ from ..planning.program import extraction
 from ..storage import canonical
 from ..storage.packed import CompressedArray, encode_with
 from ..storage.store import Tensor
-from .engine import Engine, normalised
+from .engine import Engine
+from .norms import normalised
 from .pieces import bits_of
 
 DOUBLE_BITS = 16  # results up to this size are complex128

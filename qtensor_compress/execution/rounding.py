@@ -13,13 +13,18 @@ from ..storage.store import Tensor
 _VARIANCE = 2.0**-50  # of one operation, relative
 
 
-def _mean_square(tensor: Tensor) -> float:
+def mean_square(tensor: Tensor) -> float:
     return math.ldexp(tensor.squared_norm, -tensor.bits)
 
 
+def joint_mean_square(operands: Sequence[tuple[Tensor, float]]) -> float:
+    """Of a typical product of their elements. Each operand comes with the scale that it was read at."""
+    return math.prod(mean_square(tensor) * scale**2 for tensor, scale in operands)
+
+
 def variance(step: Step, operands: Sequence[tuple[Tensor, float]], result: Tensor) -> float:
-    """Relative to the result's mean square. Each operand comes with the scale that it was read at."""
-    if not (actual := _mean_square(result)):
+    """Relative to the result's mean square."""
+    if not (actual := mean_square(result)):
         return 0.0
     if isinstance(step, Pass):
         # Tables are scaled to leave a typical tensor's size as it was.
@@ -28,7 +33,7 @@ def variance(step: Step, operands: Sequence[tuple[Tensor, float]], result: Tenso
         typical, operations = 2.0 ** (len(step.summed) + len(step.accumulated)), len(step.summed)
     else:
         typical, operations = actual, 1
-    typical *= math.prod(_mean_square(tensor) * scale**2 for tensor, scale in operands)
+    typical *= joint_mean_square(operands)
     made = operations * _VARIANCE
     return max(made, typical / actual * (made + sum(tensor.rounding_variance for tensor, _ in operands)))
 

@@ -2,7 +2,7 @@
 
 Each sign gives a row of *readings* at ψ, one after the turn, and one after each layer's mixers are undone. A row holds
 the state's mean square, <C> and <ΣX>, all freed of the noise; then the noise so far, as it was made, as it would be if
-it were even, and per element (see ``Engine.noise``). Checkpoints store these rows.
+it were even, and per element (see ``Noise``). Checkpoints store these rows.
 """
 
 import math
@@ -15,6 +15,7 @@ from ..execution import parities, undo_tables
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.launcher import measuring_bytes
+from ..execution.norms import Noise
 from ..execution.small import HostRun
 from ..planning.choice import Demand, Limits
 from ..planning.contraction import Contraction
@@ -28,8 +29,6 @@ SIGNS = (1, -1)
 _COST, _MIXER, _NOISE, _COLUMNS = 1, 2, slice(3, 6), 6
 #: ψ is kept if the budget holds this many states: a pass may hold two, and twice that within a turn of many links.
 _STATES_TO_KEEP, _STATES_TO_KEEP_LONG, _LONG_TURN = 3.3, 5.5, 48
-
-Noise = Sequence[tuple[float, float, int]]
 
 
 def demand(trip: RoundTrip, limits: Limits, error: float) -> Demand:
@@ -69,27 +68,27 @@ def both_seconds(contraction: Contraction, runs: int) -> float:
     return runs * seconds(contraction, len(SIGNS) // runs)
 
 
-def _kept(noise: Noise) -> float:
+def _kept(noise: Sequence[Noise]) -> float:
     """The share of a state's squared norm that is not noise."""
     return math.prod(1 - made for made, _, _ in noise)
 
 
-def _totals(noise: Noise) -> np.ndarray:
+def _totals(noise: Sequence[Noise]) -> np.ndarray:
     return np.sum([(made, even, even / size) for made, even, size in noise] or [(0, 0, 0)], axis=0)
 
 
-def _row(tensor: Tensor, noise: Noise, cost: float = 0.0) -> list[float]:
+def _row(tensor: Tensor, noise: Sequence[Noise], cost: float = 0.0) -> list[float]:
     # The norm is summed before the last rounding.
     mean_square = math.ldexp(tensor.squared_norm, 2 * tensor.exponent - tensor.bits)
     return [mean_square * _kept(noise[: len(noise) - tensor.packed]), cost, 0.0, *_totals(noise)]
 
 
-def _cost(engine: Engine, tensor: Tensor, leg: slice, terms: Sequence[Term], noise: Noise) -> float:
+def _cost(engine: Engine, tensor: Tensor, leg: slice, terms: Sequence[Term], noise: Sequence[Noise]) -> float:
     norm, *sums = parities.parities(engine, tensor, [(), *(labels for _, labels in terms)], leg.stop - 1)
     return np.dot([coefficient for coefficient, _ in terms], sums) / (norm * _kept(noise))
 
 
-def _way_back(engine: Engine, trip: RoundTrip, leg: slice, noise: Noise) -> np.ndarray:
+def _way_back(engine: Engine, trip: RoundTrip, leg: slice, noise: Sequence[Noise]) -> np.ndarray:
     """The rows after the turn, from the sums of the passes just run. ``noise`` is that of the whole trip."""
     codes = engine.contraction.program.codes[leg]
     # A stage measures the cost of the row before its own, so the first one's, which is zero, gets a row to spare.

@@ -11,8 +11,9 @@ import qtensor_compress as qc
 from qtensor_compress import devices
 from qtensor_compress.execution import parities
 from qtensor_compress.execution.calibration import known_machine
-from qtensor_compress.execution.engine import Engine, normalised
+from qtensor_compress.execution.engine import Engine
 from qtensor_compress.execution.inputs import Inputs
+from qtensor_compress.execution.norms import normalised
 from qtensor_compress.execution.small import HostRun
 from qtensor_compress.planning import fusion
 from qtensor_compress.planning.contraction import Contraction

@@ -1,0 +1,71 @@
+"""Writes the result of one step, wave by wave.
+
+A compressed result makes the host wait for the device after each wave, to take back the pages that it did not fill.
+"""
+
+import math
+from collections.abc import Iterator
+
+from ..codec.format import ROW_WORDS, Quantiser, tile_count
+from ..codec.views import Sink, View
+from ..planning.contraction import Contraction
+from ..planning.forecast import SAMPLED_SHARE
+from ..planning.program import Code
+from ..storage.store import Tensor
+from .launcher import Launcher
+from .norms import finite
+from .pieces import Source
+from .waves import Waves
+
+_COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
+
+
+class Writer:
+    def __init__(
+        self, launcher: Launcher, code: Code, program: int, tables: int, source: Source, result: Tensor
+    ) -> None:
+        self.launcher, self.code, self.source, self.result = launcher, code, source, result
+        self.addresses, stored = (program, tables), code.step.result
+        # A step that works on pieces has a pass over one segment only.
+        self.whole = len(code.step.columns) == stored.bits
+        self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
+        self.most_live_bytes = 0
+
+    def _launch(self, wave: int, sink: Sink, count: int, within: int = 0) -> None:
+        views = self.source(wave)
+        if not self.whole:
+            sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
+        self.launcher.run(self.code, *self.addresses, views, sink, wave * self.wave_chunks * self.whole, count, within)
+
+    def _sampled_mean_square(self) -> float:
+        chunks = 1 << len(self.code.step.outer)
+        count = min(chunks, max(8, chunks // SAMPLED_SHARE))
+        self._launch(0, Sink(View(), 1 << self.result.bits, measure=1), count, chunks)
+        elements = 2 ** len(self.code.step.columns) * count / chunks
+        return finite(self.launcher.totals_later()()[0]) / elements
+
+    def write(self, contraction: Contraction, waves: Waves, seed: int) -> Iterator[None]:
+        """Yields after each wave."""
+        store, result = self.launcher.store, self.result
+        size = 1 << result.bits
+        sink = Sink(result.view, size, self.launcher.cursor)
+        if result.packed:
+            mean_square = 4.0**-result.exponent if contraction.network.state else self._sampled_mean_square()
+            # Random rounding adds step^2 / 6 to each of two parts.
+            quantiser = Quantiser.near(contraction.tensor_errors[result.bits] * math.sqrt(3 * mean_square), seed)
+            result.quantise(quantiser)
+            sink = sink.packed_with(quantiser)._replace(error_share=min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size)))
+        for wave in range(size >> result.segment_bits):
+            waves.before(wave)
+            capacity = store.lend(result, wave)
+            self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
+            if result.packed:
+                self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
+            self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks)
+            waves.during(wave)
+            if result.packed:
+                words = self.launcher.claimed_words()
+                assert words <= capacity, "a segment outgrew its worst case"
+                store.trim(result, wave, words)
+            waves.after(wave)
+            yield
