@@ -1,4 +1,4 @@
-"""The cost of a gradient, in energies. The goal is 5 or less; docs/qaoa.md has the recorded figures.
+"""The cost of a gradient, in energies. The goal is 5 or less; docs/benchmarks.md has the recorded figures.
 
 python -m benchmarks.gradient [--backend cupy] [--threads N] [--large]
 """
@@ -19,6 +19,7 @@ SMALL = [
     ("shallow cones", 3, 100, 3, {"route": "cones"}),
     ("wide cones", 3, 200, 4, {"route": "cones"}),
     ("a cone that spans the graph", 17, 18, 2, {"route": "cones"}),
+    ("such a cone, sliced", 21, 22, 2, {"route": "cones", "memory": "8MiB"}),
     ("deep state", 3, 22, 8, {"route": "state"}),
     ("deep state, compressed", 3, 22, 8, {"route": "state", "compress_above": 18}),
     ("deep state, no room to keep it", 3, 22, 8, {"route": "state", "memory": "40MiB"}),
@@ -27,6 +28,7 @@ LARGE = [
     ("shallow cones", 3, 1000, 3, {"route": "cones"}),
     ("wide cones", 3, 60, 4, {"route": "cones"}),
     ("a cone that spans the graph", 25, 26, 2, {"route": "cones"}),
+    ("such a cone, sliced", 29, 30, 2, {"route": "cones", "memory": "2GiB"}),
     ("deep state", 3, 30, 8, {"route": "state"}),
     ("deep state, compressed", 3, 30, 8, {"route": "state", "compress_above": 26}),
     ("deep state, no room to keep it", 3, 30, 8, {"route": "state", "memory": "10GiB"}),

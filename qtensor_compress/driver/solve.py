@@ -20,7 +20,7 @@ from .planner import Caution, adopt, find_plan
 from .setting import Setting
 
 #: The tolerance is met when it is this many estimates or more.
-_SIGMAS = 2.0
+SIGMAS = 2.0
 _MOST_TIGHTENINGS, _MOST_RECOVERIES = 2, 4
 
 
@@ -28,11 +28,18 @@ def _given(options: Options) -> Plan | None:
     return options.plan if options.plan is None or isinstance(options.plan, Plan) else Plan.load(options.plan)
 
 
+def _job_of(jobs: Sequence[Job], plan: Plan) -> Job:
+    return next(job for job in jobs if job.route == plan.route)
+
+
+def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
+    plan = adopt(given, jobs, setting, options) if given else find_plan(jobs, setting, options, caution)
+    return _job_of(jobs, plan).completed(plan, options.tolerance)
+
+
 def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
     setting = Setting.of(options, running=False)
-    if given := _given(options):
-        return adopt(given, jobs, setting, options)
-    return ranks.on_root(options, lambda: find_plan(jobs, setting, options, Caution()))
+    return ranks.on_root(options, lambda: _planned(jobs, setting, options, _given(options), Caution()))
 
 
 class _Solver:
@@ -53,9 +60,7 @@ class _Solver:
         options = self.options
 
         def make() -> Plan:
-            if not self.attempts and (given := _given(options)):
-                return adopt(given, self.jobs, self.setting, options)
-            return find_plan(self.jobs, self.setting, options, self.caution)
+            return _planned(self.jobs, self.setting, options, None if self.attempts else _given(options), self.caution)
 
         with self.plan_clock.running():
             if options.checkpoint is None:
@@ -74,12 +79,12 @@ class _Solver:
         for recovery in range(_MOST_RECOVERIES + 1):
             plan = self._plan()
             self.attempts += 1
-            job = next(job for job in self.jobs if job.route == plan.route)
+            job = _job_of(self.jobs, plan)
             try:
                 attempt = Attempt(job, plan, self.setting.place, self.options, self.identity, f"run{self.attempts}")
                 estimate = attempt.estimate_error()
             except MemoryError as error:
-                if recovery == _MOST_RECOVERIES:
+                if recovery == _MOST_RECOVERIES or isinstance(error, Refusal):
                     raise
                 self._recover(plan, error)
                 continue
@@ -104,11 +109,11 @@ class _Solver:
             return None, True
         error, clock = attempt.tally.float32_error, Stopwatch()
         allowed = self.options.tolerance * attempt.job.scale(attempt.values) if error and self.options.estimate else 0
-        if 0 < allowed < _SIGMAS * error:
+        if 0 < allowed < SIGMAS * error:
             with clock.running():
                 error = attempt.float32_scatter()
             self.estimate_seconds += clock.seconds
-        if not 0 < allowed < _SIGMAS * error:
+        if not 0 < allowed < SIGMAS * error:
             return error, True
         self.notes.append(
             f"The tolerance allows {allowed:.2g}, and float32 arithmetic is off by about {error:.1g}: the result is "
@@ -124,7 +129,7 @@ class _Solver:
                 return attempt, None, None
             scale = attempt.job.scale(attempt.values) if estimate else 0.0
             allowed = self.options.tolerance * scale
-            if _SIGMAS * estimate <= allowed:
+            if SIGMAS * estimate <= allowed:
                 return attempt, estimate, True
             why = "tighter bounds did not bring it down"
             if tightening and 3 * estimate > scale:
@@ -135,7 +140,7 @@ class _Solver:
             self.notes.append(
                 f"A run's error was about {estimate:.2g}, too near or above {allowed:.2g}, so it was repeated."
             )
-            factor = max(1e-3, allowed / (2 * _SIGMAS * estimate))
+            factor = max(1e-3, allowed / (2 * SIGMAS * estimate))
             self.caution = dataclasses.replace(self.caution, error=self.caution.error * factor)
             try:
                 with self.plan_clock.running():

@@ -44,6 +44,12 @@ class Inputs:
         other.flat, other._phase = np.append(self.flat[:-1] * phase, 1), phase
         return other
 
+    def moved(self, change: np.ndarray) -> "Inputs":
+        """With ``change`` added to the arrays, end to end. None may be uploaded, or have an exponent."""
+        other = copy.copy(self)
+        other.flat = self.flat + np.append(change, 0)
+        return other
+
     def piece(self, number: int, labels: Labels, fixed: Mapping[int, int], out: np.ndarray) -> None:
         """Writes the part of an uploaded array where the ``fixed`` labels have their values, less its exponent."""
         part = self.arrays[number][(*(fixed.get(label, slice(None)) for label in labels), ...)]

@@ -32,6 +32,7 @@ class Plan:
     counts: tuple[int, ...]  # how many times each is contracted
     extra_bytes: int = 0  # held on the device beside them: a result, or sums
     scratch_bytes: int = 0  # the part of those that a run allocates for itself
+    stepped: tuple[int, ...] = ()  # the light cones that a gradient differentiates by complex steps
 
     @property
     def room_bytes(self) -> int:
@@ -98,6 +99,7 @@ class Plan:
             **{name: getattr(self, name) for name in ("route", "budget_bytes", "host_bytes", "tolerance", "counts")},
             "extra_bytes": self.extra_bytes,
             "scratch_bytes": self.scratch_bytes,
+            **({"stepped": self.stepped} if self.stepped else {}),
             "machine": dataclasses.asdict(self.machine),
             "contractions": [
                 {"network": dataclasses.asdict(c.network), "chunk_bits": c.machine.chunk_bits}
@@ -135,8 +137,10 @@ class Plan:
                 raise ValueError("its checksum does not match")
             machine = Machine(**content.pop("machine"))
             contractions = tuple(_contraction(machine, **entry) for entry in content.pop("contractions"))
-            plan = cls(machine=machine, contractions=contractions, counts=tuple(content.pop("counts")), **content)
-            if len(plan.counts) != len(contractions) or plan.route not in ("network", "cones", "state", "adjoint"):
+            content |= {"counts": tuple(content["counts"]), "stepped": tuple(content.get("stepped", ()))}
+            plan = cls(machine=machine, contractions=contractions, **content)
+            numbered = len(plan.counts) == len(contractions) and set(plan.stepped) <= set(range(len(contractions)))
+            if not numbered or plan.route not in ("network", "cones", "state", "adjoint"):
                 raise ValueError("its parts do not agree")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"{name} is a damaged plan: {error}.") from None

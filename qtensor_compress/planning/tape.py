@@ -19,7 +19,7 @@ import numpy as np
 from ..storage.paging import LEAST_SEGMENT_BITS, Paging
 from ..units import format_bytes
 from . import search
-from .choice import LONGEST_SECONDS, Refusal
+from .choice import Refusal
 from .contraction import Contraction
 from .forecast import bits_per_part, piece_bits
 from .network import Labels, Network
@@ -244,14 +244,14 @@ def seconds_with_room(source: Contraction) -> float:
     return _tapes(source, source.sliced, regrouped(source.tree))[0].seconds
 
 
-def plan_tape(source: Contraction, room_bytes: int) -> Tape:
+def plan_tape(source: Contraction, room_bytes: int, longest_seconds: float) -> Tape:
     """The fastest that fits, on the tree of ``source``, with its slices and as many more as it takes."""
     sliced, unsliced = source.sliced, source.tree
     best: Tape | None = None
     while True:
         tree = regrouped(unsliced)
         tapes = _tapes(source, sliced, tree)
-        to_beat = best.seconds if best else LONGEST_SECONDS
+        to_beat = best.seconds if best else longest_seconds
         if tapes[0].seconds >= to_beat:
             break
         fitting = (tape for tape in tapes if tape.seconds < to_beat and tape.fits(room_bytes))

@@ -1,67 +1,28 @@
-"""A gradient from light cones: for each, a tape of its tree in the energy's plan, or a round trip of its state."""
+"""A gradient from light cones: each is differentiated in the way that ``cone_ways.py`` chooses."""
 
 import contextlib
 import dataclasses
-import functools
-import math
-import weakref
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..codec.views import scrambled
+from ..driver.solve import SIGMAS
 from ..execution.engine import Engine
 from ..execution.pieces import bits_of
 from ..execution.reverse import reverse
 from ..execution.tally import Tally
 from ..execution.work import Part, Place, Work
-from ..planning.choice import Refusal
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
-from ..planning.tape import Tape, plan_tape, seconds_with_room
-from .cone_trip import ConeTrip, may_fit, plan_trip
-from .cones import Cone, Cones, ConesJob
+from ..planning.tape import Tape
+from . import cone_steps
+from .cone_trip import ConeTrip
+from .cone_ways import steps_are_faster, tape_of, ways_of
+from .cones import Cone, ConesJob
 from .gates import Gate
 from .problem import Problem
-
-_tapes: "weakref.WeakKeyDictionary[Contraction, dict[int, Tape]]" = weakref.WeakKeyDictionary()
-_ways: "weakref.WeakKeyDictionary[Contraction, dict[int, Tape | ConeTrip]]" = weakref.WeakKeyDictionary()
-
-
-def _tape_of(plan: Plan, number: int) -> Tape:
-    """A tape follows from a contraction and a budget, and lives as long as the contraction does."""
-    contraction, budget = plan.contractions[number], plan.budget_bytes
-    tapes = _tapes.setdefault(contraction, {})
-    if budget not in tapes:
-        tapes[budget] = plan_tape(contraction, budget)
-    return tapes[budget]
-
-
-def _faster_way(plan: Plan, cones: Cones, task: int) -> Tape | ConeTrip:
-    number, cone = cones.merged[1][task].contraction, cones.cone(task)
-    contraction = plan.contractions[number]
-    if contraction.sliced or contraction.lossy or not may_fit(cone, plan.budget_bytes):
-        return _tape_of(plan, number)
-    trip_within = functools.partial(plan_trip, cone, plan.machine, plan.budget_bytes)
-    if trip := trip_within(seconds_with_room(contraction)):
-        return trip
-    # A tape that does not fit is slower than that, or impossible.
-    try:
-        tape = _tape_of(plan, number)
-    except Refusal:
-        if trip := trip_within(math.inf):
-            return trip
-        raise
-    return (trip_within(tape.seconds) if tape.sliced else None) or tape
-
-
-def ways_of(plan: Plan, cones: Cones) -> list[Tape | ConeTrip]:
-    """How each of the plan's contractions is reversed."""
-    ways = [_ways.setdefault(contraction, {}) for contraction in plan.contractions]
-    for number, task in enumerate(cones.merged[1]):
-        if plan.budget_bytes not in ways[task.contraction]:
-            ways[task.contraction][plan.budget_bytes] = _faster_way(plan, cones, number)
-    return [by_budget[plan.budget_bytes] for by_budget in ways]
 
 
 def _slope(gate: Gate, gamma: np.ndarray, beta: np.ndarray, weight: float) -> tuple[int, np.ndarray]:
@@ -80,12 +41,16 @@ class _Reversal(Work):
     angle_numbers: np.ndarray  # the one that each depends on
     angles: tuple[np.ndarray, np.ndarray]
     weight: float
-    #: For the tasks that have no tape.
+    #: For the tasks that have no tape: a round trip, or the rates for complex steps.
     trips: dict[int, tuple[ConeTrip, Cone]]
+    rates: dict[int, np.ndarray]
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         part = self.parts[number]
-        value, tally = self._by_trip(part) if part.task in self.trips else self._by_tape(part)
+        if part.task in self.rates:
+            value, tally = cone_steps.run(self, number, self.rates[part.task], self.slopes, self.angle_numbers)
+        else:
+            value, tally = self._by_trip(part) if part.task in self.trips else self._by_tape(part)
         return {"value": value, **tally.as_arrays()}
 
     def _by_trip(self, part: Part) -> tuple[np.ndarray, Tally]:
@@ -95,7 +60,7 @@ class _Reversal(Work):
 
     def _by_tape(self, part: Part) -> tuple[np.ndarray, Tally]:
         plan, task = self.plan, self.tasks[part.task]
-        tape, contraction = _tape_of(plan, task.contraction), plan.contractions[task.contraction]
+        tape, contraction = tape_of(plan, task.contraction), plan.contractions[task.contraction]
         starts = tape.offsets[: tape.tree.leaves]
         elements = np.repeat(self.inputs.offsets[task.sources] - starts[:-1], np.diff(starts)) + np.arange(starts[-1])
         leaves, value, adjoints = self.inputs.flat[elements], 0j, np.zeros(len(elements), complex)
@@ -125,18 +90,40 @@ class ConeGradientJob(ConesJob):
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, weight: float) -> None:
         super().__init__(problem, gamma, beta)
         self.weight = weight
-        #: Those of the last run.
-        self.ways: list[Tape | ConeTrip] = []
+        #: The plan of the last run, and the error that its complex steps add.
+        self.plan: Plan | None = None
+        self.step_error = 0.0
+
+    def _rates(self, contractions: Collection[int]) -> dict[int, np.ndarray]:
+        """For each task of these contractions."""
+        gates, tasks = list(self.cones.gates) if contractions else [], enumerate(self.cones.merged[1])
+        return {
+            number: cone_steps.rates([gates[n] for n in task.sources], self.cones.layers, self.weight)
+            for number, task in tasks
+            if task.contraction in contractions
+        }
+
+    def completed(self, plan: Plan, tolerance: float) -> Plan:
+        """Marks the cones for which complex steps are faster, and accurate enough."""
+        tasks = self.cones.merged[1]
+        stepped = {task.contraction for n, task in enumerate(tasks) if steps_are_faster(plan, self.cones, n)}
+        reach = sum(abs(coefficient) for coefficient, _ in self.problem.terms)
+        for task, rates in self._rates(stepped).items():
+            if SIGMAS * cone_steps.error(rates) * reach >= tolerance * self.problem.scale:
+                stepped.discard(tasks[task].contraction)
+        return dataclasses.replace(plan, stepped=tuple(sorted(stepped))) if stepped else plan
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
-        self.ways, (inputs, tasks) = ways_of(plan, self.cones), self.prepare(plan)
+        chosen, (inputs, tasks), rates = ways_of(plan, self.cones), self.prepare(plan), self._rates(set(plan.stepped))
+        self.plan = plan
+        self.step_error = sum(abs(self._weights[task]) * cone_steps.error(own) for task, own in rates.items())
         gates = [_slope(gate, *self.angles, self.weight) for gate in self.cones.gates]
         slopes = np.concatenate([np.zeros(0), *(slope.ravel() for _, slope in gates)])
         numbers = np.repeat(np.array([angle for angle, _ in gates], int), [slope.size for _, slope in gates])
-        ways = (self.ways[task.contraction] for task in tasks)
+        ways = (chosen[task.contraction] for task in tasks)
         trips = {task: (way, self.cones.cone(task)) for task, way in enumerate(ways) if isinstance(way, ConeTrip)}
         own: dict[str, Any] = {"slopes": slopes, "angle_numbers": numbers, "angles": self.angles, "trips": trips}
-        return _Reversal(plan, place, inputs, tasks, self.finish, seed, weight=self.weight, **own)
+        return _Reversal(plan, place, inputs, tasks, self.finish, seed, weight=self.weight, rates=rates, **own)
 
     def identity(self) -> str:
         return f"gradient of {super().identity()}"

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,10 @@ from ..planning.choice import Limits, Refusal
 from ..planning.plan import Plan
 from ..planning.tape import Tape
 from ..report import Report, Result
-from . import sweeps
+from . import cone_ways, sweeps
 from .adjoint import AdjointJob
 from .angles import check_angles
-from .cone_gradient import ConeGradientJob, ways_of
-from .cone_trip import ConeTrip
-from .cones import Cones
+from .cone_gradient import ConeGradientJob
 from .expectation import _jobs as energy_jobs
 from .problem import Problem, as_problem
 
@@ -47,18 +44,11 @@ def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> li
     return [kinds[job.route](problem, *angles, weight) for job in energy_jobs(problem, *angles, route)]
 
 
-def _cones_seconds(plan: Plan, cones: Cones) -> float:
-    try:
-        return sum(way.seconds * count for way, count in zip(ways_of(plan, cones), plan.counts, strict=True))
-    except Refusal:
-        return math.inf
-
-
 def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
     """The planner weighs light cones by their forward sweep. Wide ones can lose to the state once tapes are counted."""
     if len(jobs) > 1 and (cones := plan_only(jobs, options)).route == "cones":
         assert isinstance(jobs[0], ConeGradientJob)
-        seconds = _cones_seconds(cones, jobs[0].cones)
+        seconds = cone_ways.predicted_seconds(cones, jobs[0].cones)
         limits = Limits(cones.machine, cones.budget_bytes)
         if jobs[1].rough_seconds(limits, options.tolerance) < 2 * seconds:
             with contextlib.suppress(Refusal):
@@ -80,16 +70,26 @@ def gradient(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "aut
         return Gradient(problem.constant, Report(route="cones"), np.zeros(layers), np.zeros(layers))
     result = solve(jobs, dataclasses.replace(checked, plan=checked.plan or _state_instead(jobs, checked)))
     if result.report.route == "cones":
-        _count_ways(result.report, next(job.ways for job in jobs if isinstance(job, ConeGradientJob)))
+        _count_ways(result.report, next(job for job in jobs if isinstance(job, ConeGradientJob)))
     value, by_gamma, by_beta = np.split(result.value, [1, 1 + layers])
     return Gradient(problem.constant + float(value[0]), result.report, by_gamma * typical_weight(problem), by_beta)
 
 
-def _count_ways(report: Report, ways: list[Tape | ConeTrip]) -> None:
+def _count_ways(report: Report, job: ConeGradientJob) -> None:
     """The plan of light cones predicts for the forward sweep alone."""
-    report.slices = max(1 << len(way.sliced) if isinstance(way, Tape) else 1 for way in ways)
-    report.predicted_peak_bytes = max(way.peak_bytes for way in ways)
-    report.dense_peak_bytes = max(way.dense_peak_bytes if isinstance(way, Tape) else way.peak_bytes for way in ways)
+    assert job.plan is not None
+    counts = []
+    for way, forward in zip(cone_ways.ways_of(job.plan, job.cones), job.plan.contractions, strict=True):
+        if isinstance(way, Tape):
+            counts.append((1 << len(way.sliced), way.peak_bytes, way.dense_peak_bytes))
+        elif way:
+            counts.append((1, way.peak_bytes, way.peak_bytes))
+        else:
+            peak_bytes = forward.forecast.peak_bytes
+            counts.append((forward.slices, min(peak_bytes, report.budget_bytes), peak_bytes))
+    report.slices, report.predicted_peak_bytes, report.dense_peak_bytes = map(max, zip(*counts, strict=True))
+    report.predicted_seconds = cone_ways.predicted_seconds(job.plan, job.cones)
+    report.float32_estimate = job.step_error if job.plan.stepped else None
 
 
 def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:

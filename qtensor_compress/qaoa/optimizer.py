@@ -134,7 +134,8 @@ def optimize(
                 callback(history[-1])
         except StopIteration:
             raise _Enough(False, "Stopped by the callback.") from None
-        if slopes is not None and np.linalg.norm(slopes * units / _FIRST_STEP) <= 2 * (error or 0):
+        noise = (error or 0) + (result.report.float32_estimate or 0)
+        if slopes is not None and np.linalg.norm(slopes * units / _FIRST_STEP) <= 2 * noise:
             raise _Enough(True, "The gradient is zero within its error.")
         value = (result.value - problem.constant) * factor
         return value if slopes is None else (value, slopes * units * factor)

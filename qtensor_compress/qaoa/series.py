@@ -44,6 +44,8 @@ def _combined(total: Report, report: Report) -> Report:
             merged[name] = False if False in both else None if None in both else True
         elif name == "error_estimate":
             merged[name] = None if None in both else max(both)
+        elif name == "float32_estimate":
+            merged[name] = max((each for each in both if each is not None), default=None)
         elif isinstance(both[0], int | float):
             merged[name] = max(both) if "peak" in name or name in _LARGEST else sum(both)
     return dataclasses.replace(report if report.peak_bytes > total.peak_bytes else total, **merged)

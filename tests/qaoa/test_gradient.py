@@ -2,15 +2,16 @@
 
 import concurrent.futures
 import functools
+import math
 
 import networkx as nx
 import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
-from qtensor_compress.execution import cpu_measuring
+from qtensor_compress.execution import cpu_measuring, work
 from qtensor_compress.planning import tape
-from qtensor_compress.qaoa import Problem, cone_gradient
+from qtensor_compress.qaoa import Problem, cone_gradient, cone_ways
 from qtensor_compress.storage import ledger
 from tests.qaoa.reference import finite_differences, regular, with_fields
 from tests.support.emulator import EmulatedGpu
@@ -31,6 +32,7 @@ MEASURED = {
     "wide terms": Problem.from_terms([(0.3, range(14)), (0.7, range(5, 13)), (-1, [0, 3, 13]), (0.5, [1])]),
 }
 WIDE = Problem.maxcut(nx.complete_graph(16))  # one cone, with the whole circuit in it
+CLIQUE = Problem.maxcut(nx.complete_graph(19))
 expected = functools.cache(finite_differences)
 
 
@@ -79,20 +81,28 @@ def test_state_is_made_again_where_it_cannot_be_kept(library):
 @pytest.fixture
 def unplanned(monkeypatch):
     """Neither takes tapes and trips from other tests, nor leaves them any."""
-    monkeypatch.setattr(cone_gradient, "_tapes", {})
-    monkeypatch.setattr(cone_gradient, "_ways", {})
+    for cache in ("_tapes", "_ways", "_slow"):
+        monkeypatch.setattr(cone_ways, cache, {})
 
 
 @pytest.fixture
 def on_the_device(monkeypatch, unplanned):
-    """Rules out round trips, and makes the host look slow, so that a small tape is worth the launches."""
-    monkeypatch.setattr(cone_gradient, "may_fit", lambda *_: False)
+    """Rules out all but tapes, and makes the host look slow, so that a small tape is worth the launches."""
+    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
+    monkeypatch.setattr(cone_ways, "_FAIR_ENERGIES", math.inf)
     monkeypatch.setattr(tape, "_HOST_SECONDS", 1e-6)
 
 
 @pytest.fixture
 def by_trips(monkeypatch, unplanned):
-    """Makes every tape look slow."""
+    """Makes every tape look slow, and rules out complex steps."""
+    monkeypatch.setattr(tape, "_SLICE_SECONDS", 10)
+    monkeypatch.setattr(cone_ways, "_FAIR_ENERGIES", math.inf)
+
+
+@pytest.fixture
+def by_steps(monkeypatch, unplanned):
+    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
     monkeypatch.setattr(tape, "_SLICE_SECONDS", 10)
 
 
@@ -176,11 +186,11 @@ def test_wide_cones_match_finite_differences(library, on_the_device):
 def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, on_the_device, monkeypatch):
     made = []
 
-    def plan_tape(source, _):
+    def plan_tape(source, *_):
         made.append(tape.Tape(source, source.sliced, tape.regrouped(source.tree), 13))
         return made[-1]
 
-    monkeypatch.setattr(cone_gradient, "plan_tape", plan_tape)
+    monkeypatch.setattr(cone_ways, "plan_tape", plan_tape)
     check(Problem.maxcut(nx.circulant_graph(18, [1, 4, 7])), 2, route="cones", backend=library)
     assert any(pair.uploaded for one in made for step in one.pairs.values() for pair in (step.forward, *step.backward))
 
@@ -189,6 +199,56 @@ def test_a_tape_is_sliced_to_fit_the_budget(library, on_the_device):
     whole, _ = check(WIDE, 2, route="cones", backend=library)
     sliced, _ = check(WIDE, 2, route="cones", backend=library, memory=whole.peak_bytes * 3 // 4)
     assert sliced.slices > whole.slices
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_complex_steps_of_small_cones_match_finite_differences(by_steps, name):
+    report, error = check(SMALL[name], 3, 1e-4, route="cones", backend="numpy")
+    assert error < report.float32_estimate
+
+
+def test_a_sliced_dense_cone_takes_two_contractions_for_each_layer(library):
+    problem, options = CLIQUE, {"route": "cones", "backend": library, "strategy": "slice", "memory": "2MiB"}
+    report, error = check(problem, 2, 1e-3, **options)
+    energy = qaoa.energy(problem, GAMMA[:2], BETA[:2], **options).report
+    assert report.slices == energy.slices > 1 and report.peak_bytes == energy.peak_bytes
+    assert report.moved_bytes == 4 * energy.moved_bytes > 0
+    assert report.float32_estimate / 30 < error < 2 * report.float32_estimate
+
+
+def test_a_tolerance_that_complex_steps_cannot_keep_rules_them_out(by_steps):
+    report, _ = check(SMALL["weighted"], 2, 1e-6, route="cones", backend="numpy", tolerance=1e-5)
+    assert report.float32_estimate is None
+
+
+@pytest.mark.parametrize("begun_by_steps", [False, True])
+def test_a_cone_is_resumed_in_the_way_that_it_was_begun(by_steps, monkeypatch, tmp_path, begun_by_steps):
+    """A few slices by steps and the others by a tape would not add up."""
+
+    def choose(steps):
+        monkeypatch.setattr(cone_gradient, "steps_are_faster", lambda *_: steps)
+
+    def interrupt(share):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(work, "_LEAST_PART_SECONDS", 1e-9)
+    monkeypatch.setattr(tape, "_SLICE_SECONDS", 0)
+    problem, options = regular(10, degree=5), {"route": "cones", "backend": "numpy"}
+    options["plan"] = qaoa.plan(problem, GAMMA[:2], BETA[:2], memory=60_000, **options)
+    choose(begun_by_steps)
+    with pytest.raises(KeyboardInterrupt):
+        check(problem, 2, checkpoint=tmp_path, progress=interrupt, **options)
+    choose(not begun_by_steps)
+    report, _ = check(problem, 2, 1e-4, checkpoint=tmp_path, **options)
+    assert report.resumed_parts and report.slices > 1
+    assert (report.float32_estimate is not None) == begun_by_steps
+
+
+def test_a_search_by_complex_steps_converges(by_steps):
+    found = qaoa.optimize(nx.petersen_graph(), p=1, route="cones", backend="numpy")
+    assert found.converged and found.report.float32_estimate
+    assert found.value == pytest.approx(15 * (0.5 + 1 / 27**0.5), abs=1e-4)
 
 
 def test_a_compressed_tape_keeps_the_tolerance(library):
@@ -212,6 +272,11 @@ def test_saved_plans_checkpoints_and_executors_serve_gradients(route, tmp_path):
 def test_a_budget_too_small_is_refused(route):
     with pytest.raises(MemoryError, match="budget"):
         qaoa.gradient(regular(8), GAMMA, BETA, route=route, backend="numpy", memory=2000)
+
+
+def test_a_tape_that_is_refused_names_the_budget_that_was_given():
+    with pytest.raises(MemoryError, match=r"budget of 64 KiB, no slicing lets this gradient"):
+        qaoa.gradient(regular(10, degree=5), GAMMA, BETA, route="cones", backend="numpy", memory="64KiB", tolerance=0)
 
 
 def test_without_terms_the_gradient_is_zero():
