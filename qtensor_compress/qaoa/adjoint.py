@@ -26,6 +26,7 @@ from ..planning.plan import Plan
 from . import sweeps
 from .problem import Problem
 from .round_trip import RoundTrip, round_trip
+from .state import state_of
 
 _MOST_NOISE = 0.01
 #: The bias of a derivative, relative to its size, for each unit of noise that small amplitudes did not get.
@@ -65,7 +66,8 @@ class AdjointJob(Job):
         bits = self.qubits - network.symmetric
         smallest = min(bits, bits - 2 if limits.compress_above is None else limits.compress_above + 3)
         error = math.sqrt(min(_MOST_NOISE, 2 * tolerance, (allowed / self.gain) ** 2 * 2**smallest / 2))
-        return [sweeps.demand(self.trip, limits, error)]
+        pilot = state_of(self.problem, len(self.angles[0])).pilot(*self.angles, returning=True)
+        return [dataclasses.replace(sweeps.demand(self.trip, limits, error), pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         tasks = [Task(0, self.trip.sources[sign]) for sign in sweeps.SIGNS[: plan.counts[0]]]

@@ -7,7 +7,7 @@ adds P to the norm. So each term is divided by the norm less P. ``docs/accuracy.
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import networkx as nx
@@ -53,8 +53,8 @@ class State:
         self.place = {qubit: n for n, qubit in enumerate(self.qubits)}
         count, self.gates = len(self.qubits), GateList()
         starting: list[list[tuple[float, Labels]]] = [[] for _ in self.qubits]
-        for coefficient, qubits in problem.terms:
-            places = tuple(sorted(self.place[qubit] for qubit in qubits))
+        self._terms = [(c, tuple(sorted(self.place[qubit] for qubit in qubits))) for c, qubits in problem.terms]
+        for coefficient, places in self._terms:
             starting[places[0]].append((coefficient, places))
         inputs, sources, spare = list[Labels](), [], itertools.count((layers + 1) * count)
         depth = [layers if depths is None else depths[qubit] for qubit in self.qubits]
@@ -76,6 +76,10 @@ class State:
         symmetric = all(len(qubits) % 2 == 0 and len(qubits) <= WIDEST_TERM for _, qubits in problem.terms)
         self.network = Network(tuple(inputs), tuple(depth[n] * count + n for n in range(count)), True, symmetric)
         self.sources = np.array(sources)
+
+    def pilot(self, gamma: np.ndarray, beta: np.ndarray, returning: bool = False) -> Callable[..., float]:
+        """It is asked only when a plan is made, so a plan goes by the first angles that it was made for."""
+        return lambda *_: tail_bits(self._terms, len(self.qubits), gamma, beta, returning)
 
     def labels(self, qubits: Sequence[int]) -> Labels:
         return tuple(self.network.output[self.place[qubit]] for qubit in qubits)
@@ -103,12 +107,6 @@ class StateJob(Job):
         self.finish = functools.partial(_measure, [self.state.labels(qubits) for _, qubits in problem.terms])
         self.coefficients = np.array([coefficient for coefficient, _ in problem.terms])
 
-    @functools.cached_property
-    def tail_bits(self) -> float:
-        """Sampled only when a plan is made, so a plan goes by the first angles that it was made for."""
-        terms = [(coefficient, [self.state.place[q] for q in qubits]) for coefficient, qubits in self.problem.terms]
-        return tail_bits(terms, len(self.state.qubits), *self.angles)
-
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         """The noise at which each part of the error should stay below a quarter of the tolerance."""
         network, allowed = self.state.network, tolerance * self.problem.scale / 4
@@ -124,7 +122,8 @@ class StateJob(Job):
                 (allowed / spread) ** 2 * 2**smallest / 2,
             )
         scratch = parities.scratch_bytes(limits.machine.kind, limits.machine.workers, len(self.coefficients) + 1)
-        return [Demand(network, math.sqrt(noise), keep=True, scratch_bytes=scratch, tail_bits=self.tail_bits)]
+        pilot = self.state.pilot(*self.angles)
+        return [Demand(network, math.sqrt(noise), keep=True, scratch_bytes=scratch, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         return Inputs(self.state.gates.arrays(*self.angles)), [Task(0, self.state.sources)]

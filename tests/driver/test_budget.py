@@ -225,7 +225,10 @@ def test_a_run_that_spills_leaves_room_for_the_scratch_of_its_products(library):
     graph, random = nx.random_regular_graph(4, 72, seed=1), np.random.default_rng(1)
     network = ([noise(random, (2,) * 4) for _ in graph], [[*map(frozenset, graph.edges(v))] for v in graph], [])
     exact = qc.contract(*network, backend=library)
-    options = {"strategy": "dense", "threads": 1, "memory": exact.report.peak_bytes // 2, "host_memory": "1GiB"}
-    result = qc.contract(*network, backend=library, **options)
+    options = {"backend": library, "strategy": "dense", "threads": 1, "host_memory": "1GiB"}
+    # At some cards' rates, another tree fits in half the memory without spilling.
+    plans = (qc.plan(*network, memory=exact.report.peak_bytes // share, **options) for share in (2, 3, 4, 6, 8))
+    plan = next(plan for plan in plans if plan.predicted_host_bytes)
+    result = qc.contract(*network, plan=plan, memory=plan.budget_bytes, **options)
     assert result.report.spilled_bytes and not result.report.notes
     assert relative_error(result.value, exact.value) < 1e-4

@@ -8,6 +8,7 @@ from qtensor_compress.driver import pilot, planner
 from qtensor_compress.planning import orders
 from qtensor_compress.planning.network import binarise
 from qtensor_compress.planning.tree import Tree
+from tests.qaoa.reference import regular
 from tests.support.reference import einsum, random_circuit, relative_error
 
 
@@ -49,6 +50,16 @@ def test_sample_is_a_slice_of_the_true_tensor():
     (sample,) = pilot._samples(binary.arrays, tree, {binary.network.output[0]: 1}, {tree.root})
     exact = np.sort(np.abs(einsum(*job)[1]).ravel())
     assert np.sort(np.abs(sample).ravel()) == pytest.approx(exact / exact[-1])
+
+
+def test_samples_of_an_uneven_state_are_planned_in_less_memory():
+    options, peaks = {"backend": "numpy_compressed", "strategy": "compress", "threads": 1}, []
+    for angles in (np.random.default_rng(0).uniform(0, 1.2, (2, 6)), qc.qaoa.fixed_angles(6)):
+        planner._cache.clear()
+        report = qc.qaoa.sample(regular(22), *angles, 10, **options).report
+        assert report.compressed_tensors and 0.95 < report.predicted_peak_bytes / report.peak_bytes < 1.3
+        peaks.append(report.predicted_peak_bytes)
+    assert peaks[1] < 0.95 * peaks[0]
 
 
 def test_sparse_state_runs_in_memory_that_noise_is_refused():
