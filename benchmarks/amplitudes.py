@@ -5,6 +5,7 @@ A network file is JSON: ``arrays`` (values as [re, im]), ``tensors`` (array numb
 """
 
 import argparse
+import dataclasses
 import json
 from pathlib import Path
 
@@ -27,8 +28,10 @@ def read(path):
 
 
 def made_here():
+    """The baselines get the order that our planner finds."""
     network = common.amplitude_network(common.cubic(56), *qc.qaoa.fixed_angles(3))
-    return binarise(*network, orders.greedy_elimination(binarise(*network).network, by_fill=True))
+    order = qc.plan(*network, backend="cupy").contractions[0].tree.elimination_order()
+    return dataclasses.replace(binarise(*network), order=order)
 
 
 def buckets(arrays, inputs, order):

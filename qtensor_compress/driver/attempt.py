@@ -19,7 +19,7 @@ from ..planning.plan import Plan
 from .job import Job
 
 _WANTED_FREEDOM, _MOST_RUNS = 4, 5
-_SCANNED = 1 << 14
+_SCANNED, _PAGE_BYTES = 1 << 14, 1 << 12
 _PHASE = 0.6 + 0.8j
 
 
@@ -89,8 +89,14 @@ class Attempt:
 
     def float32_scatter(self) -> float:
         """The error of a linear job's result, from a second run that rounds otherwise."""
-        work = dataclasses.replace(self._work, inputs=self._work.inputs.turned(_PHASE))
-        (gap,) = self._run(work, "turned", Tally()).values()
+        # The plan has no room of its own for the first result, which is held meanwhile.
+        held_bytes = self.values[0].nbytes // _PAGE_BYTES * _PAGE_BYTES * (self.plan.machine.kind == "cpu")
+        plan, again = dataclasses.replace(self.plan, extra_bytes=self.plan.extra_bytes + held_bytes), Tally()
+        if held_bytes and plan.predicted_host_bytes > plan.host_bytes:
+            raise MemoryError("The budget has no room for a second result.")
+        work = dataclasses.replace(self._work, plan=plan, inputs=self._work.inputs.turned(_PHASE))
+        (gap,) = self._run(work, "turned", again).values()
+        self.tally.peak_bytes = max(self.tally.peak_bytes, again.peak_bytes)
         gap /= _PHASE ** len(work.inputs.arrays)
         gap -= self.values[0]
         return norm(gap) / math.sqrt(2)

@@ -110,8 +110,12 @@ class _Solver:
         error, clock = attempt.tally.float32_error, Stopwatch()
         allowed = self.options.tolerance * attempt.job.scale(attempt.values) if error and self.options.estimate else 0
         if 0 < allowed < SIGMAS * error:
-            with clock.running():
-                error = attempt.float32_scatter()
+            try:
+                with clock.running():
+                    error = attempt.float32_scatter()
+            except MemoryError:
+                self.notes.append("There was no memory for a second run, so float32's error may be overstated.")
+            self.peaks = max(self.peaks, (attempt.tally.peak_bytes, attempt.plan.predicted_peak_bytes))
             self.estimate_seconds += clock.seconds
         if not 0 < allowed < SIGMAS * error:
             return error, True

@@ -64,38 +64,33 @@ def _numeric(array: Any, number: int) -> np.ndarray:
     return values
 
 
-def _in_bits(values: np.ndarray, labels: Sequence[Hashable]) -> tuple[np.ndarray, list[Hashable]]:
+def _in_bits(values: np.ndarray, labels: Sequence[Hashable]) -> np.ndarray:
     if values.size == 0:
-        return values, []
-    if values.shape.count(2) == values.ndim == len(set(labels)):
-        return values, list(labels)
+        return values
     kept = [label for label, size in zip(labels, values.shape, strict=True) if size != 1]
     values = values.squeeze()
-    if len(set(kept)) < len(kept):
-        distinct = list(dict.fromkeys(kept))
+    if len(distinct := list(dict.fromkeys(kept))) < len(kept):
         values = np.einsum(values, [distinct.index(label) for label in kept], range(len(distinct)))
-        kept = distinct
-    return in_bits(values), kept
+    return in_bits(values)
 
 
-def binarise(
-    arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None, start: Any = ()
-) -> Binary:
-    values = [_numeric(array, number) for number, array in enumerate(arrays)]
-    terms, opened = [tuple(term) for term in inputs], tuple(output)
-    if len(values) != len(terms) or not values:
-        raise ValueError(
-            f"Give one list of labels for each array, and at least one: got {len(terms)} for {len(values)}."
-        )
+_Names = tuple[Hashable, ...]
+
+
+@functools.lru_cache(maxsize=4)
+def _structure(
+    shapes: tuple[tuple[int, ...], ...], terms: tuple[_Names, ...], opened: _Names, order: _Names, start: _Names
+) -> tuple[Binary, list[int]]:
+    """All but the values, and which arrays are not in bits yet. On a GPU this can outlast the contraction."""
     sizes: dict[Hashable, int] = {}
-    for number, (array, term) in enumerate(zip(values, terms, strict=True)):
-        if array.ndim != len(term):
-            raise ValueError(f"Array {number} has {array.ndim} axes, but {len(term)} labels: {term}.")
-        for label, size in zip(term, array.shape, strict=True):
+    for number, (shape, term) in enumerate(zip(shapes, terms, strict=True)):
+        if len(shape) != len(term):
+            raise ValueError(f"Array {number} has {len(shape)} axes, but {len(term)} labels: {term}.")
+        for label, size in zip(term, shape, strict=True):
             if sizes.setdefault(label, size) != size:
                 raise ValueError(f"Label {label!r} has size {size} in array {number}, and {sizes[label]} before it.")
     # An order is a hint, and may well name labels that the caller has sliced away.
-    order = () if order is None else tuple(label for label in order if label in sizes)
+    order = tuple(label for label in order if label in sizes)
     for name, labels in (("output", opened), ("order", order)):
         for label, count in collections.Counter(labels).items():
             if label not in sizes or count > 1:
@@ -108,7 +103,22 @@ def binarise(
     def expand(labels: Iterable[Hashable]) -> Labels:
         return tuple(bit for label in labels for bit in bits[label])
 
-    converted = [_in_bits(array, term) for array, term in zip(values, terms, strict=True)]
-    network = Network(tuple(expand(labels) for _, labels in converted), expand(opened))
-    shape, start = tuple(sizes[label] for label in opened), expand(label for label in start if label in sizes)
-    return Binary(network, [array for array, _ in converted], expand(order), shape, start)
+    inputs = tuple(() if 0 in shape else expand(dict.fromkeys(term)) for shape, term in zip(shapes, terms, strict=True))
+    others = [n for n, shape in enumerate(shapes) if not shape.count(2) == len(shape) == len(inputs[n])]
+    shape, begin = tuple(sizes[label] for label in opened), expand(label for label in start if label in sizes)
+    return Binary(Network(inputs, expand(opened)), [], expand(order), shape, begin), others
+
+
+def binarise(
+    arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None, start: Any = ()
+) -> Binary:
+    values, terms = [_numeric(array, number) for number, array in enumerate(arrays)], tuple(map(tuple, inputs))
+    if len(values) != len(terms) or not values:
+        raise ValueError(
+            f"Give one list of labels for each array, and at least one: got {len(terms)} for {len(values)}."
+        )
+    shapes = tuple([array.shape for array in values])
+    binary, others = _structure(shapes, terms, tuple(output), () if order is None else tuple(order), tuple(start))
+    for number in others:
+        values[number] = _in_bits(values[number], terms[number])
+    return dataclasses.replace(binary, arrays=values)

@@ -76,23 +76,10 @@ def _neighbours(network: Network) -> dict[int, set[int]]:
     return neighbours
 
 
-def greedy_elimination(network: Network, by_fill: bool = False, widest: int = 96) -> list[int]:
-    """Sums the label with the fewest neighbours or, ``by_fill``, that joins the fewest. It stops past ``widest``."""
+def greedy_elimination(network: Network, widest: int = 96) -> list[int]:
+    """Sums the label with the fewest neighbours. It stops past ``widest``."""
     neighbours = _neighbours(network)
-
-    # The same sets as bit masks, on which counting shared neighbours is several times faster.
-    bit = {label: 1 << place for place, label in enumerate(neighbours)} if by_fill else {}
-    masks = {label: sum(bit[other] for other in neighbours[label]) for label in bit}
-
-    def score(label: int) -> int:
-        others = neighbours[label]
-        value = len(others)
-        if by_fill:
-            joined = sum([(masks[label] & masks[other]).bit_count() for other in others])
-            value += 4 * (value * (value - 1) - joined)
-        return value
-
-    scores = {label: score(label) for label in neighbours.keys() - set(network.output)}
+    scores = {label: len(neighbours[label]) for label in neighbours.keys() - set(network.output)}
     heap, order = sorted((value, label) for label, value in scores.items()), []
     while heap:
         value, label = heapq.heappop(heap)
@@ -106,9 +93,7 @@ def greedy_elimination(network: Network, by_fill: bool = False, widest: int = 96
         for other in others:
             neighbours[other] |= others
             neighbours[other] -= {label, other}
-            if by_fill:
-                masks[other] = (masks[other] | masks[label]) & ~(bit[label] | bit[other])
         for other in others & scores.keys():
-            scores[other] = score(other)
+            scores[other] = len(neighbours[other])
             heapq.heappush(heap, (scores[other], other))
     return order

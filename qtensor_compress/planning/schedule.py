@@ -13,8 +13,6 @@ from .pairs import HOST_BITS, PRODUCT_BITS, TABLE_BITS
 from .steps import Product, Step, Stored, Upload
 from .tree import Tree
 
-#: The host does a network alone if no step passes this size.
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Schedule:

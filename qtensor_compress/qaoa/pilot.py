@@ -50,7 +50,7 @@ def _savings(terms: _Terms, gamma: np.ndarray, beta: np.ndarray) -> Iterator[flo
 
 
 def tail_bits(terms: _Terms, qubits: int, gamma: np.ndarray, beta: np.ndarray, returning: bool = False) -> float:
-    """The bits that each part is expected to save. A state that is ``returning`` is whole at its earliest layers too."""
+    """The bits that each part is expected to save. A ``returning`` state is whole at its first layers too."""
     if qubits <= _QUBITS:
         return 0.0
     layers = len(gamma) * 2 // 3 + 1

@@ -91,6 +91,18 @@ def test_sums_that_cancel_beyond_float32_are_flagged(library):
     assert 1e-6 < abs(result.value - 1e-3) < 20 * result.report.float32_estimate
 
 
+def test_the_second_run_for_float32_keeps_the_budget():
+    network, options = random_circuit(0, 18, 10, 16), {"backend": "numpy", "threads": 1, "tolerance": 1e-8}
+    plan = qc.plan(*network, **options)
+    with pytest.warns(AccuracyWarning):
+        ample, tight = (
+            qc.contract(*network, plan=plan, memory=plan.wanted_bytes + spare, **options).report
+            for spare in (1 << 21, 1 << 19)
+        )
+    assert "no memory for a second run" in tight.notes[0] and len(ample.notes) == 1
+    assert ample.peak_bytes == tight.peak_bytes + (16 << 16)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("small", [1e-2, 1e-5, 1e-6])
 def test_picking_small_entries_loses_nothing_even_where_their_squares_underflow(kernels, small):

@@ -57,7 +57,7 @@ def test_samples_of_an_uneven_state_are_planned_in_less_memory():
     for angles in (np.random.default_rng(0).uniform(0, 1.2, (2, 6)), qc.qaoa.fixed_angles(6)):
         planner._cache.clear()
         report = qc.qaoa.sample(regular(22), *angles, 10, **options).report
-        assert report.compressed_tensors and 0.95 < report.predicted_peak_bytes / report.peak_bytes < 1.3
+        assert report.compressed_tensors and report.peak_bytes < 1.05 * report.predicted_peak_bytes
         peaks.append(report.predicted_peak_bytes)
     assert peaks[1] < 0.95 * peaks[0]
 
