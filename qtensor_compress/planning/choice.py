@@ -301,6 +301,9 @@ class _Chooser:
         if self.best is None or self.to_beat > 4 * LONGEST_SECONDS:
             self.least_seconds = min(self.least_seconds, self.to_beat)
             raise self._refusal(trees, losses)
+        if second := self.search.second_start(self.to_beat):
+            tree, self.search = second
+            self._choose_among(sorted([*self.search.whole_trees(room), tree], key=self.rough_seconds), losses, forced)
         return self.best
 
     def _choose_among(self, trees: list[Tree], losses: list[bool], forced: bool) -> None:

@@ -3,6 +3,7 @@
 import collections
 import heapq
 from collections.abc import Iterable
+from typing import Any
 
 from .network import Network
 from .tree import Path, complete
@@ -64,6 +65,16 @@ def swept(network: Network, start: Iterable[int], widest: int = 96) -> list[int]
             waiting[other] -= nodes
         del front[label]
     return order
+
+
+def random_greedy(network: Network, trials: int) -> Path:
+    """The best of cotengra's noisy greedy trees. Its Python version gives the same one wherever it runs."""
+    from cotengra import RandomGreedyOptimizer
+
+    search: Any = RandomGreedyOptimizer(trials, seed=0, simplify=False, accel=False, parallel=False)
+    pairs = search.ssa_path(network.inputs, network.output, {x: 2 for term in network.inputs for x in term})
+    leaves = len(network.inputs)
+    return tuple((left + (left >= leaves), right + (right >= leaves)) for left, right in pairs)
 
 
 def _neighbours(network: Network) -> dict[int, set[int]]:

@@ -31,6 +31,8 @@ _HEATS = (0.7, 0.3)
 _RESTART_ROUNDS = 4
 _MOST_SLICED = 40
 _DOUBTFUL_SECONDS = 3.0
+#: The least time left that is worth a second start; and cotengra's trials, with their time for each tensor.
+_SECOND_START_SECONDS, _MOST_TRIALS, _TRIAL_SECONDS = 1.5, 32, 6e-5
 #: A long search ends when its effort has grown by this factor since it last found a tree that much better.
 _PATIENT_SECONDS, _STALL, _GAIN = 3.0, 3.0, 0.93
 
@@ -123,6 +125,21 @@ class Search:
         """A new line of search, for a job that takes ``sliced_seconds`` when it is sliced without one."""
         self._first_seconds = max(self._first_seconds, sliced_seconds)
         return Effort(share, share * self._whole_effort.seconds)
+
+    def second_start(self, job_seconds: float) -> "tuple[Tree, Search] | None":
+        """For a long job, cotengra's tree and a search from it. Two searches often end a factor of two apart."""
+        left = min(self._most_seconds, _SHARE * job_seconds) - self._spent
+        if left < _SECOND_START_SECONDS or self._first.network.state or not self._whole:
+            return None
+        core = self._whole.core
+        trials = int(min(_MOST_TRIALS, left / 4 / (_TRIAL_SECONDS * len(core.nodes))))
+        if not trials:
+            return None
+        try:
+            tree = Tree(self._first.network, core.expand(orders.random_greedy(core.network, trials)))
+        except OverflowError:  # a tensor of over 2^1024 elements
+            return None
+        return tree, Search(tree, self._rates, self._count, left - trials * _TRIAL_SECONDS * len(core.nodes))
 
     def count_schedule(self, effort: Effort) -> None:
         effort.seconds += _SCHEDULE_SECONDS * self._tensors

@@ -62,6 +62,28 @@ def test_the_same_job_gets_the_same_plan():
     assert plans[0].to_json() == plans[1].to_json()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_cotengras_tree_is_whole_and_the_same_every_time(seed):
+    core = core_of(tangle(seed))
+    path = orders.random_greedy(core.network, 4)
+    check_path(core.whole, core.expand(path))
+    assert path == orders.random_greedy(core.network, 4)
+
+
+def test_a_long_job_takes_cotengras_start_where_its_own_are_poor(monkeypatch):
+    graph = nx.random_regular_graph(3, 80, seed=0)
+    job = ([np.ones((2, 2, 2))] * len(graph), [[*map(frozenset, graph.edges(v))] for v in graph], [])
+    monkeypatch.setattr(Annealing, "annealed", lambda self, *_: self)
+    monkeypatch.setattr(search, "first_trees", lambda network, *_: [Tree(network, orders.in_time_order(network))])
+    seconds = []
+    for least_seconds in (np.inf, search._SECOND_START_SECONDS):
+        planner._cache.clear()
+        monkeypatch.setattr(search, "_SECOND_START_SECONDS", least_seconds)
+        seconds.append(qc.plan(*job, machine="v100").predicted_seconds)
+    planner._cache.clear()
+    assert seconds[1] < seconds[0] / 10
+
+
 def test_small_job_starts_without_a_search(monkeypatch):
     monkeypatch.delattr(Annealing, "annealed")
     assert qc.qaoa.plan(nx.random_regular_graph(3, 30, seed=4), *qc.qaoa.fixed_angles(2)).route == "cones"
