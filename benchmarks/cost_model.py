@@ -1,9 +1,12 @@
 """The cost model on a seeded suite: are budgets kept, and are its predictions and error bars true?"""
 
 import argparse
+import concurrent.futures
+import contextlib
+import functools
 import itertools
+import multiprocessing
 import re
-import time
 import warnings
 from typing import Any, NamedTuple
 
@@ -27,25 +30,41 @@ class Row(NamedTuple):
     seen_bytes: int  # by the operating system, or by the GPU's driver
 
 
-def planned(case, options):
-    """The plan and its options. A job that is refused runs in the memory that the refusal names."""
+class Plans(NamedTuple):
+    dense: qc.Plan
+    by_strategy: dict[str, qc.Plan]  # the planner's own choice first, then those that differ from it
+    options: dict[str, Any]
+    refused: bool
+
+
+def plans_of(number, extra_qubits, library, strategies, threads):
+    """A job that is refused is planned for the memory that the refusal names."""
+    case = next(itertools.islice(cases(extra_qubits), number, None))
+    dense = case.plan(backend=library, threads=threads)
+    budget = case.share and max(LEAST_BUDGET, int(case.share * dense.predicted_peak_bytes))
+    options = {"backend": f"{library}_compressed", "memory": budget, "tolerance": case.tolerance, "threads": threads}
     try:
-        return case.plan(**options), options
+        plans = {"auto": case.plan(**options)}
     except MemoryError as refusal:
         print(case.name, "refused:", refusal, flush=True)
-        options = options | {"memory": int(re.search(r"(\d+) bytes", str(refusal))[1])}
-        return case.plan(**options), options
+        options["memory"] = int(re.search(r"(\d+) bytes", str(refusal))[1])
+        plans = {"auto": case.plan(**options)}
+    for strategy in strategies:
+        with contextlib.suppress(MemoryError):
+            plan = case.plan(strategy=strategy, **options)
+            if all(plan.to_json() != other.to_json() for other in plans.values()):
+                plans[strategy] = plan
+    return Plans(dense, plans, options, options["memory"] != budget)
 
 
-def reference(case, library, threads):
-    """The dense run, and the true value. That of an amplitude is cotengra's in complex128, since its sums cancel."""
-    dense = case.run(backend=library, threads=threads)
+def reference(case, plan, library, threads):
+    """The true value. That of an amplitude is cotengra's in complex128, since its sums cancel."""
+    dense = case.run(backend=library, threads=threads, plan=plan).value
     if case.scale:
-        return dense, dense.value
+        return dense
     binary, xp = binarise(*case.run.args), common.library(library == "cupy")
-    tree = common.cotengra_tree(binary.network, case.plan(backend=library, threads=threads).contractions[0].path)
-    value = tree.contract([xp.asarray(array, complex) for array in binary.arrays])
-    return dense, np.reshape(value.tolist(), dense.value.shape)
+    tree = common.cotengra_tree(binary.network, plan.contractions[0].path)
+    return np.reshape(tree.contract([xp.asarray(array, complex) for array in binary.arrays]).tolist(), dense.shape)
 
 
 def run(case, exact, strategy, plan, options):
@@ -64,26 +83,15 @@ def run(case, exact, strategy, plan, options):
     return Row(report, error, allowed, seen.peak_bytes)
 
 
-def measure(case, library, strategies, threads):
+def measure(case, plans, library, threads):
     """The runs, how many times slower the chosen one was than the best, and whether the budget was refused."""
-    dense, exact = reference(case, library, threads)
-    budget = case.share and max(LEAST_BUDGET, int(case.share * dense.report.predicted_peak_bytes))
-    options = {"backend": f"{library}_compressed", "memory": budget, "tolerance": case.tolerance, "threads": threads}
-    start = time.perf_counter()
-    plan, options = planned(case, options)
-    print(f"{case.name} planned in {time.perf_counter() - start:.1f} s", flush=True)
-    rows, plans = [run(case, exact, "auto", plan, options)], {plan.to_json()}
-    for strategy in strategies:
-        try:
-            plan = case.plan(strategy=strategy, **options)
-        except MemoryError:
-            continue
+    exact, rows = reference(case, plans.dense, library, threads), []
+    for strategy, plan in plans.by_strategy.items():
         # One that is predicted to take several times as long cannot be the best.
-        if plan.to_json() not in plans and plan.predicted_seconds < 1 + 3 * rows[0].report.seconds:
-            plans.add(plan.to_json())
-            rows.append(run(case, exact, strategy, plan, options))
+        if not rows or plan.predicted_seconds < 1 + 3 * rows[0].report.seconds:
+            rows.append(run(case, exact, strategy, plan, plans.options))
     totals = [row.report.seconds + row.report.estimate_seconds for row in rows]
-    return rows, totals[0] / min(totals), options["memory"] != budget
+    return rows, totals[0] / min(totals), plans.refused
 
 
 def share(name, flags):
@@ -126,16 +134,27 @@ def main():
     parser.add_argument("--extra-qubits", type=int, default=0)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--every", type=int, default=1, help="run every nth case")
+    parser.add_argument("--planners", type=int, default=2, help="processes that plan all cases before any is run")
     parser.add_argument("--no-rivals", action="store_true", help="skip forced slicing and forced dense")
     arguments = parser.parse_args()
     print(common.describe(arguments.gpu))
     warnings.simplefilter("ignore")
-    chosen = itertools.islice(cases(arguments.extra_qubits), 0, None, arguments.every)
+    chosen = dict([*enumerate(cases(arguments.extra_qubits))][:: arguments.every])
     library = "cupy" if arguments.gpu else "numpy"
     # A user's first long job does this.
     Setting.of(qc.Options.of(backend=library, threads=arguments.threads), running=True).calibrate()
     strategies = ("compress",) if arguments.no_rivals else ("compress", "slice", "dense")
-    summarise([measure(case, library, strategies, arguments.threads) for case in chosen])
+    setting = {"library": library, "threads": arguments.threads}
+    plan = functools.partial(plans_of, extra_qubits=arguments.extra_qubits, strategies=strategies, **setting)
+    with concurrent.futures.ProcessPoolExecutor(arguments.planners, multiprocessing.get_context("spawn")) as pool:
+        planned = [*pool.map(plan, chosen)]
+    # A run that misses its tolerance plans again, and loading the annealer for that is not the run's memory.
+    qc.plan(*common.amplitude_network(common.cubic(48), *qc.qaoa.fixed_angles(3)), machine="v100", memory="8MiB")
+    outcomes = []
+    with contextlib.suppress(KeyboardInterrupt):
+        for case, plans in zip(chosen.values(), planned, strict=True):
+            outcomes.append(measure(case, plans, **setting))
+    summarise(outcomes)
 
 
 if __name__ == "__main__":
