@@ -153,7 +153,11 @@ def main():
     outcomes = []
     with contextlib.suppress(KeyboardInterrupt):
         for case, plans in zip(chosen.values(), planned, strict=True):
-            outcomes.append(measure(case, plans, **setting))
+            try:
+                outcomes.append(measure(case, plans, **setting))
+            except MemoryError as error:
+                print(case.name, "FAILED:", error, flush=True)
+    print(f"cases that ran: {len(outcomes)} of {len(chosen)}")
     summarise(outcomes)
 
 

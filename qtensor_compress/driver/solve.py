@@ -22,6 +22,7 @@ from .setting import Setting
 #: The tolerance is met when it is this many estimates or more.
 SIGMAS = 2.0
 _MOST_TIGHTENINGS, _MOST_RECOVERIES = 2, 4
+_SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
 
 
 def _given(options: Options) -> Plan | None:
@@ -93,10 +94,26 @@ class _Solver:
         self.peaks = max(self.peaks, (attempt.tally.peak_bytes, plan.predicted_peak_bytes))
         return attempt, estimate
 
+    def _check_plan(self) -> None:
+        """Raises the refusal that the next attempt would meet."""
+        with self.plan_clock.running():
+            ranks.on_root(self.options, lambda: find_plan(self.jobs, self.setting, self.options, self.caution))
+
+    def _spare_more_bits(self) -> None:
+        """As many as fit. A job that cannot be sliced may have room for only a few."""
+        spared, refusals = self.caution.spare_bits, []
+        for more in (spared + _SPARE_BITS[0], *_SPARE_BITS[1:]):
+            self.caution = dataclasses.replace(self.caution, spare_bits=spared + more)
+            try:
+                return self._check_plan()
+            except Refusal as refusal:
+                refusals.append(refusal)
+        raise Refusal(f"The data compressed worse than planned. {refusals[0]}")
+
     def _recover(self, plan: Plan, error: MemoryError) -> None:
         self.peaks = max(self.peaks, (getattr(error, "peak_bytes", 0), plan.predicted_peak_bytes))
         if isinstance(error, OverBudget) and plan.compressed_tensors:
-            self.caution = dataclasses.replace(self.caution, spare_bits=2 * self.caution.spare_bits + 1.5)
+            self._spare_more_bits()
             self.notes.append("The data compressed worse than planned, so the job was planned again with more room.")
         else:
             smaller = int(0.6 * plan.predicted_peak_bytes)
@@ -147,8 +164,7 @@ class _Solver:
             factor = max(1e-3, allowed / (2 * SIGMAS * estimate))
             self.caution = dataclasses.replace(self.caution, error=self.caution.error * factor)
             try:
-                with self.plan_clock.running():
-                    ranks.on_root(self.options, lambda: find_plan(self.jobs, self.setting, self.options, self.caution))
+                self._check_plan()
             except Refusal:
                 self.notes.pop()
                 why = "a tighter bound does not fit in the budget"

@@ -25,7 +25,7 @@ _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
-_CLOSE = 4
+_CLOSE, _LOSSY_MARGIN = 4, 1.08
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
 
 
@@ -152,7 +152,9 @@ class _Chooser:
             self.leanest = candidate
 
     def _need(self, candidate: Contraction, name: str) -> int:
-        return getattr(candidate, name).peak_bytes + self.limits.budget_bytes - self.room(candidate)
+        """What a refusal names must be enough, also for data that compress a little worse than their sample."""
+        peak_bytes = int(getattr(candidate, name).peak_bytes * (_LOSSY_MARGIN if candidate.lossy else 1))
+        return peak_bytes + self.limits.budget_bytes - self.room(candidate)
 
     def _segment_sizes(self, tree: Tree) -> range:
         """From the fastest to the one that needs least room."""

@@ -15,6 +15,7 @@ import qtensor_compress as qc
 from qtensor_compress import devices
 from qtensor_compress.driver import planner
 from qtensor_compress.planning import contraction, forecast
+from qtensor_compress.qaoa import state
 from qtensor_compress.storage import ledger
 from tests.support.reference import einsum, noise, qaoa_energy, random_circuit, relative_error
 
@@ -109,6 +110,47 @@ def test_data_that_compress_worse_than_planned_recover(library, monkeypatch):
     assert "compressed worse than planned" in result.report.notes[0]
     assert result.report.peak_bytes <= 4 << 20
     assert relative_error(result.value, einsum(*network)) < 0.15
+
+
+@pytest.fixture
+def least_state():
+    """A state, which cannot be sliced, and its options with the memory that a refusal names."""
+
+    def make():
+        job = (nx.random_regular_graph(3, 24, seed=0), *np.random.default_rng(0).uniform(0, 1.2, (2, 5)))
+        options = {"backend": "numpy_compressed", "route": "state", "threads": 1}
+        with pytest.raises(MemoryError) as refused:
+            qc.qaoa.plan(*job, memory="4MiB", **options)
+        return job, options | {"memory": int(re.search(r"(\d+) bytes", str(refused.value))[1])}
+
+    planner._cache.clear()
+    yield make
+    planner._cache.clear()
+
+
+def test_the_memory_that_a_refusal_names_bears_a_hopeful_sample(least_state, monkeypatch):
+    monkeypatch.setattr(state, "tail_bits", lambda *_: 0.8)
+    job, options = least_state()
+    assert qc.qaoa.energy(*job, **options).report.peak_bytes <= options["memory"]
+
+
+def test_a_state_that_compresses_far_worse_than_planned_is_refused_with_the_cause(least_state, monkeypatch):
+    monkeypatch.setattr(state, "tail_bits", lambda *_: 3)
+    job, options = least_state()
+    with pytest.raises(MemoryError, match=r"compressed worse than planned. This needs"):
+        qc.qaoa.energy(*job, **options)
+
+
+def test_a_state_recovers_with_what_little_room_there_is(least_state):
+    job, options = least_state()
+    faults = [ledger.OverBudget("The data did not fit.")]
+
+    def progress(_):
+        if faults:
+            raise faults.pop()
+
+    report = qc.qaoa.energy(*job, progress=progress, **options).report
+    assert "compressed worse than planned" in report.notes[0] and report.peak_bytes <= options["memory"]
 
 
 @pytest.mark.parametrize(("suffix", "memory"), [("", "200MiB"), ("_compressed", "40MiB")])
