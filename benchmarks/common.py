@@ -52,10 +52,10 @@ def median_seconds(function, gpu, repeats=9):
 
 @contextlib.contextmanager
 def watched_memory(gpu):
-    """The most that the driver, or the operating system, sees in use beyond what was in use on entry."""
+    """The most that the driver, or the operating system, sees in use beyond the idle process."""
     process, done, seen = psutil.Process(), threading.Event(), types.SimpleNamespace(peak_bytes=0)
-    if gpu:
-        library(gpu).get_default_memory_pool().free_all_blocks()
+    empty_caches = devices.open_device("gpu" if gpu else "cpu").trim_cache
+    empty_caches(0)
 
     def used():
         return -library(gpu).cuda.runtime.memGetInfo()[0] if gpu else process.memory_info().rss
@@ -72,6 +72,10 @@ def watched_memory(gpu):
         done.set()
         thread.join()
         seen.peak_bytes = max(seen.peak_bytes, used() - idle)
+        if gpu:
+            # The code of cuBLAS's kernels is loaded on their first use, and is then part of the idle process.
+            empty_caches(0)
+            seen.peak_bytes -= max(0, used() - idle)
 
 
 def cubic(vertices, seed=0):

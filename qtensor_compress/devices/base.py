@@ -70,11 +70,11 @@ class Device(abc.ABC):
         """Starts to make host memory that kernels can read too. The function that it returns finishes it, once."""
         return lambda: self.allocate(nbytes)
 
-    def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:  # noqa: B027
-        """Returns cached memory to the system, except slabs of this size and up to ``spare_bytes`` of small buffers."""
+    def hand_over_cache(self, slab_bytes: int) -> None:  # noqa: B027
+        """Returns cached memory to the system, unless a run on this stream with slabs of this size can use it."""
 
-    def trim_cache(self, room_bytes: float, wanted_bytes: int = 0) -> None:  # noqa: B027
-        """Lets the cache hold no more than ``room_bytes``, once it has given out a slab of ``wanted_bytes``."""
+    def trim_cache(self, room_bytes: float, slab_bytes: int = 0, small_bytes: int = 0) -> None:  # noqa: B027
+        """Lets the cache hold no more than ``room_bytes``, once it has given out a slab or a small buffer."""
 
     @abc.abstractmethod
     def copy(self, target: int, source: int, nbytes: int) -> None:

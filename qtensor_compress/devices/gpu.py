@@ -17,6 +17,7 @@ import numpy as np
 from . import compiling, nvrtc, pinned
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
+from .pools import pools_of
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
 _MEMCPY_DEFAULT, _PER_THREAD_STREAM = 4, 2
@@ -26,7 +27,6 @@ _lock = threading.RLock()
 _thread = threading.local()
 _cuda_process: int | None = None
 _in_flight: list[tuple[Any, tuple[Any, ...]]] = []
-_cached_slabs: dict[int, tuple[int, Any]] = {}
 
 
 def why_no_gpu(number: int | None = None) -> str | None:
@@ -76,13 +76,6 @@ def _properties(number: int) -> dict[str, Any]:
 
 
 @functools.cache
-def _small_pool(number: int) -> Any:
-    import cupy
-
-    return cupy.cuda.MemoryPool()
-
-
-@functools.cache
 def _function(kernel: Kernel, number: int) -> Any:
     import cupy
 
@@ -116,7 +109,7 @@ class GpuDevice(Device):
         # A multiple of the 2, 3 or 4 thread blocks that our kernels fit on a multiprocessor.
         self.workers = 12 * properties["multiProcessorCount"]
         self.shared_bytes = properties["sharedMemPerBlockOptin"]
-        self._compressible = compressible
+        self._compressible, self._pools = compressible, pools_of(self.number)
         self._lanes: dict[int, tuple[Any, list[tuple[Any, Any]]]] = {}
         _forget_finished()
 
@@ -152,11 +145,7 @@ class GpuDevice(Device):
         return Buffer(owner.ptr, nbytes, self.xp.cuda.MemoryPointer(memory, 0))
 
     def allocate_small(self, nbytes: int) -> Buffer:
-        try:
-            memory = _small_pool(self.number).malloc(nbytes)
-        except MemoryError:
-            self.xp.get_default_memory_pool().free_all_blocks()
-            memory = _small_pool(self.number).malloc(nbytes)
+        memory = self._pools.allocate_small(self.rounded(nbytes))
         return Buffer(memory.ptr, self.rounded(nbytes), memory)
 
     def order_host(self, nbytes: int) -> Callable[[], Buffer]:
@@ -171,21 +160,11 @@ class GpuDevice(Device):
             raise MemoryError(f"The host could not pin more memory: {error}") from None
         return Buffer(memory.ptr, nbytes, memory)
 
-    def drop_cache(self, slab_bytes: int, spare_bytes: int) -> None:
-        # The pool gives a cached slab only to the stream that had it.
-        if _cached_slabs.get(self.number) != (slab_bytes, self.queue):
-            _cached_slabs[self.number] = (slab_bytes, self.queue)
-            self.xp.get_default_memory_pool().free_all_blocks()
-        if _small_pool(self.number).free_bytes() > spare_bytes:
-            _small_pool(self.number).free_all_blocks()
+    def hand_over_cache(self, slab_bytes: int) -> None:
+        self._pools.hand_over(slab_bytes, self.queue)
 
-    def trim_cache(self, room_bytes: float, wanted_bytes: int = 0) -> None:
-        small, slabs = _small_pool(self.number), self.xp.get_default_memory_pool()
-        idle_bytes = max(0, slabs.free_bytes() - wanted_bytes)
-        if idle_bytes + small.free_bytes() > room_bytes:
-            small.free_all_blocks()
-        if idle_bytes > room_bytes:
-            slabs.free_all_blocks()
+    def trim_cache(self, room_bytes: float, slab_bytes: int = 0, small_bytes: int = 0) -> None:
+        self._pools.trim(room_bytes, slab_bytes, small_bytes)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
         if nbytes:

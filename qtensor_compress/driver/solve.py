@@ -50,6 +50,8 @@ class _Solver:
         #: Measured and predicted, for the attempt that held the most.
         self.peaks = (0, 0)
         self.notes: list[str] = []
+        #: By a second run, if one was needed. Other seeds do not show it, since they round float32 almost alike.
+        self.measured_float32_error = 0.0
         with self.plan_clock.running():
             self.setting = Setting.of(options, running=True)
         self.budget_bytes, self.identity, self.attempts = self.setting.limits.budget_bytes, "", 0
@@ -129,7 +131,7 @@ class _Solver:
         if 0 < allowed < SIGMAS * error:
             try:
                 with clock.running():
-                    error = attempt.float32_scatter()
+                    error = self.measured_float32_error = attempt.float32_scatter()
             except MemoryError:
                 self.notes.append("There was no memory for a second run, so float32's error may be overstated.")
             self.peaks = max(self.peaks, (attempt.tally.peak_bytes, attempt.plan.predicted_peak_bytes))
@@ -184,6 +186,8 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
     attempt, estimate, met = solver.solve()
     float32_error, float32_met = solver.float32_error(attempt)
     plan, tally = attempt.plan, attempt.tally
+    if tally.compressed_tensors and estimate is not None:
+        estimate = max(estimate, solver.measured_float32_error)
     value = attempt.job.result(attempt.values)
     report = Report(
         device=plan.machine.kind,

@@ -23,8 +23,6 @@ from .tally import Tally
 from .waves import Waves
 from .writer import Writer
 
-_SPARE_CACHE_BYTES = 1 << 25
-
 
 class Engine:
     """Holds the memory of a run, which it gives back on leaving its ``with`` block, however that ends."""
@@ -57,7 +55,7 @@ class Engine:
         with self._stack as stack:
             stack.enter_context(self.device.active())
             stack.callback(self._close)
-            self.device.drop_cache(self.store.paging.slab_bytes, _SPARE_CACHE_BYTES)
+            self.device.hand_over_cache(self.store.paging.slab_bytes)
             self.store.account.charge(self.contraction.host_bytes + self._extra_bytes, "workspace")
             self.launcher = Launcher(self.store, self.contraction.machine.chunk_bits)
             self._stack = stack.pop_all()
@@ -79,7 +77,7 @@ class Engine:
             store.close()
             store.account.close()
             store.host_account.close()
-        self.device.drop_cache(store.paging.slab_bytes, _SPARE_CACHE_BYTES)
+        self.device.hand_over_cache(store.paging.slab_bytes)
 
     def contract(
         self,

@@ -31,8 +31,9 @@ _HEATS = (0.7, 0.3)
 _RESTART_ROUNDS = 4
 _MOST_SLICED = 40
 _DOUBTFUL_SECONDS = 3.0
-#: The least time left that is worth a second start; and cotengra's trials, with their time for each tensor.
-_SECOND_START_SECONDS, _MOST_TRIALS, _TRIAL_SECONDS = 1.5, 32, 6e-5
+_SECOND_START_SECONDS, _MOST_TRIALS = 1.5, 32
+#: For each tensor: cotengra's first trial, and a later one, which it mostly cuts short.
+_FIRST_TRIAL_SECONDS, _TRIAL_SECONDS = 4e-3, 2.5e-4
 #: A long search ends when its effort has grown by this factor since it last found a tree that much better.
 _PATIENT_SECONDS, _STALL, _GAIN = 3.0, 3.0, 0.93
 
@@ -132,14 +133,15 @@ class Search:
         if left < _SECOND_START_SECONDS or self._first.network.state or not self._whole:
             return None
         core = self._whole.core
-        trials = int(min(_MOST_TRIALS, left / 4 / (_TRIAL_SECONDS * len(core.nodes))))
-        if not trials:
+        trials = int(min(_MOST_TRIALS, (left / 2 / len(core.nodes) - _FIRST_TRIAL_SECONDS) / _TRIAL_SECONDS))
+        if trials < _MOST_TRIALS / 4:
             return None
+        left -= (_FIRST_TRIAL_SECONDS + trials * _TRIAL_SECONDS) * len(core.nodes)
         try:
             tree = Tree(self._first.network, core.expand(orders.random_greedy(core.network, trials)))
         except OverflowError:  # a tensor of over 2^1024 elements
             return None
-        return tree, Search(tree, self._rates, self._count, left - trials * _TRIAL_SECONDS * len(core.nodes))
+        return tree, Search(tree, self._rates, self._count, left)
 
     def count_schedule(self, effort: Effort) -> None:
         effort.seconds += _SCHEDULE_SECONDS * self._tensors

@@ -22,14 +22,17 @@ _ERROR = 2e-5
 
 
 def rates(gates: Sequence[Gate], layers: int, weight: float) -> np.ndarray:
-    """For γ / ``weight``, then for β. Mixers count double, since they pull together on a state near |+>."""
+    """For γ / ``weight``, then for β. Mixers count double, since they pull together on a state near |+>.
+
+    So can the gates on each of the qubits that are observed.
+    """
     squares = np.zeros(2 * layers)
     for gate in gates:
         if "mixer" in gate.kind:
             squares[layers + gate.layer] += 4
         else:
             squares[gate.layer] += (gate.coefficient / weight) ** 2
-    return np.sqrt(squares)
+    return np.sqrt(squares * max(1, sum(gate.kind == "z" for gate in gates) / 2))
 
 
 def error(own_rates: np.ndarray) -> float:

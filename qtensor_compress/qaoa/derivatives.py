@@ -89,7 +89,9 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
             counts.append((forward.slices, min(peak_bytes, report.budget_bytes), peak_bytes))
     report.slices, report.predicted_peak_bytes, report.dense_peak_bytes = map(max, zip(*counts, strict=True))
     report.predicted_seconds = cone_ways.predicted_seconds(job.plan, job.cones)
-    report.float32_estimate = job.step_error if job.plan.stepped else None
+    if job.plan.stepped:
+        report.float32_estimate = job.step_error
+        report.notes.append(f"Complex steps stood in for a slow reverse mode, and may be off by {job.step_error:.1g}.")
 
 
 def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:

@@ -62,7 +62,7 @@ class Store:
         if nbytes > self.account.room_bytes:
             self.arena.shrink()
         self.account.charge(nbytes, owner)
-        self.device.trim_cache(self.account.room_bytes)
+        self.device.trim_cache(self.account.room_bytes, small_bytes=nbytes)
         return self.device.allocate_small(nbytes)
 
     def free(self, buffer: Buffer, owner: str) -> None:

@@ -7,6 +7,7 @@ import pytest
 import qtensor_compress as qc
 from benchmarks.cases import cases
 from qtensor_compress import contraction
+from qtensor_compress.driver.attempt import Attempt
 from qtensor_compress.report import AccuracyWarning
 from tests.support.reference import einsum, qaoa_energy, random_circuit
 
@@ -89,6 +90,14 @@ def test_sums_that_cancel_beyond_float32_are_flagged(library):
         result = qc.contract([a, b], ["i", "i"], "", backend=library)
     assert result.report.tolerance_met is False
     assert 1e-6 < abs(result.value - 1e-3) < 20 * result.report.float32_estimate
+
+
+def test_the_estimate_of_a_lossy_run_covers_the_float32_error_that_it_measured(monkeypatch):
+    monkeypatch.setattr(Attempt, "float32_scatter", lambda self: 0.5)
+    options = {"backend": "numpy_compressed", "compress_above": 14, "tolerance": 1e-7}
+    with pytest.warns(AccuracyWarning):
+        report = qc.contract(*random_circuit(0, 18, 10, 4), **options).report
+    assert report.compressed_tensors and report.error_estimate == report.float32_estimate == 0.5
 
 
 def test_the_second_run_for_float32_keeps_the_budget():

@@ -50,6 +50,17 @@ def test_summing_one_label_of_a_rank_33_tensor_of_ones():
     device.xp.get_default_memory_pool().free_all_blocks()
 
 
+def test_a_small_buffer_does_not_hold_on_to_a_large_one_that_was_cached():
+    device = devices.GpuDevice()
+    pools = device._pools
+    with device.active():
+        device.allocate_small(1 << 26)
+        kept = [device.allocate_small(nbytes) for nbytes in (512, 1 << 22)]
+        device.trim_cache(0, small_bytes=1 << 23)
+    held = sum(pool.total_bytes() for pool in pools._by_size.values())
+    assert sum(buffer.nbytes for buffer in kept) <= held < 1 << 25
+
+
 @pytest.mark.huge
 def test_another_allocation_takes_the_room_in_mid_run():
     import cupy

@@ -216,6 +216,13 @@ def test_a_sliced_dense_cone_takes_two_contractions_for_each_layer(library):
     assert report.float32_estimate / 30 < error < 2 * report.float32_estimate
 
 
+def test_complex_steps_allow_for_mixers_that_turn_a_wide_term_together(by_steps):
+    job, options = (Problem.from_terms([(1, range(40))]), [0.7], [np.pi / 4]), {"route": "cones", "backend": "numpy"}
+    stepped, exact = (qaoa.gradient(*job, tolerance=tolerance, **options) for tolerance in (1e-2, 0))
+    assert 0 < np.linalg.norm(flat(stepped) - flat(exact)) < stepped.report.float32_estimate
+    assert "Complex steps" in str(stepped.report) and not exact.report.notes
+
+
 def test_a_tolerance_that_complex_steps_cannot_keep_rules_them_out(by_steps):
     report, _ = check(SMALL["weighted"], 2, 1e-6, route="cones", backend="numpy", tolerance=1e-5)
     assert report.float32_estimate is None
