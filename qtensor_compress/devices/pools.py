@@ -25,7 +25,9 @@ class Pools:
 
         self._cupy, self._lock = cupy, threading.RLock()
         self._by_size: dict[int, Any] = {}
-        self._user: tuple[int, Any] | None = None
+        #: Those of the last run.
+        self._slab_bytes = 0
+        self._queue: Any = None
 
     @property
     def _slabs(self) -> Any:
@@ -57,11 +59,11 @@ class Pools:
     def hand_over(self, slab_bytes: int, queue: Any) -> None:
         """A pool gives a cached block only to the stream that had it."""
         with self._lock:
-            changed, self._user = self._user != (slab_bytes, queue), (slab_bytes, queue)
-            if changed:
+            if (slab_bytes, queue) != (self._slab_bytes, self._queue):
                 self._slabs.free_all_blocks()
-            if changed or self._cached_small_bytes() > _SPARE_BYTES:
+            if queue != self._queue or self._cached_small_bytes() > _SPARE_BYTES:
                 self._drop_small()
+            self._slab_bytes, self._queue = slab_bytes, queue
 
     def trim(self, room_bytes: float, slab_bytes: int = 0, small_bytes: int = 0) -> None:
         with self._lock:
