@@ -24,6 +24,7 @@ _MOST_SEGMENT_COUNT_BITS = 10
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
+_PART_SECONDS = 1.2e-4  # to hand out a contraction, and take its value
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
 _CLOSE, _LOSSY_MARGIN = 4, 1.08
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
@@ -76,7 +77,7 @@ def run_seconds(contraction: Contraction, forecast: Forecast, room_bytes: float)
         for step_seconds, live in zip(forecast.step_seconds, forecast.step_bytes, strict=True):
             moved = max(0, spilled - (forecast.peak_bytes - live))
             seconds += max(0, moved * contraction.machine.link_seconds - step_seconds) + step_seconds / 10
-    return seconds * contraction.slices
+    return _PART_SECONDS + seconds * contraction.slices
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:

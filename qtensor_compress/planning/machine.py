@@ -56,7 +56,7 @@ CARDS = {
 
 def typical_cpu(name: str, threads: int, memory_bytes: int) -> Machine:
     gate, dense, decode, encode, product = (s / threads**0.8 for s in (5e-10, 1.8e-9, 2.5e-9, 4e-9, 2.5e-10))
-    return Machine("cpu", name, memory_bytes, threads, gate, dense, decode, encode, product, 2e-4, 2e-10, 15)
+    return Machine("cpu", name, memory_bytes, threads, gate, dense, decode, encode, product, 1.2e-4, 2e-10, 15)
 
 
 def named_card(name: str) -> Machine:

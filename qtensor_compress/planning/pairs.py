@@ -13,7 +13,7 @@ from .machine import Machine
 TABLE_BITS = 12
 HOST_BITS = 15  # the most labels that meet in a step of the host
 PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
-HOST_STEP_SECONDS, HOST_ELEMENT_SECONDS, CALL_SECONDS = 2e-7, 4e-9, 6e-5
+HOST_STEP_SECONDS, HOST_ELEMENT_SECONDS, CALL_SECONDS = 1.5e-7, 2.8e-9, 6e-5
 
 
 class Rates(NamedTuple):
