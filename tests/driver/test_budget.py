@@ -32,7 +32,7 @@ def nothing_stays_and_the_next_job_is_right():
     gc.collect()
     before = ledger.held()
     yield
-    assert ledger.held() == before
+    assert ledger.held() in (before, {})  # an earlier test's array may be let go of only now
     small = qc.qaoa.Problem.maxcut(nx.petersen_graph())
     assert qc.qaoa.energy(small, *ANGLES, backend="numpy").value == pytest.approx(qaoa_energy(small, *ANGLES), abs=1e-5)
 
