@@ -29,10 +29,11 @@ def exact():
 
 @pytest.fixture(autouse=True)
 def nothing_stays_and_the_next_job_is_right():
+    devices.gpu._forget_finished()  # or an earlier test's arrays would go when this one opens the GPU
     gc.collect()
     before = ledger.held()
     yield
-    assert ledger.held() in (before, {})  # an earlier test's array may be let go of only now
+    assert ledger.held() == before
     small = qc.qaoa.Problem.maxcut(nx.petersen_graph())
     assert qc.qaoa.energy(small, *ANGLES, backend="numpy").value == pytest.approx(qaoa_energy(small, *ANGLES), abs=1e-5)
 
