@@ -22,10 +22,8 @@ class Inputs:
 
     def __init__(self, arrays: Sequence[np.ndarray], uploaded: Collection[int] = ()) -> None:
         self.arrays, self._phase = arrays, 1.0 + 0j
-        # The last entry is the scalar one.
-        small = [np.ones(1) if n in uploaded else np.asarray(array).ravel() for n, array in enumerate(arrays)] + [
-            np.ones(1)
-        ]
+        small = [np.ones(1) if n in uploaded else np.asarray(array).ravel() for n, array in enumerate(arrays)]
+        small.append(np.ones(1))  # the scalar one
         sizes = np.array([array.size for array in small])
         self.flat = np.concatenate(small).astype(np.complex128, copy=False)
         self.offsets = np.cumsum(sizes) - sizes

@@ -90,9 +90,9 @@ class ConeGradientJob(ConesJob):
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, weight: float) -> None:
         super().__init__(problem, gamma, beta)
         self.weight = weight
-        #: The plan of the last run, and the error that its complex steps add.
+        #: Those of the last run.
         self.plan: Plan | None = None
-        self.step_error = 0.0
+        self.ways: list[Tape | ConeTrip | None] = []
 
     def _rates(self, contractions: Collection[int]) -> dict[int, np.ndarray]:
         """For each task of these contractions."""
@@ -113,14 +113,18 @@ class ConeGradientJob(ConesJob):
                 stepped.discard(tasks[task].contraction)
         return dataclasses.replace(plan, stepped=tuple(sorted(stepped))) if stepped else plan
 
+    def step_error(self, plan: Plan) -> float:
+        """What the plan's complex steps may add to the result."""
+        rates = self._rates(set(plan.stepped))
+        return sum(abs(self._weights[task]) * cone_steps.error(own) for task, own in rates.items())
+
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
-        chosen, (inputs, tasks), rates = ways_of(plan, self.cones), self.prepare(plan), self._rates(set(plan.stepped))
-        self.plan = plan
-        self.step_error = sum(abs(self._weights[task]) * cone_steps.error(own) for task, own in rates.items())
+        self.plan, self.ways = plan, ways_of(plan, self.cones)
+        (inputs, tasks), rates = self.prepare(plan), self._rates(set(plan.stepped))
         gates = [_slope(gate, *self.angles, self.weight) for gate in self.cones.gates]
         slopes = np.concatenate([np.zeros(0), *(slope.ravel() for _, slope in gates)])
         numbers = np.repeat(np.array([angle for angle, _ in gates], int), [slope.size for _, slope in gates])
-        ways = (chosen[task.contraction] for task in tasks)
+        ways = (self.ways[task.contraction] for task in tasks)
         trips = {task: (way, self.cones.cone(task)) for task, way in enumerate(ways) if isinstance(way, ConeTrip)}
         own: dict[str, Any] = {"slopes": slopes, "angle_numbers": numbers, "angles": self.angles, "trips": trips}
         return _Reversal(plan, place, inputs, tasks, self.finish, seed, weight=self.weight, rates=rates, **own)

@@ -55,7 +55,7 @@ def reverse_way(plan: Plan, cones: Cones, task: int, to_beat: float = math.inf) 
 
 
 def steps_are_faster(plan: Plan, cones: Cones, task: int) -> bool:
-    """A step would drown in the noise of compression."""
+    """Never for a compressed cone, since a step would drown in its noise."""
     number = cones.merged[1][task].contraction
     slow = _slow.setdefault(plan.contractions[number], {})
     if plan.budget_bytes not in slow:
@@ -74,10 +74,7 @@ def ways_of(plan: Plan, cones: Cones) -> list[Tape | ConeTrip | None]:
     return [None if number in stepped else reverse_way(plan, cones, tasks[number]) for number in range(len(tasks))]
 
 
-def predicted_seconds(plan: Plan, cones: Cones) -> float:
-    """Of the whole gradient. It is infinite if a cone would be refused."""
-    try:
-        ways = zip(ways_of(plan, cones), plan.costs, plan.counts, strict=True)
-    except Refusal:
-        return math.inf
-    return sum(count * (way.seconds if way else 2 * cones.layers * cost) for way, cost, count in ways)
+def predicted_seconds(plan: Plan, ways: list[Tape | ConeTrip | None], layers: int) -> float:
+    """Of the whole gradient."""
+    each = zip(ways, plan.costs, plan.counts, strict=True)
+    return sum(count * (way.seconds if way else 2 * layers * cost) for way, cost, count in each)

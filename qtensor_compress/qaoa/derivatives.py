@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from . import cone_ways, sweeps
 from .adjoint import AdjointJob
 from .angles import check_angles
 from .cone_gradient import ConeGradientJob
+from .cones import Cones
 from .expectation import _jobs as energy_jobs
 from .problem import Problem, as_problem
 
@@ -44,11 +46,18 @@ def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> li
     return [kinds[job.route](problem, *angles, weight) for job in energy_jobs(problem, *angles, route)]
 
 
+def _cones_seconds(plan: Plan, cones: Cones) -> float:
+    try:
+        return cone_ways.predicted_seconds(plan, cone_ways.ways_of(plan, cones), cones.layers)
+    except Refusal:
+        return math.inf
+
+
 def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
     """The planner weighs light cones by their forward sweep. Wide ones can lose to the state once tapes are counted."""
     if len(jobs) > 1 and (cones := plan_only(jobs, options)).route == "cones":
         assert isinstance(jobs[0], ConeGradientJob)
-        seconds = cone_ways.predicted_seconds(cones, jobs[0].cones)
+        seconds = _cones_seconds(cones, jobs[0].cones)
         limits = Limits(cones.machine, cones.budget_bytes)
         if jobs[1].rough_seconds(limits, options.tolerance) < 2 * seconds:
             with contextlib.suppress(Refusal):
@@ -79,7 +88,7 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
     """The plan of light cones predicts for the forward sweep alone."""
     assert job.plan is not None
     counts = []
-    for way, forward in zip(cone_ways.ways_of(job.plan, job.cones), job.plan.contractions, strict=True):
+    for way, forward in zip(job.ways, job.plan.contractions, strict=True):
         if isinstance(way, Tape):
             counts.append((1 << len(way.sliced), way.peak_bytes, way.dense_peak_bytes))
         elif way:
@@ -88,10 +97,10 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
             peak_bytes = forward.forecast.peak_bytes
             counts.append((forward.slices, min(peak_bytes, report.budget_bytes), peak_bytes))
     report.slices, report.predicted_peak_bytes, report.dense_peak_bytes = map(max, zip(*counts, strict=True))
-    report.predicted_seconds = cone_ways.predicted_seconds(job.plan, job.cones)
+    report.predicted_seconds = cone_ways.predicted_seconds(job.plan, job.ways, job.cones.layers)
     if job.plan.stepped:
-        report.float32_estimate = job.step_error
-        report.notes.append(f"Complex steps stood in for a slow reverse mode, and may be off by {job.step_error:.1g}.")
+        report.float32_estimate = error = job.step_error(job.plan)
+        report.notes.append(f"Complex steps stood in for a slow reverse mode, and may be off by {error:.1g}.")
 
 
 def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
