@@ -13,7 +13,7 @@ from ..devices import compiling
 from . import orders, rotations
 from .core import Core
 from .network import Labels
-from .pairs import Rates, slice_seconds
+from .pairs import Rates, TapeRates, slice_seconds
 from .rotations import COST, HELD
 from .tree import Path, Tree
 
@@ -26,7 +26,7 @@ _DEAREST_NODES, _TRIED_LABELS = 96, 4
 class Annealing:
     """A tree of a core. Nodes are numbered as in a path, less the scalar one, but a parent may precede its child."""
 
-    def __init__(self, core: Core, order: Labels, rates: Rates) -> None:
+    def __init__(self, core: Core, order: Labels, rates: Rates | TapeRates) -> None:
         self.core, self.rates, self.room = core, rates, math.inf
         path, leaves = orders.from_elimination(core.network, order), len(core.network.inputs)
         self._names = sorted({label for term in core.network.inputs for label in term})
@@ -80,8 +80,11 @@ class Annealing:
             (~sum(1 << place for place in sliced)).to_bytes(self._summed.nbytes, "little", signed=True), np.int64
         )
         arrays, allowances = (self._children, self._labels, free, self._facts), np.exp(heat * _QUANTILES)
-        compiling.call(rotations.rotate, *arrays, tuple(self.rates), self.room, sweeps, allowances, seed)
-        each = float(self._facts[COST].sum()) + slice_seconds(len(self.core.joined), self.held > 0, self.rates)
+        rates = (tuple(self.rates), isinstance(self.rates, TapeRates))
+        compiling.call(rotations.rotate, *arrays, *rates, self.room, sweeps, allowances, seed)
+        each = float(self._facts[COST].sum())
+        if isinstance(self.rates, Rates):
+            each += slice_seconds(len(self.core.joined), self.held > 0, self.rates)
         self._sliced, self.seconds = sliced, each * 2.0 ** min(len(sliced), 600)
         return self.seconds
 

@@ -1,9 +1,10 @@
 """What one pair of a tree costs, from four sizes: quick enough to steer a search.
 
 ``small`` and ``large`` are the operands' elements, ``kept`` the result's, and ``met`` those of all their labels.
-The forecast of a whole schedule has the last word. ``pair_cost`` is plain arithmetic, which Numba compiles too.
+The forecast of a whole schedule has the last word. The costs are plain arithmetic, which Numba compiles too.
 """
 
+import math
 from typing import NamedTuple
 
 from ..storage.paging import LEAST_SEGMENT_BITS
@@ -31,6 +32,17 @@ class Rates(NamedTuple):
         return cls(*seconds, 2.0 ** segment_count_bits(machine))
 
 
+class TapeRates(NamedTuple):
+    """Seconds for both sweeps of a step on a tape, which fuses nothing."""
+
+    host: float  # for each product
+    #: On the device: for the step, for each element of its widest tensor, and for each product.
+    fixed: float
+    element: float
+    product: float
+    small: float  # the most elements of a tensor that the host keeps
+
+
 def segment_count_bits(machine: Machine) -> int:
     """The largest tensor has at least this many labels that number its segments, so that it is rewritten in place."""
     return 3 if machine.kind == "gpu" else 5
@@ -55,6 +67,13 @@ def pair_cost(
     # A new label takes over the wire of a summed one, and the smallest factors share a table.
     width = met / 2 if met > widest else met
     return HOST_STEP_SECONDS + width * (each + gate * (0.1 if small <= 64 else 0.5)) + sums * launches / 8, widest
+
+
+def taped_cost(widest: float, met: float, rates: tuple[float, ...]) -> tuple[float, float]:
+    """Seconds on the host, infinite if it is too large for that, and on the device."""
+    host, fixed, element, product, small = rates
+    fits = widest <= small and met <= small * 2 ** (HOST_BITS - TABLE_BITS)
+    return met * host if fits else math.inf, fixed + widest * element + met * product
 
 
 def slice_seconds(host_steps: int, on_device: bool, rates: Rates) -> float:

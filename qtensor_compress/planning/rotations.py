@@ -7,10 +7,10 @@ in rows of 64-bit words, and ``free`` has the bits of those that are not sliced.
 import numpy as np
 
 from ..codec import simd
-from .pairs import pair_cost
+from .pairs import pair_cost, taped_cost
 
-_pair_cost = simd.inlined(pair_cost)
-_Setting = tuple[float, float, tuple[float, ...]]
+_pair_cost, _taped_cost = simd.inlined(pair_cost), simd.inlined(taped_cost)
+_Setting = tuple[float, float, tuple[float, ...], bool]
 _POWERS = np.exp2(np.minimum(np.arange(1024.0), 300))
 #: The rows of ``facts``, which has a column for each node.
 SIZE, COST, HELD = range(3)
@@ -19,8 +19,11 @@ SIZE, COST, HELD = range(3)
 @simd.inlined
 def _cost(one: float, other: float, kept: float, met_bits: int, setting: _Setting) -> tuple[float, float]:
     """Seconds, with a fine on a pair that holds more elements than there is room for; and what it holds."""
-    largest, room, rates = setting
-    seconds, held = _pair_cost(min(one, other), max(one, other), kept, _POWERS[min(met_bits, 1023)], largest, rates)
+    largest, room, rates, taped = setting
+    met = _POWERS[min(met_bits, 1023)]
+    if taped:
+        return min(_taped_cost(max(one, other, kept), met, rates)), 0.0
+    seconds, held = _pair_cost(min(one, other), max(one, other), kept, met, largest, rates)
     return seconds * 2 * held / room if held > room else seconds, held
 
 
@@ -31,6 +34,7 @@ def rotate(
     free: np.ndarray,
     facts: np.ndarray,
     rates: tuple[float, ...],
+    taped: bool,
     room: float,
     sweeps: int,
     allowances: np.ndarray,
@@ -49,7 +53,7 @@ def rotate(
             count += simd.count_ones(labels[node, word] & free[word])
         facts[SIZE, node] = _POWERS[min(count, 1023)]
         largest = max(largest, facts[SIZE, node])
-    setting = (largest, room, rates)
+    setting = (largest, room, rates, taped)
     for node in range(leaves, nodes):
         a, b, count = children[node, 0], children[node, 1], 0
         for word in range(words):

@@ -14,7 +14,7 @@ from . import orders
 from .annealing import Annealing
 from .core import core_of
 from .network import Labels, Network
-from .pairs import Rates
+from .pairs import Rates, TapeRates
 from .tree import Tree
 
 LONGEST_SECONDS, LONGEST_SEARCH_SECONDS = 7 * 86400, 20.0
@@ -36,6 +36,8 @@ _SECOND_START_SECONDS, _MOST_TRIALS = 1.5, 32
 _FIRST_TRIAL_SECONDS, _TRIAL_SECONDS = 4e-3, 2.5e-4
 #: A long search ends when its effort has grown by this factor since it last found a tree that much better.
 _PATIENT_SECONDS, _STALL, _GAIN = 3.0, 3.0, 0.93
+#: A tape earns one round, at this heat, if so many of its runs take as long as the round's fixed cost.
+_TAPE_HEAT, _TAPE_RUNS, _MOST_TAPE_SWEEPS = 0.2, 4, 8192
 
 
 @functools.lru_cache(maxsize=4)
@@ -50,6 +52,14 @@ def first_trees(network: Network, order: Labels, start: Labels) -> list[Tree]:
         in_time = orders.from_elimination(network, orders.swept(network, start)) if start else None
         trees.append(Tree(network, in_time or orders.in_time_order(network)))
     return trees
+
+
+def _round_seconds(tensors: int, slicing: bool) -> float:
+    return 3 * _TREE_SECONDS * tensors + (_SLICING_ROUND_SECONDS if slicing else _ROUND_SECONDS)
+
+
+def _sweep_seconds(start: Annealing) -> float:
+    return len(start.core.nodes) * (_ROTATION_SECONDS + _WORD_SECONDS * start.words)
 
 
 @dataclasses.dataclass
@@ -106,14 +116,13 @@ class Search:
         self, effort: Effort, job_seconds: float, start: Annealing | None, room: float, slicing: bool
     ) -> Annealing | None:
         """One more round, from ``start`` or the best whole tree. ``None`` if a job of this length is not worth it."""
-        fixed = 3 * _TREE_SECONDS * self._tensors + (_SLICING_ROUND_SECONDS if slicing else _ROUND_SECONDS)
+        fixed = _round_seconds(self._tensors, slicing)
         left = self._left_seconds(effort, job_seconds) - fixed
         if left <= 0 or effort.stalled or self._first.network.state or self._first.width > _HOPELESS_BITS:
             return None
         if not (start := start if start and effort.rounds % _RESTART_ROUNDS != 2 else self._whole):
             return None
-        sweep_seconds = len(start.core.nodes) * (_ROTATION_SECONDS + _WORD_SECONDS * start.words)
-        wanted = _FIRST_SWEEPS * _GROWTH**effort.rounds
+        sweep_seconds, wanted = _sweep_seconds(start), _FIRST_SWEEPS * _GROWTH**effort.rounds
         sweeps = int(min(wanted, left / sweep_seconds))
         if sweeps < max(_LEAST_SWEEPS, wanted / 4 if effort.rounds else 0):
             return None
@@ -169,6 +178,18 @@ class Search:
 
 def _best_few(found: list[Annealing]) -> list[Annealing]:
     return [annealing for annealing in found[:3] if annealing.seconds < 1.3 * found[0].seconds]
+
+
+@functools.lru_cache(maxsize=4)
+def tree_for_tape(tree: Tree, rates: TapeRates, tape_seconds: float) -> Tree | None:
+    """Passes make a run of small tensors almost free. A tape pays for each large step, so it wants another tree."""
+    if _TAPE_RUNS * tape_seconds < _round_seconds(len(tree.network.inputs), False):
+        return None
+    if len((core := core_of(tree.network)).nodes) <= 2:
+        return None
+    start = Annealing(core, tree.elimination_order(), rates)
+    sweeps = int(min(_MOST_TAPE_SWEEPS, max(_LEAST_SWEEPS, tape_seconds / _sweep_seconds(start))))
+    return Tree(tree.network, start.annealed(sweeps, _TAPE_HEAT, 0).path())
 
 
 def labels_to_slice(tree: Tree, width: int, outputs_too: bool = False) -> Labels | None:

@@ -22,9 +22,9 @@ from . import search
 from .choice import Refusal
 from .contraction import Contraction
 from .forecast import bits_per_part, piece_bits
+from .machine import Machine
 from .network import Labels, Network
-from .pairs import HOST_BITS, TABLE_BITS
-from .regrouping import regrouped
+from .pairs import TABLE_BITS, TapeRates, taped_cost
 from .schedule import Schedule, make_schedule
 from .steps import Product, Stored, Upload
 from .tree import Tree, complete
@@ -35,6 +35,13 @@ _HOST_SECONDS, _SLICE_SECONDS, _PAIRS_SECONDS = 1.5e-8, 5e-5, 1.5e-3
 _PAIRS_ACCESSES, _PAIRS_WAVES = 12, 24
 _MOST_HOST_ELEMENTS = 1 << 25
 _NARROWEST_BITS = 6
+_MIDDLING_BITS = TABLE_BITS + 4  # the largest tensor that the host keeps, unless it keeps them all
+
+
+def _rates(machine: Machine, small_bits: float) -> TapeRates:
+    fixed = max(_PAIRS_SECONDS, _PAIRS_WAVES * machine.wave_seconds)
+    on_device = (fixed, _PAIRS_ACCESSES * machine.dense_seconds, 3 * machine.product_seconds)
+    return TapeRates(_HOST_SECONDS, *on_device, 2.0**small_bits)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,32 +82,19 @@ class Tape:
         self.segment_bits = max(LEAST_SEGMENT_BITS, min(source.segment_bits, tree.width - 2), tree.width - 12)
         widths = [len(labels) for labels in tree.labels]
         self.large = [bits > small_bits for bits in widths]
-        self.device_steps = [
-            node
-            for node, pair in enumerate(tree.path, tree.leaves)
-            if tree.work_bits[node] > small_bits + HOST_BITS - TABLE_BITS or any(self.large[n] for n in (node, *pair))
-        ]
+        rates = _rates(self.machine, small_bits)
+        costs = {
+            node: taped_cost(2.0 ** max(widths[node], widths[left], widths[right]), 2.0 ** tree.work_bits[node], rates)
+            for node, (left, right) in enumerate(tree.path, tree.leaves)
+        }
+        self.device_steps = [node for node, (on_host, _) in costs.items() if on_host == math.inf]
+        each = sum(on_device if on_host == math.inf else on_host for on_host, on_device in costs.values())
+        #: A rough figure for all slices, to compare tapes by.
+        self.seconds = (_SLICE_SECONDS + each) * 2 ** len(sliced)
         #: How each small node lies in the host's array. An input lies there whole, whatever is sliced.
         self.layouts = [*self.network.inputs, (), *(tuple(sorted(labels)) for labels in tree.labels[tree.leaves :])]
         sizes = np.array([0 if large else 1 << len(x) for x, large in zip(self.layouts, self.large, strict=True)])
         self.offsets, self.size = np.cumsum(sizes) - sizes, int(sizes.sum())
-
-    @functools.cached_property
-    def seconds(self) -> float:
-        """A rough figure for all slices, to compare tapes by."""
-        tree, seconds, elsewhere = self.tree, _SLICE_SECONDS, set(self.device_steps)
-        for node, pair in enumerate(tree.path, tree.leaves):
-            products = 2 ** tree.work_bits[node]
-            if node in elsewhere:
-                elements = 2 ** max(len(tree.labels[n]) for n in (node, *pair))
-                seconds += (
-                    max(_PAIRS_SECONDS, _PAIRS_WAVES * self.machine.wave_seconds)
-                    + elements * _PAIRS_ACCESSES * self.machine.dense_seconds
-                )
-                seconds += 3 * products * self.machine.product_seconds
-            else:
-                seconds += products * _HOST_SECONDS
-        return seconds * 2 ** len(self.sliced)
 
     def fits(self, room_bytes: int) -> bool:
         return self.size <= _MOST_HOST_ELEMENTS and self.least_bytes <= room_bytes and self.peak_bytes <= room_bytes
@@ -170,6 +164,11 @@ class Tape:
         """The values and the adjoints of small nodes, which count against the budget when the CPU is the device."""
         return 32 * self.size if self.machine.kind == "cpu" else 0
 
+    @functools.cached_property
+    def workspace_bytes(self) -> int:
+        """The most that the host takes for the tables of one pair."""
+        return max(pair.host_bytes for step in self.pairs.values() for pair in (step.forward, *step.backward))
+
     @property
     def least_bytes(self) -> float:
         """A bound on ``peak_bytes`` that spares the planning of pairs."""
@@ -221,9 +220,8 @@ class Tape:
             for x, large in zip(self.tree.labels, self.large, strict=True)
             if large and not self.paging.is_paged(len(x))
         )
-        return int(
-            self.host_bytes + self.machine.fixed_bytes + max(self._live_bytes()) + small + self.paging.slab_bytes
-        )
+        fixed = self.host_bytes + self.workspace_bytes + self.machine.fixed_bytes
+        return int(fixed + max(self._live_bytes()) + small + self.paging.slab_bytes)
 
     @property
     def dense_peak_bytes(self) -> int:
@@ -234,37 +232,41 @@ class Tape:
 
 def _tapes(source: Contraction, sliced: Labels, tree: Tree) -> list[Tape]:
     """With more or less of the work on the host, which a lossy tape keeps least of. The fastest comes first."""
-    middling = [bits for bits in range(TABLE_BITS + 2, TABLE_BITS + 5) if bits < tree.width]
+    middling = [bits for bits in range(TABLE_BITS + 2, _MIDDLING_BITS + 1) if bits < tree.width]
     kinds = [TABLE_BITS] if source.lossy else [math.inf, *middling, TABLE_BITS]
     return sorted((Tape(source, sliced, tree, small_bits) for small_bits in kinds), key=lambda tape: tape.seconds)
 
 
+def _candidates(source: Contraction, sliced: Labels, tree: Tree) -> list[Tape]:
+    """On this tree, and on one that is searched for. The fastest comes first."""
+    tapes, rates = _tapes(source, sliced, tree), _rates(source.machine, TABLE_BITS if source.lossy else _MIDDLING_BITS)
+    if other := search.tree_for_tape(tree, rates, tapes[0].seconds):
+        tapes += _tapes(source, sliced, other)
+    return sorted(tapes, key=lambda tape: tape.seconds)
+
+
 def seconds_with_room(source: Contraction) -> float:
     """What a tape takes if the budget is ample. This spares the planning of pairs, which is slow."""
-    return _tapes(source, source.sliced, regrouped(source.tree))[0].seconds
+    return _candidates(source, source.sliced, source.tree)[0].seconds
 
 
 def plan_tape(source: Contraction, room_bytes: int, longest_seconds: float) -> Tape:
-    """The fastest that fits, on the tree of ``source``, with its slices and as many more as it takes."""
-    sliced, unsliced = source.sliced, source.tree
+    """The fastest that fits, with the slices of ``source`` and as many more as it takes."""
+    tapes = _candidates(source, source.sliced, source.tree)
+    whole_bytes = min(tape.least_bytes for tape in tapes)
     best: Tape | None = None
-    while True:
-        tree = regrouped(unsliced)
-        tapes = _tapes(source, sliced, tree)
-        to_beat = best.seconds if best else longest_seconds
-        if tapes[0].seconds >= to_beat:
-            break
+    while tapes[0].seconds < (to_beat := best.seconds if best else longest_seconds):
         fitting = (tape for tape in tapes if tape.seconds < to_beat and tape.fits(room_bytes))
         if (best := next(fitting, best)) is tapes[0]:
             break
+        tree = tapes[0].tree
         more = search.labels_to_slice(tree, tree.width - 1) if tree.width > _NARROWEST_BITS else None
         if not more:
             break
-        sliced, unsliced = sliced + more, Tree(tree.network.without(more), source.path)
+        tapes = _candidates(source, tapes[0].sliced + more, Tree(tree.network.without(more), tree.path))
     if best is None:
-        whole = min(tape.least_bytes for tape in _tapes(source, source.sliced, regrouped(source.tree)))
         raise Refusal(
             f"Within a budget of {format_bytes(room_bytes)}, no slicing lets this gradient finish in reasonable time. "
-            f"With about {format_bytes(int(1.5 * whole))} of memory it needs none of its own."
+            f"With about {format_bytes(int(1.5 * whole_bytes))} of memory it needs none of its own."
         )
     return best

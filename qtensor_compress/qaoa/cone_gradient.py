@@ -80,8 +80,9 @@ class _Reversal(Work):
     def _engine(self, tape: Tape, contraction: Contraction) -> contextlib.AbstractContextManager[Engine | None]:
         if not tape.device_steps:
             return contextlib.nullcontext()
-        first, room = tape.pairs[tape.device_steps[0]].forward, self.plan.budget_bytes - tape.host_bytes
-        return Engine(self.place.open(), first, room, 0, tape.host_bytes, tape.paging)
+        first = tape.pairs[tape.device_steps[0]].forward
+        extra = tape.host_bytes + tape.workspace_bytes - first.host_bytes  # the engine counts the first pair's itself
+        return Engine(self.place.open(), first, self.plan.budget_bytes - extra, 0, extra, tape.paging)
 
 
 class ConeGradientJob(ConesJob):

@@ -10,7 +10,7 @@ import pytest
 
 from qtensor_compress import Plan, qaoa
 from qtensor_compress.execution import cpu_measuring, work
-from qtensor_compress.planning import tape
+from qtensor_compress.planning import search, tape
 from qtensor_compress.qaoa import Problem, cone_gradient, cone_ways
 from qtensor_compress.storage import ledger
 from tests.qaoa.reference import finite_differences, regular, with_fields
@@ -183,11 +183,21 @@ def test_wide_cones_match_finite_differences(library, on_the_device):
     assert report.moved_bytes and report.peak_bytes <= report.predicted_peak_bytes
 
 
+@pytest.mark.parametrize("memory", ["1GiB", "100KiB"])
+@pytest.mark.parametrize("name", ["weighted", "fields", "wide terms"])
+def test_tapes_on_searched_trees_match_finite_differences(unplanned, monkeypatch, name, memory):
+    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
+    monkeypatch.setattr(search, "_TAPE_RUNS", math.inf)
+    search.tree_for_tape.cache_clear()
+    check(SMALL[name], 2, route="cones", backend="numpy", memory=memory, tolerance=0)
+    assert any(one.tree.path != cone.path for cone, tapes in cone_ways._tapes.items() for one in tapes.values())
+
+
 def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, on_the_device, monkeypatch):
     made = []
 
     def plan_tape(source, *_):
-        made.append(tape.Tape(source, source.sliced, tape.regrouped(source.tree), 13))
+        made.append(tape.Tape(source, source.sliced, source.tree, 13))
         return made[-1]
 
     monkeypatch.setattr(cone_ways, "plan_tape", plan_tape)
