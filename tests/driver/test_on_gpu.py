@@ -96,6 +96,16 @@ def test_compressible_memory_falls_back_with_a_reason():
         qc.qaoa.energy(nx.random_regular_graph(3, 20, seed=0), *ANGLES, backend="cupy", compressible_memory=True)
 
 
+def test_a_card_that_cannot_read_registered_memory_spills_all_the_same(monkeypatch):
+    job = (nx.random_regular_graph(3, 26, seed=0), *qc.qaoa.fixed_angles(3))
+    exact, properties = qc.qaoa.energy(*job, backend="numpy", route="cones").value, devices.gpu._properties
+    monkeypatch.setattr(devices.gpu, "_properties", lambda n: properties(n) | {"canUseHostPointerForRegisteredMem": 0})
+    monkeypatch.delattr(devices.pinned, "order")
+    result = qc.qaoa.energy(*job, backend="cupy", route="state", memory="200MiB", host_memory="400MiB")
+    assert result.report.spilled_bytes and not result.report.notes
+    assert result.value == pytest.approx(exact, abs=1e-5)
+
+
 def test_products_keep_float32_when_cupy_is_told_to_use_tf32():
     code = """
 import numpy as np, qtensor_compress as qc
