@@ -10,10 +10,14 @@ from pathlib import Path
 from qtensor_compress.devices import CpuDevice, nvrtc
 
 
+def kernel_names(source):
+    return re.findall(r"(?:__launch_bounds__\(.*?\)\s+|\nPASS_KERNEL\()(\w+)", source)
+
+
 @functools.cache
 def _library(name):
     source = nvrtc.assemble(f"{name}.cu")
-    for kernel in re.findall(r"(?:__launch_bounds__\(.*?\)\s+|\nPASS_KERNEL\()(\w+)", source):
+    for kernel in kernel_names(source):
         source += (
             f'\nextern "C" void launch_{kernel}(unsigned b, unsigned t, void** a) {{ run_grid({kernel}, b, t, a); }}'
         )
