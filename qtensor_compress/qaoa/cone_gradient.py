@@ -19,7 +19,7 @@ from ..planning.plan import Plan
 from ..planning.tape import Tape
 from . import cone_steps
 from .cone_trip import ConeTrip
-from .cone_ways import steps_are_faster, tape_of, ways_of
+from .cone_ways import steps_are_faster, tape_of, warn_if_slow, ways_of
 from .cones import Cone, ConesJob
 from .gates import Gate
 from .problem import Problem
@@ -121,6 +121,7 @@ class ConeGradientJob(ConesJob):
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
         self.plan, self.ways = plan, ways_of(plan, self.cones)
+        warn_if_slow(plan, self.ways, self.cones.layers)
         (inputs, tasks), rates = self.prepare(plan), self._rates(set(plan.stepped))
         gates = [_slope(gate, *self.angles, self.weight) for gate in self.cones.gates]
         slopes = np.concatenate([np.zeros(0), *(slope.ravel() for _, slope in gates)])

@@ -2,17 +2,20 @@
 
 import functools
 import math
+import warnings
 import weakref
 
 from ..planning.choice import LONGEST_SECONDS, Refusal
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..planning.tape import Tape, plan_tape, seconds_with_room
+from ..units import format_seconds
 from .cone_trip import ConeTrip, may_fit, plan_trip
 from .cones import Cones
 
 #: Reverse mode is the more accurate, so it is kept up to this many energies, and up to this share of the steps' time.
 _FAIR_ENERGIES, _FAIR_SHARE = 5, 1.25
+_WARNING_SECONDS, _WARNING_ENERGIES = 10.0, 30
 
 # All follow from a contraction and a budget, and live as long as the contraction does.
 _tapes: "weakref.WeakKeyDictionary[Contraction, dict[int, Tape]]" = weakref.WeakKeyDictionary()
@@ -78,3 +81,12 @@ def predicted_seconds(plan: Plan, ways: list[Tape | ConeTrip | None], layers: in
     """Of the whole gradient."""
     each = zip(ways, plan.costs, plan.counts, strict=True)
     return sum(count * (way.seconds if way else 2 * layers * cost) for way, cost, count in each)
+
+
+def warn_if_slow(plan: Plan, ways: list[Tape | ConeTrip | None], layers: int) -> None:
+    """The plan's own time is the energy's, so it gives no notice of this."""
+    seconds, energy = predicted_seconds(plan, ways, layers), plan.predicted_seconds
+    if seconds > max(_WARNING_SECONDS, _WARNING_ENERGIES * energy):
+        takes = f"This gradient will take about {format_seconds(seconds)}, as long as {seconds / energy:,.0f} energies"
+        cure = "Its light cones need more memory or a looser tolerance; or try the whole state."
+        warnings.warn(f"{takes}. {cure}", RuntimeWarning, stacklevel=2)

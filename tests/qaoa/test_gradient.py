@@ -17,6 +17,7 @@ from tests.qaoa.reference import finite_differences, regular, with_fields
 from tests.support.emulator import EmulatedGpu
 
 ROUTES = pytest.mark.parametrize("route", ["cones", "state"])
+SLOW_TAPES = pytest.mark.filterwarnings("ignore:This gradient will take")
 GAMMA, BETA = (0.4, 0.7, -0.3), (0.5, -0.3, 0.2)
 SMALL = {
     "one qubit": Problem.from_terms([(1, [0])]),
@@ -211,6 +212,7 @@ def test_a_tape_is_sliced_to_fit_the_budget(library, on_the_device):
     assert sliced.slices > whole.slices
 
 
+@SLOW_TAPES
 @pytest.mark.parametrize("name", SMALL)
 def test_complex_steps_of_small_cones_match_finite_differences(by_steps, name):
     report, error = check(SMALL[name], 3, 1e-4, route="cones", backend="numpy")
@@ -226,6 +228,7 @@ def test_a_sliced_dense_cone_takes_two_contractions_for_each_layer(library):
     assert report.float32_estimate / 30 < error < 2 * report.float32_estimate
 
 
+@SLOW_TAPES
 def test_complex_steps_allow_for_mixers_that_turn_a_wide_term_together(by_steps):
     job, options = (Problem.from_terms([(1, range(40))]), [0.7], [np.pi / 4]), {"route": "cones", "backend": "numpy"}
     stepped, exact = (qaoa.gradient(*job, tolerance=tolerance, **options) for tolerance in (1e-2, 0))
@@ -234,7 +237,8 @@ def test_complex_steps_allow_for_mixers_that_turn_a_wide_term_together(by_steps)
 
 
 def test_a_tolerance_that_complex_steps_cannot_keep_rules_them_out(by_steps):
-    report, _ = check(SMALL["weighted"], 2, 1e-6, route="cones", backend="numpy", tolerance=1e-5)
+    with pytest.warns(RuntimeWarning, match=r"will take about .* as long as [\d,]+ energies.* looser tolerance"):
+        report, _ = check(SMALL["weighted"], 2, 1e-6, route="cones", backend="numpy", tolerance=1e-5)
     assert report.float32_estimate is None
 
 
