@@ -121,6 +121,10 @@ def summarise(outcomes):
     if lossy:
         estimate, error = np.median([(r.error_estimate / a, e / a) for r, e, a, _ in lossy], axis=0)
         print(f"median estimate over median error: {estimate / error:.2f}")
+    if rounded := [error / r.float32_estimate for r, error, *_ in exact if r.float32_estimate]:
+        print(
+            f"{len(rounded)} exact amplitudes, error over float32's estimate: {min(rounded):.2g} to {max(rounded):.2g}"
+        )
     share(
         "runs of over a second, time within a factor of 2",
         [0.5 <= r.seconds / r.predicted_seconds <= 2 for r, *_ in rows if r.seconds > 1],
