@@ -35,6 +35,8 @@ def find_columns(source: Source, rows: list[Row], guessed: bool) -> tuple[Column
     width = _usual_width(body)
     header = heading.pop() if heading and _is_header(heading[-1], width) else None
     source.notes += [f"Line {row.line} is taken as a title: {quote(' '.join(row.cells))}." for row in heading]
+    if header is None and (header := _commented_header(source, body[0].line, width)):
+        source.notes.append(f"The comment on line {header.line} is taken as a header: {quote(' '.join(header.cells))}.")
     if header is None:
         if width > 3:
             raise source.error(
@@ -62,6 +64,19 @@ def _named_ends(row: Row) -> tuple[int, int] | None:
 
 def _is_header(row: Row, width: int) -> bool:
     return _named_ends(row) is not None or len(row.cells) == width
+
+
+def _commented_header(source: Source, first_line: int, width: int) -> Row | None:
+    """As NumPy writes one: just above the edges, with a known name for each column, and not in the usual order."""
+    above = source.text.split("\n", first_line - 1)[:-1]
+    number = next((n for n in range(len(above), 0, -1) if above[n - 1].strip()), 0)
+    row = Row(number, re.findall(r"[^\s,;|#%/]++", above[number - 1]) if number else [], None)
+    if len(row.cells) != width or (ends := _named_ends(row)) is None:
+        return None
+    others = [name for column, name in enumerate(_names(row)) if column not in ends]
+    usual = max(ends) == 1 and len(others) <= 1 and all(map(_WEIGHT.fullmatch, others))
+    known = all(name and (_WEIGHT.fullmatch(name) or _NEVER_WEIGHT.fullmatch(name)) for name in others)
+    return row if known and not usual else None
 
 
 def _first_edge(source: Source, rows: list[Row], guessed: bool) -> int:

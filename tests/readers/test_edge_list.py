@@ -45,6 +45,11 @@ SAVED_FORMS = {
     "numbered header": ",0,1,2\n" + "".join(f"{i},{line}\n" for i, line in enumerate(CSV.split())),
     "other order": "Weight,Type,Target,Source\n"
     + "".join(f"{w},Undirected,{v},{u}\n" for (u, v), w in WEIGHTS.items()),
+    "other order in a comment": "# weight source target\n\n"
+    + "".join(f"{w} {u} {v}\n" for (u, v), w in WEIGHTS.items()),
+    "index in a comment": "% a\n% id,u,v,w\n" + "".join(f"{i},{line}\n" for i, line in enumerate(CSV.split())),
+    "usual order in a comment": "# u v w\n" + CLEAN,
+    **{f"comment {text}": f"# {text}\n{CLEAN}" for text in ("edges u v", "source -> target", "u v (weight)")},
     "both directions": CLEAN + "".join(f"{v} {u} {w}\n" for (u, v), w in WEIGHTS.items()),
     "python tuples": "".join(f"{(*ends, w)},\n" for ends, w in WEIGHTS.items()),
     "dictionaries": "".join(f"{u} {v} { {'c': '1 #f0', 'weight': np.float64(w)} }\n" for (u, v), w in WEIGHTS.items()),
@@ -100,6 +105,8 @@ def test_numbered_vertices_are_sorted_and_names_keep_their_order(file):
 def test_what_was_assumed_is_noted(file):
     notes = " ".join(read_problem(file("a title of mine\nu,v,cost\n0,1,2\n1,0,2\n1,1,3\n")).notes)
     assert all(word in notes for word in ("title", "'cost'", "counts once", "itself"))
+    assert "comment on line 1 is taken as a header" in read_problem(file("# id from to\n7 0 1\n8 1 2\n")).notes[0]
+    assert not read_problem(file("# from to\n0 1\n1 2\n")).notes
 
 
 @pytest.mark.parametrize(
