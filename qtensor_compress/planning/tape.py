@@ -34,7 +34,6 @@ _HOST_SECONDS, _SLICE_SECONDS, _PAIRS_SECONDS = 1.5e-8, 5e-5, 1.5e-3
 #: What the three pairs of a step take: for each element in dense reads, and in launches with their waits.
 _PAIRS_ACCESSES, _PAIRS_WAVES = 12, 24
 _MOST_HOST_ELEMENTS = 1 << 25
-_NARROWEST_BITS = 6
 _MIDDLING_BITS = TABLE_BITS + 4  # the largest tensor that the host keeps, unless it keeps them all
 
 
@@ -260,7 +259,7 @@ def plan_tape(source: Contraction, room_bytes: int, longest_seconds: float) -> T
         if (best := next(fitting, best)) is tapes[0]:
             break
         tree = tapes[0].tree
-        more = search.labels_to_slice(tree, tree.width - 1) if tree.width > _NARROWEST_BITS else None
+        more = search.labels_to_slice(tree, tree.width - 1) if tree.width else None
         if not more:
             break
         tapes = _candidates(source, tapes[0].sliced + more, Tree(tree.network.without(more), tree.path))

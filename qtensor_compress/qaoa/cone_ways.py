@@ -88,5 +88,5 @@ def warn_if_slow(plan: Plan, ways: list[Tape | ConeTrip | None], layers: int) ->
     seconds, energy = predicted_seconds(plan, ways, layers), plan.predicted_seconds
     if seconds > max(_WARNING_SECONDS, _WARNING_ENERGIES * energy):
         takes = f"This gradient will take about {format_seconds(seconds)}, as long as {seconds / energy:,.0f} energies"
-        cure = "Its light cones need more memory or a looser tolerance; or try the whole state."
+        cure = "Its light cones need more memory, a looser tolerance or no compression; or try the whole state."
         warnings.warn(f"{takes}. {cure}", RuntimeWarning, stacklevel=2)

@@ -295,9 +295,15 @@ def test_a_budget_too_small_is_refused(route):
         qaoa.gradient(regular(8), GAMMA, BETA, route=route, backend="numpy", memory=2000)
 
 
+@pytest.mark.parametrize("kib", range(48, 80, 4))
+def test_a_tape_is_sliced_as_far_as_it_takes(kib):
+    problem = Problem.maxcut(nx.complete_bipartite_graph(5, 5))
+    check(problem, 2, route="cones", backend="numpy", threads=1, memory=kib << 10, tolerance=0)
+
+
 def test_a_tape_that_is_refused_names_the_budget_that_was_given():
-    with pytest.raises(MemoryError, match=r"budget of 64 KiB, no slicing lets this gradient"):
-        qaoa.gradient(regular(10, degree=5), GAMMA, BETA, route="cones", backend="numpy", memory="64KiB", tolerance=0)
+    with pytest.raises(MemoryError, match=r"budget of 32 KiB, no slicing lets this gradient"):
+        qaoa.gradient(regular(10, degree=5), GAMMA, BETA, route="cones", backend="numpy", memory="32KiB", tolerance=0)
 
 
 def test_without_terms_the_gradient_is_zero():
