@@ -47,7 +47,7 @@ SAVED_FORMS = {
     + "".join(f"{w},Undirected,{v},{u}\n" for (u, v), w in WEIGHTS.items()),
     "other order in a comment": "# weight source target\n\n"
     + "".join(f"{w} {u} {v}\n" for (u, v), w in WEIGHTS.items()),
-    "index in a comment": "% a\n% id,u,v,w\n" + "".join(f"{i},{line}\n" for i, line in enumerate(CSV.split())),
+    "index in a comment": '% a\n"# id","u","v","w"\n' + "".join(f"{i},{line}\n" for i, line in enumerate(CSV.split())),
     "usual order in a comment": "# u v w\n" + CLEAN,
     **{f"comment {text}": f"# {text}\n{CLEAN}" for text in ("edges u v", "source -> target", "u v (weight)")},
     "both directions": CLEAN + "".join(f"{v} {u} {w}\n" for (u, v), w in WEIGHTS.items()),
