@@ -87,7 +87,7 @@ class AdjointJob(Job):
 
     def known_error(self, values: list[Any]) -> float:
         read = sweeps.Readings(values, self.trip)
-        variance = self.qubits + (self.spread / self.weight) ** 2
+        variance = self.qubits + (max(self.spread, read.cost_deviation) / self.weight) ** 2
         scatter = read.leverage * math.sqrt(2 * variance * read.per_element[:, 2:].sum())
         size = max(float(np.linalg.norm(self.result(values))), self.spread)
         return math.hypot(scatter, _UNEVEN_BIAS * np.abs(read.even - read.made).max() * size)

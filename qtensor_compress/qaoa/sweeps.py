@@ -153,8 +153,11 @@ class Readings:
     def __init__(self, rows: Sequence[np.ndarray], trip: RoundTrip) -> None:
         columns = np.concatenate(rows).reshape(len(SIGNS), -1, _COLUMNS).transpose(2, 0, 1)
         mean_square, self.cost, self.mixer, self.made, self.even, self.per_element = columns
+        growth = float(np.mean(mean_square[:, 1] / mean_square[:, 0]))
         #: From a difference of normalised expectations to a derivative.
-        self.leverage = float(np.mean(mean_square[:, 1] / mean_square[:, 0])) * trip.turn.leverage
+        self.leverage = growth * trip.turn.leverage
+        #: In ψ. On a dense graph it can be five times a uniform state's.
+        self.cost_deviation = trip.turn.cost_deviation(growth, float(self.cost[:, 0].mean()))
 
     def gradient(self, weight: float) -> np.ndarray:
         """The expectation, then its derivatives by γ / ``weight``, then those by β."""

@@ -65,5 +65,9 @@ class Turn:
         self._parts.append(((after == before) & (taken == 0), (after > before) * taken * coefficient))
         self._parts += [(np.array([[1.0, 1.0], [1.0, -1.0]]), np.zeros(1))] * len(qubits)
 
+    def cost_deviation(self, growth: float, mean: float) -> float:
+        """Of C, in a state whose squared norm the turn multiplied by ``growth``. That is 1 + κ²<C²>, shrunk."""
+        return math.sqrt(max(0.0, growth / _SHRINK**2 - 1 - (self.kappa * mean) ** 2)) / self.kappa
+
     def arrays(self, sign: int) -> list[np.ndarray]:
         return [plain + sign * 1j * self.kappa * cost for plain, cost in self._parts]

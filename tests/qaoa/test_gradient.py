@@ -70,6 +70,18 @@ def test_compressed_state_keeps_the_tolerance_and_its_estimate(library, name):
     assert report.error_estimate / 10 < error < 3 * report.error_estimate
 
 
+def test_the_estimate_allows_for_a_cost_that_varies_widely():
+    """In this state the cost's deviation is four times a uniform state's."""
+    job = (Problem.maxcut(nx.complete_graph(20)), *qaoa.fixed_angles(5))
+    exact = flat(qaoa.gradient(*job, route="state", backend="numpy"))
+    options = {"route": "state", "backend": "numpy_compressed", "compress_above": 16}
+    results = [qaoa.gradient(*job, seed=seed, **options) for seed in range(5)]
+    errors = np.array([np.linalg.norm(flat(result) - exact) for result in results])
+    assert all(result.report.compressed_tensors and result.report.tolerance_met for result in results)
+    assert 0.3 < np.mean(errors / [result.report.error_estimate for result in results]) < 1.5
+    assert errors.max() < 1e-3 * job[0].scale
+
+
 def test_state_is_made_again_where_it_cannot_be_kept(library):
     options = {"route": "state", "backend": library, "threads": 1}
     job = (regular(20), GAMMA[:2], BETA[:2])
