@@ -25,6 +25,8 @@ SMALL = [
     ("deep state", 3, 22, 8, {"route": "state"}),
     ("deep state, compressed", 3, 22, 8, {"route": "state", "compress_above": 18}),
     ("deep state, no room to keep it", 3, 22, 8, {"route": "state", "memory": "40MiB"}),
+    ("state over the budget", 3, 24, 8, {"route": "state", "memory": "64MiB"}),
+    ("state over the budget, no room to keep it", 3, 24, 8, {"route": "state", "memory": "32MiB"}),
 ]
 LARGE = [
     ("shallow cones", 3, 1000, 3, {"route": "cones"}),
@@ -35,6 +37,8 @@ LARGE = [
     ("deep state", 3, 30, 8, {"route": "state"}),
     ("deep state, compressed", 3, 30, 8, {"route": "state", "compress_above": 26}),
     ("deep state, no room to keep it", 3, 30, 8, {"route": "state", "memory": "10GiB"}),
+    ("state over the budget", 3, 32, 8, {"route": "state", "memory": "15GiB"}),
+    ("state over the budget, no room to keep it", 3, 32, 8, {"route": "state", "memory": "7GiB"}),
 ]
 
 
@@ -54,7 +58,7 @@ def main():
         if arguments.only not in name:
             continue
         job = (qaoa.Problem.maxcut(nx.random_regular_graph(degree, vertices, seed=1)), *qaoa.fixed_angles(depth))
-        backend = arguments.backend + "_compressed" * ("compress_above" in own)
+        backend = arguments.backend + "_compressed" * ("compress_above" in own or "over the budget" in name)
         options = {"backend": backend, "threads": arguments.threads, "memory": "32GiB" if arguments.large else "2GiB"}
         seconds, peaks = np.empty((1 + arguments.repeats, 2)), {}
         # The two take turns, so that a busy machine slows both alike.

@@ -119,6 +119,13 @@ class _Sizes:
         return draft + (8 << result.segment_bits if isinstance(step, Upload) else 0)
 
 
+def held_bytes(tensor: Stored, paging: Paging, part_bits: Mapping[int, float]) -> int:
+    """What one tensor more can add to a peak."""
+    sizes = _Sizes(paging, part_bits)
+    slabs = math.ceil(sizes.segment(tensor) * tensor.segments / paging.slab_bytes)
+    return slabs * paging.slab_bytes + int(sizes.own(tensor))
+
+
 def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> int:
     """The arena keeps its slabs until most pages are free. Then each page in use may still hold on to one."""
     slabs, peak = 0, 0.0

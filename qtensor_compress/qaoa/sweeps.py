@@ -5,6 +5,7 @@ the state's mean square, <C> and <ΣX>, all freed of the noise; then the noise s
 it were even, and per element (see ``Noise``). Checkpoints store these rows.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
@@ -19,7 +20,8 @@ from ..execution.norms import Noise
 from ..execution.small import HostRun
 from ..planning.choice import Demand, Limits
 from ..planning.contraction import Contraction
-from ..planning.forecast import bits_per_part
+from ..planning.forecast import bits_per_part, held_bytes
+from ..planning.plan import Plan
 from ..planning.steps import Apply
 from ..storage.store import Tensor
 from .round_trip import RoundTrip
@@ -29,6 +31,7 @@ SIGNS = (1, -1)
 _COST, _MIXER, _NOISE, _COLUMNS = 1, 2, slice(3, 6), 6
 #: ψ is kept if the budget holds this many states: a pass may hold two, and twice that within a turn of many links.
 _STATES_TO_KEEP, _STATES_TO_KEEP_LONG, _LONG_TURN = 3.3, 5.5, 48
+_KEEPING_MARGIN = 1.08  # for data that compress a little worse than their sample
 
 
 def demand(trip: RoundTrip, limits: Limits, error: float) -> Demand:
@@ -42,6 +45,19 @@ def demand(trip: RoundTrip, limits: Limits, error: float) -> Demand:
     scratch += measuring_bytes(machine.workers, trip.layers) + 512
     keeps = states * state_bytes + scratch + machine.fixed_bytes + (1 << 21) < limits.budget_bytes
     return Demand(trip.network, error, count=2 - keeps, keep=True, scratch_bytes=scratch + state_bytes * keeps)
+
+
+def keeping_packed(plan: Plan) -> Plan:
+    """A demand cannot know that the budget will compress ψ. If it does, there may be room to keep ψ after all."""
+    (contraction,) = plan.contractions
+    final = contraction.schedule.steps[_legs(contraction)[0]][-1].result
+    if plan.counts == (1,) or not final.packed:
+        return plan
+    more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
+    if _KEEPING_MARGIN * (plan.wanted_bytes + more) > plan.budget_bytes:
+        return plan
+    extra, scratch = plan.extra_bytes + more, plan.scratch_bytes + more
+    return dataclasses.replace(plan, counts=(1,), extra_bytes=extra, scratch_bytes=scratch)
 
 
 def _legs(contraction: Contraction) -> tuple[slice, slice, slice]:

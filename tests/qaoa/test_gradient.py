@@ -91,6 +91,19 @@ def test_state_is_made_again_where_it_cannot_be_kept(library):
     assert flat(again) == pytest.approx(flat(kept), abs=1e-4)
 
 
+def test_a_state_that_the_budget_compresses_is_kept_where_there_is_room(tmp_path):
+    job, options = (regular(22), GAMMA[:2], BETA[:2]), {"route": "state", "threads": 1}
+    plan = qaoa.gradient_plan(*job, backend="numpy_compressed", memory="19MiB", **options)
+    plan.save(tmp_path / "plan")
+    options |= {"backend": "numpy_compressed", "plan": tmp_path / "plan"}
+    kept, again = (qaoa.gradient(*job, memory=memory, **options) for memory in ("19MiB", plan.wanted_bytes))
+    assert plan.counts == (1,) and 0 < kept.report.compressed_tensors < again.report.compressed_tensors
+    exact = flat(qaoa.gradient(*job, route="state", backend="numpy"))
+    for result in (kept, again):
+        assert result.report.peak_bytes <= result.report.budget_bytes and not result.report.notes
+        assert np.linalg.norm(flat(result) - exact) < 3 * result.report.error_estimate < 2e-3 * job[0].scale
+
+
 @pytest.fixture
 def unplanned(monkeypatch):
     """Neither takes tapes and trips from other tests, nor leaves them any."""
