@@ -37,8 +37,8 @@ class Job(abc.ABC):
         """A quick guess, to choose between ways of doing one job."""
         return sum(rough_seconds(demand, limits.machine) for demand in self.demands(limits, tolerance))
 
-    def completed(self, plan: Plan, tolerance: float) -> Plan:
-        """With the decisions of this job's own, in a plan that others of its structure share."""
+    def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
+        """With the decisions of this job's own, in a plan that others of its structure share or that was ``given``."""
         return plan
 
     @abc.abstractmethod

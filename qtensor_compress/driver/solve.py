@@ -35,7 +35,7 @@ def _job_of(jobs: Sequence[Job], plan: Plan) -> Job:
 
 def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
     plan = adopt(given, jobs, setting, options) if given else find_plan(jobs, setting, options, caution)
-    return _job_of(jobs, plan).completed(plan, options.tolerance)
+    return _job_of(jobs, plan).completed(plan, options.tolerance, given)
 
 
 def plan_only(jobs: Sequence[Job], options: Options) -> Plan:

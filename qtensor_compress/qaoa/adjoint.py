@@ -69,8 +69,9 @@ class AdjointJob(Job):
         pilot = state_of(self.problem, len(self.angles[0])).pilot(*self.angles, returning=True)
         return [dataclasses.replace(sweeps.demand(self.trip, limits, error), pilot=pilot)]
 
-    def completed(self, plan: Plan, tolerance: float) -> Plan:
-        return sweeps.keeping_packed(plan)
+    def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
+        # Keeping ψ changes the rounding, and a user's plan should repeat its result.
+        return plan if given and given.counts != (1,) else sweeps.keeping_packed(plan)
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         tasks = [Task(0, self.trip.sources[sign]) for sign in sweeps.SIGNS[: plan.counts[0]]]

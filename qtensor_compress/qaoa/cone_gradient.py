@@ -104,7 +104,7 @@ class ConeGradientJob(ConesJob):
             if task.contraction in contractions
         }
 
-    def completed(self, plan: Plan, tolerance: float) -> Plan:
+    def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
         """Marks the cones for which complex steps are faster, and accurate enough."""
         tasks = self.cones.merged[1]
         stepped = {task.contraction for n, task in enumerate(tasks) if steps_are_faster(plan, self.cones, n)}

@@ -104,6 +104,15 @@ def test_a_state_that_the_budget_compresses_is_kept_where_there_is_room(tmp_path
         assert np.linalg.norm(flat(result) - exact) < 3 * result.report.error_estimate < 2e-3 * job[0].scale
 
 
+def test_a_given_plan_that_makes_the_compressed_state_twice_repeats_its_result_in_more_memory():
+    job, options = (regular(22), GAMMA[:2], BETA[:2]), {"route": "state", "threads": 1, "backend": "numpy_compressed"}
+    keeping = qaoa.gradient_plan(*job, memory="19MiB", **options)
+    plan = qaoa.gradient_plan(*job, memory=keeping.wanted_bytes, plan=keeping, **options)
+    assert (keeping.counts, plan.counts) == ((1,), (2,))
+    tight, roomy = (qaoa.gradient(*job, memory=memory, plan=plan, **options) for memory in (plan.budget_bytes, "19MiB"))
+    assert tight.report.compressed_tensors and np.array_equal(flat(tight), flat(roomy))
+
+
 @pytest.fixture
 def unplanned(monkeypatch):
     """Neither takes tapes and trips from other tests, nor leaves them any."""
