@@ -26,7 +26,8 @@ _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
 _PART_SECONDS = 1.2e-4  # to hand out a contraction, and take its value
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
-_CLOSE, _LOSSY_MARGIN = 4, 1.08
+_CLOSE = 4
+LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
 
 
@@ -154,7 +155,7 @@ class _Chooser:
 
     def _need(self, candidate: Contraction, name: str) -> int:
         """What a refusal names must be enough, also for data that compress a little worse than their sample."""
-        peak_bytes = int(getattr(candidate, name).peak_bytes * (_LOSSY_MARGIN if candidate.lossy else 1))
+        peak_bytes = int(getattr(candidate, name).peak_bytes * (LOSSY_MARGIN if candidate.lossy else 1))
         return peak_bytes + self.limits.budget_bytes - self.room(candidate)
 
     def _segment_sizes(self, tree: Tree) -> range:

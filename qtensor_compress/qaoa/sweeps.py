@@ -18,7 +18,7 @@ from ..execution.inputs import Inputs
 from ..execution.launcher import measuring_bytes
 from ..execution.norms import Noise
 from ..execution.small import HostRun
-from ..planning.choice import Demand, Limits
+from ..planning.choice import LOSSY_MARGIN, Demand, Limits
 from ..planning.contraction import Contraction
 from ..planning.forecast import bits_per_part, held_bytes
 from ..planning.plan import Plan
@@ -31,7 +31,6 @@ SIGNS = (1, -1)
 _COST, _MIXER, _NOISE, _COLUMNS = 1, 2, slice(3, 6), 6
 #: ψ is kept if the budget holds this many states: a pass may hold two, and twice that within a turn of many links.
 _STATES_TO_KEEP, _STATES_TO_KEEP_LONG, _LONG_TURN = 3.3, 5.5, 48
-_KEEPING_MARGIN = 1.08  # for data that compress a little worse than their sample
 
 
 def demand(trip: RoundTrip, limits: Limits, error: float) -> Demand:
@@ -54,7 +53,7 @@ def keeping_packed(plan: Plan) -> Plan:
     if plan.counts == (1,) or not final.packed:
         return plan
     more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
-    if _KEEPING_MARGIN * (plan.wanted_bytes + more) > plan.budget_bytes:
+    if LOSSY_MARGIN * (plan.wanted_bytes + more) > plan.budget_bytes:
         return plan
     extra, scratch = plan.extra_bytes + more, plan.scratch_bytes + more
     return dataclasses.replace(plan, counts=(1,), extra_bytes=extra, scratch_bytes=scratch)
