@@ -37,6 +37,7 @@ class Demand:
 
     network: Network
     error: float  # as in Contraction
+    #: In which to sum the labels or, for a state, another in which its inputs may act.
     order: Labels = ()
     count: int = 1  # how many times it is contracted
     repeats: int = 1  # how many runs it takes to estimate the error of a lossy one

@@ -2,15 +2,18 @@
 
 import collections
 import heapq
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .network import Network
 from .tree import Path, complete
 
 
-def in_time_order(network: Network) -> Path:
-    return complete(network, ())
+def in_time_order(network: Network, inputs: Sequence[int] = ()) -> Path:
+    """One tensor absorbs the others: as they come, or in the order of ``inputs``."""
+    made = itertools.chain(inputs[:1], itertools.count(len(network.inputs) + 1))
+    return complete(network, zip(made, inputs[1:], strict=False))
 
 
 def from_elimination(network: Network, order: Iterable[int]) -> Path:

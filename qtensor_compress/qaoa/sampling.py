@@ -79,7 +79,8 @@ class _DistributionJob(Job):
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         network, error = self.state.network, min(_MOST_ERROR, _ERROR_PER_TOLERANCE * tolerance)
         scratch = drawing.scratch_bytes(len(network.output))
-        return [Demand(network, error, keep=True, scratch_bytes=scratch, pilot=self.state.pilot(*self.angles))]
+        pilot = self.state.pilot(*self.angles)
+        return [Demand(network, error, self.state.order, keep=True, scratch_bytes=scratch, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         return Inputs(self.state.gates.arrays(*self.angles)), [Task(0, self.state.sources)]

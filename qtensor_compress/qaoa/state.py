@@ -1,13 +1,14 @@
-"""An energy from the whole state, contracted in time order.
+"""An energy from the whole state, contracted gate by gate.
 
 Rounding noise of squared norm P adds nothing, on average, to a sum of |amplitude|^2 signed by a product of Z, but it
 adds P to the norm. So each term is divided by the norm less P. ``docs/accuracy.md`` derives the error that remains.
 """
 
+import collections
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import networkx as nx
@@ -23,6 +24,7 @@ from ..planning.network import Labels, Network
 from ..planning.plan import Plan
 from ..storage.store import Tensor
 from .gates import WIDEST_TERM, Gate, GateList, phase_gate, phase_tensors
+from .ordering import Stretch, stretches
 from .pilot import tail_bits
 from .problem import Problem
 
@@ -57,17 +59,21 @@ class State:
         for coefficient, places in self._terms:
             starting[places[0]].append((coefficient, places))
         inputs, sources, spare = list[Labels](), [], itertools.count((layers + 1) * count)
-        depth = [layers if depths is None else depths[qubit] for qubit in self.qubits]
+        self._depth = depth = [layers if depths is None else depths[qubit] for qubit in self.qubits]
         #: The inputs that are the phases which start at a place in a layer, and the one that is its mixer, if any.
         self.phases: dict[tuple[int, int], range] = {}
         self.mixers: dict[tuple[int, int], int] = {}
+        self._meeting: dict[tuple[int, int], list[range]] = collections.defaultdict(list)
         for layer, n in itertools.product(range(layers), range(count)):
             first = len(inputs)
             for coefficient, places in starting[n]:
                 if any(depth[place] > layer for place in places):
+                    start = len(inputs)
                     for kind, labels in phase_tensors(tuple(layer * count + place for place in places), spare):
                         inputs.append(labels)
                         sources.append(self.gates[phase_gate(kind, layer, False, coefficient, len(places))])
+                    for place in places:
+                        self._meeting[layer, place].append(range(start, len(inputs)))
             self.phases[layer, n] = range(first, len(inputs))
             if depth[n] > layer:
                 self.mixers[layer, n] = len(inputs)
@@ -76,6 +82,21 @@ class State:
         symmetric = all(len(qubits) % 2 == 0 and len(qubits) <= WIDEST_TERM for _, qubits in problem.terms)
         self.network = Network(tuple(inputs), tuple(depth[n] * count + n for n in range(count)), True, symmetric)
         self.sources = np.array(sources)
+
+    @functools.cached_property
+    def stretches(self) -> list[Stretch]:
+        """With places for qubits."""
+        return stretches([places for _, places in self._terms], self._depth)
+
+    def phases_at(self, layer: int, place: int) -> Iterator[int]:
+        """The inputs of the terms that meet a place, term by term."""
+        return itertools.chain.from_iterable(self._meeting.get((layer, place), ()))
+
+    @functools.cached_property
+    def order(self) -> Labels:
+        """The inputs, such that the state grows late."""
+        mixers = (mixer for stretch in self.stretches for mixer in stretch.mixers)
+        return tuple(dict.fromkeys(n for mixer in mixers for n in (*self.phases_at(*mixer), self.mixers[mixer])))
 
     def pilot(self, gamma: np.ndarray, beta: np.ndarray, returning: bool = False) -> Callable[..., float]:
         """It is asked only when a plan is made, so a plan goes by the first angles that it was made for."""
@@ -123,7 +144,7 @@ class StateJob(Job):
             )
         scratch = parities.scratch_bytes(limits.machine.kind, limits.machine.workers, len(self.coefficients) + 1)
         pilot = self.state.pilot(*self.angles)
-        return [Demand(network, math.sqrt(noise), keep=True, scratch_bytes=scratch, pilot=pilot)]
+        return [Demand(network, math.sqrt(noise), self.state.order, keep=True, scratch_bytes=scratch, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         return Inputs(self.state.gates.arrays(*self.angles)), [Task(0, self.state.sources)]
