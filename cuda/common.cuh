@@ -18,7 +18,8 @@ struct View {
     u64 pages;
     u32 pitch, page_bits, segment_bits, packed;
     u64 origin;
-    float step, fine, scale, unused;
+    float step, fine, scale;
+    u32 dither;
 };
 
 // Where a tensor is written, and how it is rounded.

@@ -1,5 +1,6 @@
 // Decodes one block into a thread's registers.
 #pragma once
+#include "dither.cuh"
 #include "planes.cuh"
 
 constexpr float LEAST_SHIFTED_STEP = 0x1p-110f;  // below this, 2^-16 of a step is not a normal number
@@ -68,8 +69,8 @@ RARE void decode_any(const View& view, u64 index, u32 self, const u32* payload, 
 }
 
 // Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
-// thread may name any block of any tile.
-INLINE void decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
+// thread may name any block of any tile. Returns the block's step, times view.scale, or 0 if it is exact.
+INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
     const Row row = read_row(view, index);
     const u32 self = 1u << ((u32)index / BLOCK % 32);
     const u64 start = row.width[3] & row.width[4] ? 0 : (u64)row.start_high << 32 | row.start_low;
@@ -82,9 +83,18 @@ INLINE void decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
         float2 copy[BLOCK];
         decode_any(view, index, self, payload, copy);
         copy_block(v, copy);
-    } else if (__any_sync(ALL_LANES, width > 8)) {
-        decode_narrow<2>(payload, width, step, v);
-    } else {
-        decode_narrow<1>(payload, width, step, v);
+        return row.exact & self ? 0 : width > NARROW_BITS ? view.fine * view.scale : step;
     }
+    if (__any_sync(ALL_LANES, width > 8)) decode_narrow<2>(payload, width, step, v);
+    else decode_narrow<1>(payload, width, step, v);
+    return step;
+}
+
+// The same, and subtracts the block's dither if the view says so.
+INLINE void read_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
+    const float step = decode_block(view, index, v);
+    if (!view.dither) return;
+    const u32 key = block_key(index / BLOCK, view.dither);
+#pragma unroll
+    for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(1.5f - one_to_two(key, i), step, part(v, i));
 }

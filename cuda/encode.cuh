@@ -1,6 +1,7 @@
 // Encodes one tile from a warp's registers. docs/format.md says why the bound holds without a check of each value.
 // NaN and infinity make their block raw. Nothing is flushed to zero: these kernels are compiled without that mode.
 #pragma once
+#include "dither.cuh"
 #include "planes.cuh"
 
 constexpr float ROUNDER = 12582912.f;      // 1.5 * 2^23: a sum with it has the rounded integer in its low bits
@@ -9,23 +10,13 @@ constexpr float CONSTANT_LIMIT = 4.f;      // below this, planes are about as sh
 constexpr float NARROW_LIMIT = 32766.f;
 constexpr float WIDE_LIMIT = 2097150.f;
 constexpr float UNKNOWN = -1.f;
-
-constexpr __device__ u32 mix(u32 h) {
-    h = (h ^ h >> 16) * 0x85ebca6bu;
-    h = (h ^ h >> 13) * 0xc2b2ae35u;
-    return h ^ h >> 16;
-}
+constexpr float EVEN_ERROR = 32 / 12.f;    // of a block whose dither will be subtracted, in squared steps
 
 // Returns ROUNDER + q for part i, and adds the squared error, in steps, to `error`.
 template <bool RANDOM>
 INLINE u32 quantise(float x, float inverse, u32 key, int i, float& error) {
-    float rounded;
-    if (RANDOM) {
-        const float one_to_two = __uint_as_float(__funnelshift_r(key * (mix(i + 1) | 1), 0x7fu, 9));
-        rounded = __fadd_rd(__fmaf_rn(x, inverse, one_to_two), ROUNDER - 1);
-    } else {
-        rounded = __fmaf_rn(x, inverse, ROUNDER);
-    }
+    const float rounded =
+        RANDOM ? __fadd_rd(__fmaf_rn(x, inverse, one_to_two(key, i)), ROUNDER - 1) : __fmaf_rn(x, inverse, ROUNDER);
     const float miss = __fmaf_rn(x, inverse, ROUNDER - rounded);
     error = __fmaf_rn(miss, miss, error);
     return __float_as_uint(rounded);
@@ -114,7 +105,7 @@ RARE Encoded encode_any(const Sink& sink, float2 (&v)[BLOCK], float top, bool co
         words[0] = real, words[1] = imag, count = zero ? 0 : 2;
     } else {
         const float unit = wide ? sink.target.fine * sink.inverse : 1.f;
-        error = raw ? 0 : rounding * unit * unit;
+        error = raw ? 0 : (sink.target.dither ? EVEN_ERROR : rounding) * unit * unit;
         count = raw ? 32 : wide && count <= NARROW_BITS ? NARROW_BITS + 1 : count;
     }
     const Row row = stage_tile<4>(words, count, constant ? !zero : raw, stage);
@@ -133,8 +124,7 @@ INLINE float squared_norm(float2 (&v)[BLOCK]) {
 // the tiles, and scaled up. A caller that knows the block's squared `norm` often spares the search for its largest part.
 template <bool RANDOM, bool SAMPLED>
 INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32* stage, float norm = UNKNOWN) {
-    const u64 block = index / BLOCK + threadIdx.x % 32;
-    const u32 key = RANDOM ? mix(((u32)block ^ (u32)sink.seed) + mix((u32)(block >> 32) ^ (u32)(sink.seed >> 32))) : 0;
+    const u32 key = RANDOM ? block_key(index / BLOCK + threadIdx.x % 32, sink.seed) : 0;
     const float flat = RANDOM ? 0 : sink.flat;
     bool constant = near(v[15].x, v[0].x, flat) & near(v[6].y, v[0].y, flat), two_bytes = false;
     const bool small = norm != UNKNOWN && norm * (sink.inverse * sink.inverse) < BYTE_LIMIT * (BYTE_LIMIT - 1);
@@ -163,6 +153,6 @@ INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32*
         sampled /= sink.error_share;
     }
     Encoded tile = two_bytes ? encode_narrow<2, RANDOM>(sink, v, key, stage) : encode_narrow<1, RANDOM>(sink, v, key, stage);
-    if (SAMPLED) tile.error = sampled;
+    if (SAMPLED) tile.error = sink.target.dither ? EVEN_ERROR : sampled;
     return tile;
 }

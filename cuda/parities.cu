@@ -27,7 +27,7 @@ parities(const __grid_constant__ View view, u64 count, const u64* masks, u64 ter
         const u64 own = done + BLOCK * t;
         float2 v[BLOCK];
         if (view.packed) {
-            decode_block(view, own < count ? own : 0, v);
+            read_block(view, own < count ? own : 0, v);
         } else {
 #pragma unroll
             for (int r = 0; r < BLOCK; ++r) {

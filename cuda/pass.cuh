@@ -60,7 +60,7 @@ INLINE void each_element(const View& view, u64 index, const uint4& low, const ui
 INLINE void load(const View& view, const Instruction* op, u32 position, u32 offset, bool ones, float2 (&v)[BLOCK]) {
     const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ view.origin;
     if (view.packed && !ones) {
-        decode_block(view, index, v);
+        read_block(view, index, v);
         return;
     }
     if (ones) {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import simd as v
-from .format import BLOCK, BLOCK_BITS, NARROW_BITS, ROW_WORDS, TILE_BITS, TILE_WORDS
+from .format import BLOCK, BLOCK_BITS, NARROW_BITS, ROW_WORDS, TILE, TILE_BITS, TILE_WORDS
 from .views import Sink, View
 
 BLOCK_BYTES = 8 * BLOCK
@@ -17,6 +17,7 @@ _ALL = 0xFFFFFFFF
 _EXACT = 32
 _ROUNDER, _ROUNDER_BITS = 12582912.0, 0x4B400000
 _CONSTANT_LIMIT, _NARROW_LIMIT, _WIDE_LIMIT = 4.0, 32766.0, 2097150.0
+_EVEN_ERROR = 2 / 12  # of a value whose dither will be subtracted, in squared steps
 
 
 @v.inlined
@@ -64,6 +65,11 @@ def locate_block(view: View, index: int) -> tuple[int, int]:
 
 
 @v.inlined
+def _unit(view: View, code: int) -> Any:
+    return v.floats((view.fine if code > NARROW_BITS else view.step) * view.scale)
+
+
+@v.inlined
 def decode_block(view: View, payload: int, code: int) -> tuple[Any, Any]:
     if code == _EXACT + 2:
         real, imag = v.ints(v.peek32(payload)), v.ints(v.peek32(payload + 4))
@@ -77,7 +83,7 @@ def decode_block(view: View, payload: int, code: int) -> tuple[Any, Any]:
             real, imag = v.where(plane, real | weight, real), v.where(plane >> 16, imag | weight, imag)
             weight = bit = bit >> v.ints(1)
     if code < _EXACT:
-        unit = v.floats((view.fine if code > NARROW_BITS else view.step) * view.scale)
+        unit = _unit(view, code)
         return v.to_floats(real) * unit, v.to_floats(imag) * unit
     if view.scale == 1:
         return v.as_floats(real), v.as_floats(imag)
@@ -92,11 +98,33 @@ def mix(h: Any) -> Any:
 
 
 @v.inlined
+def _block_keys(numbers: Any, block: int, seed: int) -> Any:
+    """``numbers`` are the low halves of blocks' numbers, whose high half is that of ``block``."""
+    return mix((numbers ^ v.ints(seed)) + mix(v.ints((block ^ seed) >> 32)))
+
+
+@v.inlined
+def _one_to_two(key: Any, first_part: int) -> Any:
+    """One more than the dither of 16 parts."""
+    noise = key * (mix(v.lane_numbers(first_part + 1)) | v.ints(1))
+    return v.as_floats((noise >> v.ints(9)) | v.ints(0x3F800000))
+
+
+@v.inlined
+def read_block(view: View, index: int, payload: int, code: int) -> tuple[Any, Any]:
+    """Decodes the block that holds element ``index``, and subtracts its dither if the view says so."""
+    real, imag = decode_block(view, payload, code)
+    if view.dither and code < _EXACT:
+        key, middle = _block_keys(v.ints(index >> BLOCK_BITS), index >> BLOCK_BITS, view.dither), v.floats(1.5)
+        unit = _unit(view, code)
+        return v.fma(middle - _one_to_two(key, 0), unit, real), v.fma(middle - _one_to_two(key, BLOCK), unit, imag)
+    return real, imag
+
+
+@v.inlined
 def _quantise(x: Any, inverse: Any, random: int, key: Any, first_part: int) -> tuple[Any, Any]:
     if random:
-        noise = key * (mix(v.lane_numbers(first_part + 1)) | v.ints(1))
-        one_to_two = v.as_floats((noise >> v.ints(9)) | v.ints(0x3F800000))
-        rounded = v.floor(v.fma(x, inverse, one_to_two)) + v.floats(_ROUNDER - 1)
+        rounded = v.floor(v.fma(x, inverse, _one_to_two(key, first_part))) + v.floats(_ROUNDER - 1)
     else:
         rounded = v.fma(x, inverse, v.floats(_ROUNDER))
     return v.as_ints(rounded) - v.ints(_ROUNDER_BITS), v.fma(x, inverse, v.floats(_ROUNDER) - rounded)
@@ -141,7 +169,7 @@ def _encode_block(sink: Sink, at: int, key: Any, out: int, usual: int) -> tuple[
         a, miss_real = _quantise(real, inverse, sink.random, key, 0)
         b, miss_imag = _quantise(imag, inverse, sink.random, key, BLOCK)
         code = v.bit_length(v.any_bits((a ^ (a + a)) | (b ^ (b + b))))
-        error = v.fma(miss_real, miss_real, miss_imag * miss_imag)
+        error = v.floats(_EVEN_ERROR) if sink.target.dither else v.fma(miss_real, miss_real, miss_imag * miss_imag)
         if wide:
             code = max(code, NARROW_BITS + 1)
             error = error * v.floats((sink.target.fine * sink.inverse) ** 2)
@@ -168,12 +196,11 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
     """
     count, constants, usual, masks, error = 0, 0, 0, v.ints(0), v.floats(0)
     first_block = index >> BLOCK_BITS
-    salt = mix(v.ints((first_block ^ sink.seed) >> 32))
     # The keys wait at the end of the stage, which the payload reaches only when it has used them.
     keys = stage + STAGE_BYTES - 4 * 32
     for half in range(2):
         numbers = v.lane_numbers(first_block + 16 * half)
-        v.store(keys + 64 * half, v.as_floats(mix((numbers ^ v.ints(sink.seed)) + salt)))
+        v.store(keys + 64 * half, v.as_floats(_block_keys(numbers, first_block, sink.seed)))
     for block in range(32):
         key = v.ints(v.peek32(keys + 4 * block))
         code, misses = _encode_block(sink, tile + BLOCK_BYTES * block, key, stage + 4 * count, usual)
@@ -184,7 +211,8 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
         if code == _EXACT + 2:
             constants += v.peek64(stage + 4 * count) == v.peek64(stage)
         count += 2 if code == _EXACT + 2 else code
-    start = 0
+    # Nothing reads the padding of a small tensor.
+    start, total = 0, v.total(error) - (_EVEN_ERROR * max(0, TILE - sink.size) if sink.target.dither else 0)
     if constants == 32:
         start, count, masks = v.peek64(stage), 0, v.where(0b11100000, v.ints(_ALL), v.ints(0))
     elif count:
@@ -192,7 +220,7 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
         while sink.target.pitch and (start ^ (start + count - 1)) >> sink.target.page_bits:
             start = v.fetch_add(sink.cursor, count)
     if sink.measure:
-        return v.total(error)
+        return total
     if count and start + count <= sink.capacity:
         payload = word_at(sink.target, index >> sink.target.segment_bits, start)
         v.copy(payload, stage, 4 * count)
@@ -201,4 +229,4 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
     v.poke64(row, start)
     for pair in range(1, ROW_WORDS // 2):
         v.poke64(row + 8 * pair, v.peek64(stage + 8 * pair))
-    return v.total(error)
+    return total

@@ -36,6 +36,8 @@ class Quantiser(NamedTuple):
 
     step: float
     seed: int | None = None
+    #: Whether readers subtract the dither of a random rounding. The error is then independent of the values.
+    even: bool = False
 
     @classmethod
     def near(cls, step: float, seed: int | None = None) -> "Quantiser":

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .format import Quantiser
 
 WHOLE = 62  # as segment_bits: one segment
-_VIEW, _SINK = struct.Struct("q4iq3f4x"), struct.Struct("3q2iq4f")
+_VIEW, _SINK = struct.Struct("q4iq3fI"), struct.Struct("3q2iq4f")
 
 
 class View(NamedTuple):
@@ -25,12 +25,14 @@ class View(NamedTuple):
     step: float = 0.0
     fine: float = 0.0
     scale: float = 1.0  # a power of two that multiplies the values as they are read
+    dither: int = 0  # unless 0, the seed of a random rounding whose dither is subtracted as the values are read
 
     def __bytes__(self) -> bytes:
         return _VIEW.pack(*self)
 
     def packed_with(self, quantiser: Quantiser) -> "View":
-        return self._replace(packed=1, step=quantiser.step, fine=quantiser.fine)
+        dither = scrambled(quantiser.seed or 0) >> 31 | 1 if quantiser.even else 0
+        return self._replace(packed=1, step=quantiser.step, fine=quantiser.fine, dither=dither)
 
 
 class Sink(NamedTuple):
@@ -50,11 +52,11 @@ class Sink(NamedTuple):
         return bytes(self.target) + _SINK.pack(*self[1:])
 
     def packed_with(self, quantiser: Quantiser) -> "Sink":
-        step, seed = quantiser
+        step, seed, target = quantiser.step, quantiser.seed, self.target.packed_with(quantiser)
         return self._replace(
-            target=self.target.packed_with(quantiser),
+            target=target,
             random=int(seed is not None),
-            seed=scrambled(seed or 0),
+            seed=target.dither or scrambled(seed or 0),
             inverse=1 / step if step else math.inf,
             fine_inverse=1 / quantiser.fine if step else math.inf,
             flat=step / 2 if seed is None else 0.0,

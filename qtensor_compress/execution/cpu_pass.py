@@ -96,23 +96,24 @@ def load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, al
         else:
             address, code = blocks.word_at(view, 0, 2 * (index & -BLOCK)), 0
         v.poke64(places + 16 * row, address)
-        v.poke64(places + 16 * row + 8, code << 4 | index & 15)
+        v.poke64(places + 16 * row + 8, index << 6 | code)
         index ^= row_step(op, row)
     for row in range(rows):
         ahead = v.peek64(places + 16 * min(row + _AHEAD, rows - 1))
         v.prefetch(ahead)
         v.prefetch(ahead + 64)
-        address, code = v.peek64(places + 16 * row), v.peek64(places + 16 * row + 8)
+        address, both = v.peek64(places + 16 * row), v.peek64(places + 16 * row + 8)
+        index = both >> 6
         if view.packed:
-            real, imag = blocks.decode_block(view, address, code >> 4)
+            real, imag = blocks.read_block(view, index, address, both & 63)
         else:
             if not aligned:
                 for lane in range(BLOCK):
-                    v.poke64(spare + 8 * lane, v.peek64(address + 8 * (code ^ _lane_index(op, lane))))
-                address, code = spare, 0
+                    v.poke64(spare + 8 * lane, v.peek64(address + 8 * (index & 15 ^ _lane_index(op, lane))))
+                address, index = spare, 0
             real, imag = blocks.load_interleaved(address)
             real, imag = real * v.floats(view.scale), imag * v.floats(view.scale)
-        if code & 1:  # the mirror image of a symmetric tensor
+        if index & 1:  # the mirror image of a symmetric tensor
             real, imag = v.reverse(real), v.reverse(imag)
         if merge:
             multiply(chunk + BLOCK_BYTES * row, real, imag)

@@ -55,7 +55,7 @@ def _parities(worker: int, start: int, stop: int, view: View, size: int, masks: 
         for index in range(first, min(first + _CHUNK, size), BLOCK):
             if view.packed:
                 payload, code = blocks.locate_block(view, index)
-                real, imag = blocks.decode_block(view, payload, code)
+                real, imag = blocks.read_block(view, index, payload, code)
             else:
                 address = blocks.word_at(view, 0, 2 * index)
                 for element in range(size if size < BLOCK else 0):

@@ -1,0 +1,16 @@
+// The random numbers of random rounding. docs/format.md defines them.
+#pragma once
+#include "common.cuh"
+
+constexpr __device__ u32 mix(u32 h) {
+    h = (h ^ h >> 16) * 0x85ebca6bu;
+    h = (h ^ h >> 13) * 0xc2b2ae35u;
+    return h ^ h >> 16;
+}
+
+INLINE u32 block_key(u64 block, u64 seed) {
+    return mix(((u32)block ^ (u32)seed) + mix((u32)(block >> 32) ^ (u32)(seed >> 32)));
+}
+
+// One more than the dither of part i.
+INLINE float one_to_two(u32 key, int i) { return __uint_as_float(__funnelshift_r(key * (mix(i + 1) | 1), 0x7fu, 9)); }
