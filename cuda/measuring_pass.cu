@@ -41,7 +41,8 @@ struct Undoing {
         if (!VARIES) {
             entry = __ldg((const float4*)(table + offset));
             // About a third of the gates come with no phases.
-            if (__all_sync(ALL_LANES, entry.z == 0)) return add_sums(slot, 0, mix_only<BIT>(v, entry.x, entry.x * entry.w));
+            if (__all_sync(ALL_LANES, entry.y == 0 && entry.z == 0))
+                return add_sums(slot, 0, mix_only<BIT>(v, entry.x, entry.x * entry.w));
             float squares[2] = {0, 0};
             EACH_REGISTER squares[r >> BIT & 1] = plus_square(squares[r >> BIT & 1], v[r]);
             cost = entry.z * (squares[0] - squares[1]);

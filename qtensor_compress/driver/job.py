@@ -37,6 +37,10 @@ class Job(abc.ABC):
         """A quick guess, to choose between ways of doing one job."""
         return sum(rough_seconds(demand, limits.machine) for demand in self.demands(limits, tolerance))
 
+    def for_plan(self, plan: Plan) -> "Job":
+        """The job as the release that made this plan ran it."""
+        return self
+
     def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
         """With the decisions of this job's own, in a plan that others of its structure share or that was ``given``."""
         return plan

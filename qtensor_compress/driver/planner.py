@@ -178,7 +178,7 @@ def _moved(contraction: Contraction, machine: Machine) -> Contraction:
 def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -> Plan:
     """A plan that the user gave, checked against this job and carried over to this machine and budget."""
     limits = setting.limits
-    job = next((job for job in jobs if job.route == plan.route), None)
+    job = next((job.for_plan(plan) for job in jobs if job.route == plan.route), None)
     demands = _demands(job, limits, options, options.tolerance, Caution()) if job else []
     if job is None or [(d.network, d.keep) for d in demands] != [(c.network, c.keep) for c in plan.contractions]:
         raise ValueError("The plan is for another problem, depth or route. It can be reused only with other values.")

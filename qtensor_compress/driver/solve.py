@@ -30,7 +30,7 @@ def _given(options: Options) -> Plan | None:
 
 
 def _job_of(jobs: Sequence[Job], plan: Plan) -> Job:
-    return next(job for job in jobs if job.route == plan.route)
+    return next(job for job in jobs if job.route == plan.route).for_plan(plan)
 
 
 def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:

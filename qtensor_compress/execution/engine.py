@@ -18,6 +18,7 @@ from ..storage.store import Store, Tensor
 from .launcher import Launcher
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import multiplied_pieces, uploaded_pieces
+from .rounding import joint_mean_square
 from .small import HostRun
 from .tally import Tally
 from .waves import Waves
@@ -133,7 +134,7 @@ class Engine:
                     waves = Waves(
                         store, self.spiller, reads, result, self._excess_bytes, self._read_first.get(stored.number, ())
                     )
-                    for _ in writer.write(contraction, waves, scrambled(seed, number)):
+                    for _ in writer.write(contraction, waves, scrambled(seed, number), joint_mean_square(operands)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self._count(result, writer.most_live_bytes)
                 norms.after(step, operands, result)

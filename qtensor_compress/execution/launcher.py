@@ -24,7 +24,7 @@ class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
         self.store = store
-        #: For each pass that measured, its stages' costs and flips, over the state's squared norm.
+        #: For each pass that measured, its stages' costs and flips, over its result's squared norm.
         self.measured: list[np.ndarray] = []
         self._totals_bytes = 16 * device.workers
         self._cursor = np.zeros(1, np.int64)
@@ -97,8 +97,8 @@ class Launcher:
         def finish() -> tuple[float, float]:
             norm, error = totals().T.copy().sum(axis=1)
             if sums:
-                # Each wire that the result lacks holds every value twice.
-                copies = 2 ** (len(code.step.local) + len(code.step.outer) - code.step.result.bits)
+                # Each wire that the result lacks holds every value twice, unless it is projected away.
+                copies = 2 ** (len(code.step.local) + len(code.step.outer) - code.step.result.bits - code.projections)
                 self.measured.append(sums().sum(axis=0) / copies / norm)
             return float(norm), float(error)
 

@@ -25,7 +25,7 @@ _MOST_UNREAD = 16
 _OUT_OF_RANGE = "A tensor left the range of float32 within one pass: the inputs' entries span too many orders."
 
 #: A rounding's squared error over the squared norm, the same if it had been the full step^2 / 6 in every part, and
-#: the number of elements.
+#: the number of elements. Even noise is given twice, and over a norm that includes it.
 Noise = tuple[float, float, int]
 
 
@@ -92,7 +92,10 @@ class Norms:
             if finite(sizes[0]) < _FAINT:
                 result.squared_norm = self._faint_norm(result, step.result)
             result.rounding_variance = rounding.variance(step, operands, result)
-            if result.packed:
+            if result.view.dither:
+                share = error * result.view.step**2 / (result.squared_norm + error * result.view.step**2 or 1)
+                self.noise.append((share, share, 1 << result.bits))
+            elif result.packed:
                 unit = result.view.step**2 / (result.squared_norm or 1)
                 self.noise.append((error * unit, 2**result.bits / 3 * unit, 1 << result.bits))
         self._unread, self._unread_sums = [], 0

@@ -13,17 +13,18 @@ from ..planning.program import Program
 def _fill(rows: np.ndarray, terms: np.ndarray, coefficients: np.ndarray, angles: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(rows)):
         offset, bits, planar, stage, gate, start, stop = rows[row]
-        gamma, beta = angles[stage, 0], angles[stage, 1]
+        gamma, beta, phase = angles[stage, 0], angles[stage, 1], angles[stage, 2] * gate
         factor, tangent, stride = math.cos(beta) if gate else 1.0, math.tan(beta), 16 if planar else 1
         for entry in range(1 << bits):
             cost = 0.0
             for term in range(start, stop):
                 cost += coefficients[terms[term, 0]] * (1 - 2 * (simd.count_ones(entry & terms[term, 1]) & 1))
             at = 2 * offset + (4 * (entry & -16) + (entry & 15) if planar else 4 * entry)
-            out[at], out[at + stride] = factor * math.cos(gamma * cost), factor * math.sin(gamma * cost)
+            angle = gamma * cost + phase
+            out[at], out[at + stride] = factor * math.cos(angle), factor * math.sin(angle)
             out[at + 2 * stride], out[at + 3 * stride] = cost, tangent
 
 
 def fill(tables: np.ndarray, program: Program, coefficients: np.ndarray, angles: np.ndarray) -> None:
-    """``coefficients`` has one for each input, of a size that suits float32. ``angles`` has γ and β for each stage."""
+    """``coefficients`` has one for each input, of a size that suits float32. Each stage has γ, β and a phase."""
     compiling.call(_fill, *program.undo_tables.arrays, coefficients, angles, tables)

@@ -10,6 +10,7 @@ from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View
 from ..planning.contraction import Contraction
 from ..planning.forecast import SAMPLED_SHARE
+from ..planning.network import Network
 from ..planning.program import Code
 from ..storage.store import Tensor
 from .launcher import Launcher
@@ -44,17 +45,24 @@ class Writer:
         elements = 2 ** len(self.code.step.columns) * count / chunks
         return finite(self.launcher.totals_later()()[0]) / elements
 
-    def write(self, contraction: Contraction, waves: Waves, seed: int) -> Iterator[None]:
+    def _mean_square(self, network: Network, operand_mean_square: float) -> float:
+        if network.closed_trip and self.code.stages:
+            return operand_mean_square * 2**self.code.projections
+        return 4.0**-self.result.exponent if network.state else self._sampled_mean_square()
+
+    def write(self, contraction: Contraction, waves: Waves, seed: int, operand_mean_square: float) -> Iterator[None]:
         """Yields after each wave."""
         store, result = self.launcher.store, self.result
         size = 1 << result.bits
         sink = Sink(result.view, size, self.launcher.cursor)
         if result.packed:
-            mean_square = 4.0**-result.exponent if contraction.network.state else self._sampled_mean_square()
+            mean_square = self._mean_square(contraction.network, operand_mean_square)
             # Random rounding adds step^2 / 6 to each of two parts.
             quantiser = Quantiser.near(contraction.tensor_errors[result.bits] * math.sqrt(3 * mean_square), seed)
+            quantiser = quantiser._replace(even=contraction.network.closed_trip)
             result.quantise(quantiser)
-            sink = sink.packed_with(quantiser)._replace(error_share=min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size)))
+            counted = 0.0 if quantiser.even else min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size))
+            sink = sink.packed_with(quantiser)._replace(error_share=counted)
         for wave in range(size >> result.segment_bits):
             waves.before(wave)
             capacity = store.lend(result, wave)

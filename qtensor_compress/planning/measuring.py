@@ -9,6 +9,10 @@ An entry of a table is four floats: f cos γw, f sin γw, w and tan β. Here w i
 is cos β in a gate and otherwise 1. Every phase of a gate has the gate's own label, so an entry is for the value 0 of
 that label, and the value 1 has -w. With cos β taken out, a mixer is (1, i tan β), and a gate takes twelve multiply-adds
 where a matrix takes sixteen. That pays for most of the six that measure.
+
+The last stage of a closed trip has *projections* onto |+> in place of mixers. With β = π/4, and π/4 added to its phase,
+a gate leaves (a + b) / √2 where its wire is 0, and the store drops the other half. Until then the pass keeps its norm.
+Its result does not, so it also measures its input's: as the cost 1, in a stage after the last.
 """
 
 import bisect
@@ -66,14 +70,20 @@ def _undoing(operations: Sequence[Apply], network: Network, first_stage: int) ->
             yield Undo(**vars(op), stage=stage, slot=stage - first_stage, terms=terms)
 
 
-def measured(step: Pass, network: Network) -> tuple[Pass, range]:
-    """A pass of the way back in terms of ``Undo``, and the stages that it measures. Any other pass stays as it is."""
-    operations = [operation for operation in step.operations if isinstance(operation, Apply)]
+def measured(step: Pass, network: Network) -> tuple[Pass, range, int]:
+    """A pass of the way back in terms of ``Undo``, its stages and its projections. Any other pass stays as it is."""
+    applied = [operation for operation in step.operations if isinstance(operation, Apply)]
+    # A sum with no tensor of its own ends a projection.
+    operations = [operation for operation in applied if operation.nodes]
     # Whatever the host has contracted is on the way out.
     if not network.stops or not any(
         network.stops[1] <= node < len(network.inputs) for op in operations for node in op.nodes
     ):
-        return step, range(0)
+        return step, range(0), 0
     stages = [_stage(operation, network) for operation in operations]
-    undoing = _undoing(operations, network, min(stages))
-    return dataclasses.replace(step, operations=(*step.loads, *undoing)), range(min(stages), max(stages) + 1)
+    first, last, projections = min(stages), max(stages), len(applied) - len(operations)
+    undoing = [*_undoing(operations, network, first)]
+    if projections:
+        last += 1
+        undoing.append(Undo((), {}, stage=last, slot=last - first, terms=((len(network.inputs), ()),)))
+    return dataclasses.replace(step, operations=(*step.loads, *undoing)), range(first, last + 1), projections

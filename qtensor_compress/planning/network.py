@@ -25,9 +25,14 @@ class Network:
     state: bool = False
     #: Every input is unchanged by flipping all of its labels, so half of each intermediate is enough.
     symmetric: bool = False
-    #: Of a round trip, the numbers of inputs that end the way out, the turn, and each layer of the way back. A pass
+    #: Of a round trip, the numbers of inputs that end the way out, the turn, and each stage of the way back. A pass
     #: ends at the first two, and those after them measure: see ``measuring.py``.
     stops: tuple[int, ...] = ()
+
+    @property
+    def closed_trip(self) -> bool:
+        """A round trip whose last stage projects every qubit away. Its tensors are rounded with even noise."""
+        return bool(self.stops) and not self.output
 
     @functools.cached_property
     def digest(self) -> str:

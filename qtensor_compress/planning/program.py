@@ -26,6 +26,7 @@ class Code:
     slots: range = range(0)
     #: Of a pass that measures, the stage that each of its pairs of sums is for.
     stages: range = range(0)
+    projections: int = 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -98,9 +99,9 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
     codes, operands = [], {}
     for number, step in enumerate(schedule.steps):
         if isinstance(step, Pass):
-            first, (written, stages) = host.slots, measuring.measured(step, network)
+            first, (written, stages, projections) = host.slots, measuring.measured(step, network)
             words = _WRITERS[machine.kind](written, host)
-            codes.append(Code(written, words, range(first, host.slots), stages))
+            codes.append(Code(written, words, range(first, host.slots), stages, projections))
         else:
             codes.append(_intake(step.result, machine))
         if isinstance(step, Product):

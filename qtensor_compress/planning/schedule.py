@@ -44,8 +44,8 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        self.given, last = given, {count - 1 for count in tree.network.stops[:2]}
-        self.stops = {node for node, pair in enumerate(tree.path, tree.leaves) if last.intersection(pair)}
+        # A round trip is one stem, so its pairs each absorb one more input.
+        self.given, self.stops = given, {tree.leaves + count - 2 for count in tree.network.stops[:2]}
         self.on_host = [len(tree.labels[leaf]) <= leaf_bits and leaf not in given for leaf in range(tree.leaves)]
         for node, pair in enumerate(tree.path, tree.leaves):
             small = len(tree.labels[node]) <= min(leaf_bits, self.compress_above) and tree.work_bits[node] <= HOST_BITS

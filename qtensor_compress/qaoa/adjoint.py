@@ -1,16 +1,17 @@
 """A gradient from the whole state, by the adjoint method.
 
-With ψ the final state and λ = Cψ, the derivative by an angle with generator G is 2 Im <λ|G|ψ>, both states having been
-evolved back to that angle's layer. For u± = (1 ± iκC)ψ it is exactly (<u+|G|u+> - <u-|G|u->) / 2κ, whatever κ. So
-each of u± goes back alone, as one state with all the symmetry of ψ, and only expectation values are needed. These are
-unbiased under rounding noise, as an energy is (see ``state.py``).
+With ψ the final state and λ = (C - <C>)ψ, the derivative by an angle with generator G is 2 Im <λ|G|ψ>, both states
+having been evolved back to that angle's layer. For u± = ψ ± iκλ it is exactly (<u+|G|u+> - <u-|G|u->) / 2κ, whatever κ.
+So each of u± goes back alone, as one state with all the symmetry of ψ, and only expectation values are needed. Even
+rounding noise does not bias them. A qubit whose gates are all undone is |+> in ψ, so projecting it onto |+> changes no
+derivative, and halves the state.
 
-One network holds the way out, the *turn* that multiplies by 1 ± iκC, and the way back, whose passes measure as they go.
-ψ is kept for the second sign if there is room, and is otherwise made again.
+One network holds the way out, the *turn* that makes u±, and the way back, whose passes measure as they go. ψ is kept
+for the second sign if there is room, and is otherwise made again, with the same roundings.
 """
 
+import copy
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,10 @@ from ..execution.work import Place, Task, Work
 from ..planning.choice import Demand, Limits
 from ..planning.plan import Plan
 from . import sweeps
+from .open_trip import open_trip
 from .problem import Problem
+from .readings import SIGNS, Readings, affordable_noise
 from .round_trip import RoundTrip, round_trip
-from .state import state_of
-
-_MOST_NOISE = 0.01
-#: The bias of a derivative, relative to its size, for each unit of noise that small amplitudes did not get.
-_UNEVEN_BIAS = 0.5
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -42,7 +40,7 @@ class _Sweeps(Work):
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, task = self.plan, self.parts[number].task
-        signs, seed = sweeps.SIGNS[task :: len(self.tasks)], scrambled(self.seed, task)
+        signs, seed = SIGNS[task :: len(self.tasks)], scrambled(self.seed, 0 if self.trip.closed else task)
         with Engine(self.place.open(), plan.contractions[0], plan.budget_bytes, plan.host_bytes) as engine:
             readings = sweeps.read(engine, self.trip, self.inputs, self.angles, signs, seed, self.advance)
         return {"value": readings, **engine.tally.as_arrays()}
@@ -56,25 +54,28 @@ class AdjointJob(Job):
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, weight: float) -> None:
         self.problem, self.angles, self.weight = problem, (gamma, beta), weight
         self.structure, self.trip = (self.route, problem, len(gamma)), round_trip(problem, len(gamma))
-        self.qubits = len(self.trip.network.output)
-        self.spread = float(np.linalg.norm([coefficient for coefficient, _ in problem.terms]))
-        #: The error of the result's norm for a relative noise of one in every element, over the root of their number.
-        self.gain = math.sqrt(len(gamma) * (self.qubits + (self.spread / weight) ** 2)) * self.trip.turn.gain
+
+    def for_plan(self, plan: Plan) -> Job:
+        job = copy.copy(self)
+        if not all(contraction.network.closed_trip for contraction in plan.contractions):
+            job.trip = open_trip(self.problem, self.trip.layers)
+        return job
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
-        network, allowed = self.trip.network, tolerance * self.problem.scale / 4
-        bits = self.qubits - network.symmetric
-        smallest = min(bits, bits - 2 if limits.compress_above is None else limits.compress_above + 3)
-        error = math.sqrt(min(_MOST_NOISE, 2 * tolerance, (allowed / self.gain) ** 2 * 2**smallest / 2))
-        pilot = state_of(self.problem, len(self.angles[0])).pilot(*self.angles, returning=True)
-        return [dataclasses.replace(sweeps.demand(self.trip, limits, error), pilot=pilot)]
+        noise = affordable_noise(self.trip, self.weight, tolerance * self.problem.scale / 4, limits.compress_above)
+        pilot = self.trip.state.pilot(*self.angles, noise)
+        return [dataclasses.replace(sweeps.demand(self.trip, limits.machine, noise), pilot=pilot)]
 
     def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
-        # Keeping ψ changes the rounding, and a user's plan should repeat its result.
-        return plan if given and given.counts != (1,) else sweeps.keeping_packed(plan)
+        """Keeps ψ where there is room, unless that would change the roundings of a given plan."""
+        more = sweeps.bytes_to_keep(plan.contractions[0], plan.room_bytes)
+        if more is None or (given and given.counts != (1,) and not self.trip.closed):
+            return plan
+        extra, scratch = plan.extra_bytes + more, plan.scratch_bytes + more
+        return dataclasses.replace(plan, counts=(1,), extra_bytes=extra, scratch_bytes=scratch)
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
-        tasks = [Task(0, self.trip.sources[sign]) for sign in sweeps.SIGNS[: plan.counts[0]]]
+        tasks = [Task(0, self.trip.sources[sign]) for sign in SIGNS[: plan.counts[0]]]
         return Inputs(self.trip.arrays(*self.angles)), tasks
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
@@ -84,14 +85,10 @@ class AdjointJob(Job):
         return digest(self.route, self.problem.terms, arrays=self.angles)
 
     def result(self, values: list[Any]) -> np.ndarray:
-        return sweeps.Readings(values, self.trip).gradient(self.weight)
+        return Readings(values, self.trip, self.weight).gradient()
 
     def scale(self, values: list[Any]) -> float:
         return self.problem.scale
 
     def known_error(self, values: list[Any]) -> float:
-        read = sweeps.Readings(values, self.trip)
-        variance = self.qubits + (max(self.spread, read.cost_deviation) / self.weight) ** 2
-        scatter = read.leverage * math.sqrt(2 * variance * read.per_element[:, 2:].sum())
-        size = max(float(np.linalg.norm(self.result(values))), self.spread)
-        return math.hypot(scatter, _UNEVEN_BIAS * np.abs(read.even - read.made).max() * size)
+        return Readings(values, self.trip, self.weight).error()

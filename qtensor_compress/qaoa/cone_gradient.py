@@ -55,8 +55,8 @@ class _Reversal(Work):
 
     def _by_trip(self, part: Part) -> tuple[np.ndarray, Tally]:
         trip, cone = self.trips[part.task]
-        advance = self.advance or (lambda _: None)
-        return trip.run(cone, self.angles, self.weight, self.place, lambda share: advance(share * part.seconds))
+        advance, seed = self.advance or (lambda _: None), scrambled(self.seed, part.task)
+        return trip.run(cone, self.angles, self.weight, self.place, seed, lambda share: advance(share * part.seconds))
 
     def _by_tape(self, part: Part) -> tuple[np.ndarray, Tally]:
         plan, task = self.plan, self.tasks[part.task]

@@ -15,9 +15,9 @@ from ..execution.tally import Tally
 from ..execution.work import Place
 from ..planning.choice import Limits, Refusal, choose
 from ..planning.contraction import Contraction
-from ..planning.machine import Machine
 from . import sweeps
-from .cones import Cone
+from .cones import ERROR_PER_TOLERANCE, Cone
+from .readings import SIGNS, Readings, affordable_noise
 from .round_trip import RoundTrip
 
 #: What the host spends on each input of the network, and on a trip of any size.
@@ -30,7 +30,7 @@ def _round_trip(cone: Cone) -> RoundTrip:
 
 @dataclasses.dataclass(frozen=True)
 class ConeTrip:
-    """The plan for the cones of one shape, whatever their weights. It is exact, and never sliced or spilled."""
+    """The plan for the cones of one shape, whatever their weights. It is never sliced or spilled."""
 
     contraction: Contraction
     #: The cone that it was planned for, and its network. One with other weights builds its own.
@@ -52,6 +52,7 @@ class ConeTrip:
         angles: tuple[np.ndarray, np.ndarray],
         weight: float,
         place: Place,
+        seed: int,
         advance: Callable[[float], None],
     ) -> tuple[np.ndarray, Tally]:
         """The expectation, its derivatives by γ / ``weight``, and those by β. ``advance`` is told shares of 1."""
@@ -60,10 +61,10 @@ class ConeTrip:
         whole = self.runs * sweeps.seconds(self.contraction, 1)
         for run in range(self.runs):
             with Engine(place.open(), self.contraction, self.budget_bytes, 0) as engine:
-                signs = sweeps.SIGNS[run :: self.runs]
-                rows.append(sweeps.read(engine, trip, inputs, angles, signs, 0, lambda done: advance(done / whole)))
+                signs = SIGNS[run :: self.runs]
+                rows.append(sweeps.read(engine, trip, inputs, angles, signs, seed, lambda done: advance(done / whole)))
             tally.add(engine.tally)
-        return sweeps.Readings(rows, trip).gradient(weight), tally
+        return Readings(rows, trip, weight).gradient(), tally
 
 
 def _least_elements(cone: Cone) -> int:
@@ -71,21 +72,25 @@ def _least_elements(cone: Cone) -> int:
     return 1 << len(cone.depths) - 1
 
 
-def may_fit(cone: Cone, budget_bytes: int) -> bool:
-    return 8 * _least_elements(cone) <= budget_bytes
+def may_fit(cone: Cone, source: Contraction, budget_bytes: int) -> bool:
+    return (1 if source.lossy else 8) * _least_elements(cone) <= budget_bytes
 
 
-def plan_trip(cone: Cone, machine: Machine, budget_bytes: int, to_beat: float) -> ConeTrip | None:
-    """``None`` unless it fits, and takes fewer seconds than ``to_beat``."""
-    # Each sign undoes every mixer on the whole state.
-    if _TRIP_SECONDS + 2 * _least_elements(cone) * sum(cone.depths) * machine.gate_seconds > to_beat:
+def plan_trip(cone: Cone, source: Contraction, weight: float, budget_bytes: int, to_beat: float) -> ConeTrip | None:
+    """``None`` unless it fits, and beats ``to_beat`` seconds. It compresses where the energy's ``source`` does."""
+    machine, above = source.machine, source.compress_above if source.lossy else None
+    # Each sign undoes the mixers, on the whole state or a half of it.
+    if _TRIP_SECONDS + _least_elements(cone) * sum(cone.depths) * machine.gate_seconds > to_beat:
         return None
-    trip, limits = _round_trip(cone), Limits(machine, budget_bytes, strategy="dense")
-    demand = sweeps.demand(trip, limits, 0.0)
+    trip, limits = _round_trip(cone), Limits(machine, budget_bytes, strategy="dense", compress_above=above)
+    # The cost is a product of Z, and counts twice in the sum of |weights|.
+    error = source.error / ERROR_PER_TOLERANCE / 2
+    demand = sweeps.demand(trip, machine, affordable_noise(trip, weight, error, above) if source.lossy else 0.0)
     try:
         contraction = choose(demand, limits)
     except Refusal:
         return None
-    peak_bytes = contraction.forecast.peak_bytes + demand.scratch_bytes
-    planned = ConeTrip(contraction, cone, trip, demand.count, budget_bytes, peak_bytes)
+    more = sweeps.bytes_to_keep(contraction, budget_bytes - demand.scratch_bytes)
+    peak_bytes = contraction.forecast.peak_bytes + demand.scratch_bytes + (more or 0)
+    planned = ConeTrip(contraction, cone, trip, 2 if more is None else 1, budget_bytes, peak_bytes)
     return planned if planned.seconds < to_beat else None

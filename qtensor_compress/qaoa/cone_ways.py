@@ -12,6 +12,7 @@ from ..planning.tape import Tape, plan_tape, seconds_with_room
 from ..units import format_seconds
 from .cone_trip import ConeTrip, may_fit, plan_trip
 from .cones import Cones
+from .problem import typical_weight
 
 #: Reverse mode is the more accurate, so it is kept up to this many energies, and up to this share of the steps' time.
 _FAIR_ENERGIES, _FAIR_SHARE = 5, 1.25
@@ -34,9 +35,9 @@ def tape_of(plan: Plan, number: int, to_beat: float = math.inf) -> Tape:
 def _faster_way(plan: Plan, cones: Cones, task: int, to_beat: float) -> Tape | ConeTrip:
     number, cone = cones.merged[1][task].contraction, cones.cone(task)
     contraction = plan.contractions[number]
-    if contraction.sliced or contraction.lossy or not may_fit(cone, plan.budget_bytes):
+    if contraction.sliced or not may_fit(cone, contraction, plan.budget_bytes):
         return tape_of(plan, number, to_beat)
-    trip_within = functools.partial(plan_trip, cone, plan.machine, plan.budget_bytes)
+    trip_within = functools.partial(plan_trip, cone, contraction, typical_weight(cones.problem), plan.budget_bytes)
     if trip := trip_within(min(to_beat, seconds_with_room(contraction))):
         return trip
     # A tape that does not fit is slower than that, or impossible.

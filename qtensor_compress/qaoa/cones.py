@@ -21,7 +21,7 @@ from .problem import Problem
 
 _PLANNING_SECONDS = 5e-5  # for each tensor of a cone
 #: A term's error is far smaller than its intermediates', whose noise averages out.
-_ERROR_PER_TOLERANCE = 3
+ERROR_PER_TOLERANCE = 3
 
 
 class Shape(NamedTuple):
@@ -157,7 +157,7 @@ class ConesJob(Job):
         self.structure, self.finish = (self.route, problem, len(gamma)), results.dense
 
     def probe(self, limits: Limits, tolerance: float) -> Demand | None:
-        return Demand(self.cones.busiest, _ERROR_PER_TOLERANCE * tolerance) if self.problem.terms else None
+        return Demand(self.cones.busiest, ERROR_PER_TOLERANCE * tolerance) if self.problem.terms else None
 
     def rough_seconds(self, limits: Limits, tolerance: float) -> float:
         busiest = self.probe(limits, tolerance)
@@ -169,7 +169,7 @@ class ConesJob(Job):
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         networks, tasks, _ = self.cones.merged
         counts, repeats = collections.Counter(task.contraction for task in tasks), 2 if len(tasks) > 8 else 5
-        error = _ERROR_PER_TOLERANCE * tolerance
+        error = ERROR_PER_TOLERANCE * tolerance
         pilots = {task.contraction: functools.partial(self._tail_bits, task) for task in tasks}
         return [Demand(x, error, count=counts[n], repeats=repeats, pilot=pilots[n]) for n, x in enumerate(networks)]
 

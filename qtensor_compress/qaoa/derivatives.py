@@ -21,7 +21,7 @@ from .angles import check_angles
 from .cone_gradient import ConeGradientJob
 from .cones import Cones
 from .expectation import _jobs as energy_jobs
-from .problem import Problem, as_problem
+from .problem import Problem, as_problem, typical_weight
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +30,6 @@ class Gradient(Result):
 
     d_gamma: np.ndarray
     d_beta: np.ndarray
-
-
-def typical_weight(problem: Problem) -> float:
-    """Twice the root mean square of the coefficients, so 1 for unweighted MaxCut. γ times this has no unit."""
-    coefficients = [coefficient for coefficient, _ in problem.terms]
-    return 2 * float(np.hypot.reduce([0.0, *coefficients])) / max(1, len(coefficients)) ** 0.5 or 1.0
 
 
 def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> list[Job]:

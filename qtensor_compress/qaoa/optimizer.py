@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from ..report import Result
 from .angles import Angles, check_angles, fixed_angles
-from .derivatives import gradient, typical_weight
+from .derivatives import gradient
 from .expectation import energy
 from .history import Evaluation, History
-from .problem import Problem, as_problem
+from .problem import Problem, as_problem, typical_weight
 from .series import Series
 
 #: SciPy's methods, and whether each takes the gradient.

@@ -52,7 +52,10 @@ def stretches(terms: Sequence[Labels], depths: Sequence[int]) -> list[Stretch]:
 
     def work(last: int) -> float:
         """Each stretch has half the amplitudes of the next, so the early ones hardly count."""
-        return sum(mixers.bit_count() / 2**n for n, (_, mixers) in enumerate(itertools.islice(_last_to_first(futures, last), 8)))
+        return sum(
+            mixers.bit_count() / 2**n
+            for n, (_, mixers) in enumerate(itertools.islice(_last_to_first(futures, last), 8))
+        )
 
     return [
         Stretch(qubit, [divmod(bit, count) for bit, digit in enumerate(bin(mixers)[:1:-1]) if digit == "1"])

@@ -35,8 +35,8 @@ def _small_copy(terms: _Terms) -> Iterator[tuple[float, int]]:
         yield coefficient, sum(1 << place for place in inside)
 
 
-def _savings(terms: _Terms, gamma: np.ndarray, beta: np.ndarray) -> Iterator[float]:
-    """Of the small copy, after each layer."""
+def _saving(terms: _Terms, gamma: np.ndarray, beta: np.ndarray, noise: float) -> float:
+    """Of the small copy."""
     index, cost = np.arange(1 << _QUBITS), np.zeros(1 << _QUBITS)
     for coefficient, mask in _small_copy(terms):
         cost += np.where(np.bitwise_count(index & mask) & 1, -coefficient, coefficient)
@@ -45,15 +45,14 @@ def _savings(terms: _Terms, gamma: np.ndarray, beta: np.ndarray) -> Iterator[flo
         state = state * np.exp(-1j * gamma[layer] * cost)
         for qubit in range(_QUBITS):
             state = np.cos(beta[layer]) * state - 1j * np.sin(beta[layer]) * state[index ^ 1 << qubit]
-        tops = np.abs(state.view(np.float64)).reshape(-1, 2 * BLOCK).max(axis=1) / (GAUSSIAN_TOP * 0.5**0.5)
-        yield -np.log2(np.maximum(tops, 1e-3)).mean()
+    tops = np.abs(state.view(np.float64)).reshape(-1, 2 * BLOCK).max(axis=1) / (GAUSSIAN_TOP * 0.5**0.5)
+    return -np.log2(np.maximum(np.hypot(tops, noise**0.5), 1e-3)).mean()
 
 
-def tail_bits(terms: _Terms, qubits: int, gamma: np.ndarray, beta: np.ndarray, returning: bool = False) -> float:
-    """The bits that each part is expected to save. A ``returning`` state is whole at its first layers too."""
+def tail_bits(terms: _Terms, qubits: int, gamma: np.ndarray, beta: np.ndarray, noise: float = 0.0) -> float:
+    """The bits that each part is expected to save. Even ``noise`` fills small blocks up."""
     if qubits <= _QUBITS:
         return 0.0
     layers = len(gamma) * 2 // 3 + 1
-    savings = [*_savings(terms, gamma[:layers], beta[:layers])]
-    saving = (min(savings) if returning else savings[-1]) * (qubits - 4) / (_QUBITS - 4)
+    saving = _saving(terms, gamma[:layers], beta[:layers], noise) * (qubits - 4) / (_QUBITS - 4)
     return float(np.clip(_TRUSTED_SHARE * saving, 0, _MOST_BITS))

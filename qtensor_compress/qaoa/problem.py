@@ -213,3 +213,9 @@ def _bit_table(bits: ArrayLike, qubits: int) -> NDArray[np.bool_]:
     if not ((table == 0) | (table == 1)).all():
         raise ValueError("Bits must be 0 or 1. For spins s, pass (1 - s) // 2.")
     return table.astype(bool)
+
+
+def typical_weight(problem: Problem) -> float:
+    """Twice the root mean square of the coefficients, so 1 for unweighted MaxCut. γ times this has no unit."""
+    coefficients = [coefficient for coefficient, _ in problem.terms]
+    return 2 * float(np.hypot.reduce([0.0, *coefficients])) / max(1, len(coefficients)) ** 0.5 or 1.0

@@ -98,9 +98,9 @@ class State:
         mixers = (mixer for stretch in self.stretches for mixer in stretch.mixers)
         return tuple(dict.fromkeys(n for mixer in mixers for n in (*self.phases_at(*mixer), self.mixers[mixer])))
 
-    def pilot(self, gamma: np.ndarray, beta: np.ndarray, returning: bool = False) -> Callable[..., float]:
+    def pilot(self, gamma: np.ndarray, beta: np.ndarray, noise: float = 0.0) -> Callable[..., float]:
         """It is asked only when a plan is made, so a plan goes by the first angles that it was made for."""
-        return lambda *_: tail_bits(self._terms, len(self.qubits), gamma, beta, returning)
+        return lambda *_: tail_bits(self._terms, len(self.qubits), gamma, beta, noise)
 
     def labels(self, qubits: Sequence[int]) -> Labels:
         return tuple(self.network.output[self.place[qubit]] for qubit in qubits)

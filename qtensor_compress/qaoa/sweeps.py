@@ -1,11 +1,5 @@
-"""Runs a round trip, and takes a gradient from what it reads on the way. ``adjoint.py`` explains the method.
+"""Runs a round trip, and takes its readings. ``adjoint.py`` explains the method, and ``readings.py`` the rows."""
 
-Each sign gives a row of *readings* at ψ, one after the turn, and one after each layer's mixers are undone. A row holds
-the state's mean square, <C> and <ΣX>, all freed of the noise; then the noise so far, as it was made, as it would be if
-it were even, and per element (see ``Noise``). Checkpoints store these rows.
-"""
-
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
@@ -18,45 +12,30 @@ from ..execution.inputs import Inputs
 from ..execution.launcher import measuring_bytes
 from ..execution.norms import Noise
 from ..execution.small import HostRun
-from ..planning.choice import LOSSY_MARGIN, Demand, Limits
+from ..planning.choice import LOSSY_MARGIN, Demand
 from ..planning.contraction import Contraction
-from ..planning.forecast import bits_per_part, held_bytes
-from ..planning.plan import Plan
-from ..planning.steps import Apply
+from ..planning.forecast import held_bytes
+from ..planning.machine import Machine
+from ..planning.steps import Apply, Undo
 from ..storage.store import Tensor
+from .readings import COLUMNS, COST, MIXER, NOISE, SIGNS
 from .round_trip import RoundTrip
 from .turn import Term
 
-SIGNS = (1, -1)
-_COST, _MIXER, _NOISE, _COLUMNS = 1, 2, slice(3, 6), 6
-#: ψ is kept if the budget holds this many states: a pass may hold two, and twice that within a turn of many links.
-_STATES_TO_KEEP, _STATES_TO_KEEP_LONG, _LONG_TURN = 3.3, 5.5, 48
+
+def demand(trip: RoundTrip, machine: Machine, noise: float) -> Demand:
+    """For a run of each sign, which makes its own ψ. Even rounding has half the noise that an ``error`` stands for."""
+    scratch = parities.scratch_bytes(machine.kind, machine.workers, len(trip.first_cost) + 1)
+    scratch += measuring_bytes(machine.workers, trip.layers + 2) + 512
+    return Demand(trip.network, math.sqrt(2 * noise), trip.order, len(SIGNS), keep=True, scratch_bytes=scratch)
 
 
-def demand(trip: RoundTrip, limits: Limits, error: float) -> Demand:
-    """Its count is 1 if ψ can be kept for the second sign, and 2 if each sign must make its own."""
-    machine, bits = limits.machine, len(trip.network.output) - trip.network.symmetric
-    forced = limits.compress_above is not None and bits > limits.compress_above
-    # No tensor gets less than a thousandth of the noise.
-    state_bytes = int(2**bits * (bits_per_part(error / 32) / 4 if forced else 8)) + (1 << 18)
-    states = _STATES_TO_KEEP if len(trip.turn.inputs) < _LONG_TURN else _STATES_TO_KEEP_LONG
-    scratch = parities.scratch_bytes(machine.kind, machine.workers, len(trip.last_cost) + 1)
-    scratch += measuring_bytes(machine.workers, trip.layers) + 512
-    keeps = states * state_bytes + scratch + machine.fixed_bytes + (1 << 21) < limits.budget_bytes
-    return Demand(trip.network, error, count=2 - keeps, keep=True, scratch_bytes=scratch + state_bytes * keeps)
-
-
-def keeping_packed(plan: Plan) -> Plan:
-    """A demand cannot know that the budget will compress ψ. If it does, there may be room to keep ψ after all."""
-    (contraction,) = plan.contractions
+def bytes_to_keep(contraction: Contraction, room_bytes: int) -> int | None:
+    """What it adds to the peak to keep ψ for the second sign, or ``None`` if there is no room for that."""
     final = contraction.schedule.steps[_legs(contraction)[0]][-1].result
-    if plan.counts == (1,) or not final.packed:
-        return plan
     more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
-    if LOSSY_MARGIN * (plan.wanted_bytes + more) > plan.budget_bytes:
-        return plan
-    extra, scratch = plan.extra_bytes + more, plan.scratch_bytes + more
-    return dataclasses.replace(plan, counts=(1,), extra_bytes=extra, scratch_bytes=scratch)
+    margin = LOSSY_MARGIN if contraction.lossy else 1
+    return more if margin * (contraction.forecast.peak_bytes + more) <= room_bytes else None
 
 
 def _legs(contraction: Contraction) -> tuple[slice, slice, slice]:
@@ -79,7 +58,7 @@ def seconds(contraction: Contraction, signs: int) -> float:
 
 
 def both_seconds(contraction: Contraction, runs: int) -> float:
-    """Predicted for both signs, in as many runs as a demand's count."""
+    """Predicted for both signs, in one run that keeps ψ or in two."""
     return runs * seconds(contraction, len(SIGNS) // runs)
 
 
@@ -106,17 +85,24 @@ def _cost(engine: Engine, tensor: Tensor, leg: slice, terms: Sequence[Term], noi
 def _way_back(engine: Engine, trip: RoundTrip, leg: slice, noise: Sequence[Noise]) -> np.ndarray:
     """The rows after the turn, from the sums of the passes just run. ``noise`` is that of the whole trip."""
     codes = engine.contraction.program.codes[leg]
-    # A stage measures the cost of the row before its own, so the first one's, which is zero, gets a row to spare.
-    rows, roundings = np.zeros((1 + trip.layers, _COLUMNS)), len(noise) - len(engine.noise)
+    # A stage measures the cost of the row before its own. The first one's cost and the last one's flips are spare.
+    rows, gates = np.zeros((trip.layers + 2, COLUMNS)), np.zeros(trip.layers + 2)
+    roundings, left = len(noise) - len(engine.noise), 1.0
     for code, sums in zip(codes, engine.launcher.measured, strict=True):
-        first, stop, before = code.stages.start, code.stages.stop, noise[:roundings]
-        rows[first:stop, _COST] += sums[:, 0] * trip.unit / _kept(before)
-        rows[first + 1 : stop + 1, _MIXER] += sums[:, 1] * 2 / _kept(before)
-        rows[first : stop + 1, _NOISE] = _totals(before)
+        first, before, whole = code.stages.start, noise[:roundings], 1.0
+        if code.projections:
+            sums, whole = sums[:-1], sums[-1, 0]
+        rows[first : first + len(sums), COST] += sums[:, 0] / whole * trip.unit * left / _kept(before)
+        rows[first + 1 : first + len(sums) + 1, MIXER] += sums[:, 1] / whole * 2 * left / _kept(before)
+        # A row gets the noise that its phases and mixers met, on average.
+        for stage in (op.stage for op in code.step.operations if isinstance(op, Undo) and op.wire is not None):
+            rows[stage : stage + 2, NOISE] += _totals(before)
+            gates[stage : stage + 2] += 1
+        left /= whole
         roundings += code.step.result.packed
-    rows[-1, _NOISE] = _totals(noise)
     engine.launcher.measured.clear()
-    return rows[1:]
+    rows[1:-1, NOISE] /= gates[1:-1, None]
+    return rows[1:-1]
 
 
 def read(
@@ -143,38 +129,23 @@ def read(
         engine.tally.trace = trace + engine.tally.trace
         return tensor
 
-    engine.launcher.prepare_to_measure(trip.layers)
-    hosts = [HostRun(contraction, inputs, trip.sources[sign], {}) for sign in signs]
-    final = engine.contract(hosts[0], seed, progress, outward)
+    engine.launcher.prepare_to_measure(trip.layers + 2)
+    # Only the turn's tables depend on the sign.
+    common = HostRun(contraction, inputs, trip.sources[1], {})
+    undo_tables.fill(common.tables, contraction.program, trip.coefficients, trip.stage_angles(*angles))
+    final = engine.contract(common, seed, progress, outward)
     outward_noise, rows = engine.noise, []
     at_final = _row(final, outward_noise, _cost(engine, final, outward, trip.observable, outward_noise))
-    # The ways back are the same for both signs.
-    undo_tables.fill(hosts[0].tables, contraction.program, trip.coefficients, trip.stage_angles(*angles))
-    for number, host in enumerate(hosts):
-        tensor = follow(host, turn, final, scrambled(seed, number), borrowed=host is not hosts[-1])
+    inputs = Inputs(trip.centred(inputs.arrays, at_final[COST])) if trip.closed else inputs
+    for number, sign in enumerate(signs):
+        own_seed = scrambled(seed, SIGNS.index(sign) if trip.closed else number)
+        tensor = follow(HostRun(contraction, inputs, trip.sources[sign], {}), turn, final, own_seed, sign != signs[-1])
         noise = outward_noise + engine.noise
         rows += [at_final, _row(tensor, noise)]
-        tensor = follow(hosts[0], back, tensor, scrambled(seed, number))
+        tensor = follow(common, back, tensor, own_seed)
         noise += engine.noise
         rows += _way_back(engine, trip, back, noise).tolist()
-        rows[-1][_COST] = _cost(engine, tensor, back, trip.last_cost, noise)
+        if not trip.closed:
+            rows[-1][COST], rows[-1][NOISE] = _cost(engine, tensor, back, trip.first_cost, noise), _totals(noise)
         engine.store.destroy(tensor)
     return np.array(rows)
-
-
-class Readings:
-    """The columns of both signs' rows, as arrays by sign and row."""
-
-    def __init__(self, rows: Sequence[np.ndarray], trip: RoundTrip) -> None:
-        columns = np.concatenate(rows).reshape(len(SIGNS), -1, _COLUMNS).transpose(2, 0, 1)
-        mean_square, self.cost, self.mixer, self.made, self.even, self.per_element = columns
-        growth = float(np.mean(mean_square[:, 1] / mean_square[:, 0]))
-        #: From a difference of normalised expectations to a derivative.
-        self.leverage = growth * trip.turn.leverage
-        #: In ψ. On a dense graph it can be five times a uniform state's.
-        self.cost_deviation = trip.turn.cost_deviation(growth, float(self.cost[:, 0].mean()))
-
-    def gradient(self, weight: float) -> np.ndarray:
-        """The expectation, then its derivatives by γ / ``weight``, then those by β."""
-        by_gamma, by_beta = ((plus - minus)[:1:-1] * self.leverage for plus, minus in (self.cost, self.mixer))
-        return np.array([self.cost[:, 0].mean(), *by_gamma / weight, *by_beta])

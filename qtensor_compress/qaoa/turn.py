@@ -1,54 +1,83 @@
-"""Multiplies a state by 1 ± iκC, as a chain of small tensors.
+"""Multiplies a state by 1 ± iκ(C - mean), as a chain of small tensors.
 
 A network can only multiply, and C is a sum. So the chain carries one more bit, which says whether a term has been
 chosen yet: each link keeps that bit or, at the price of its terms, sets it. In a symmetric network the bit is stored
 XOR one qubit, so that flipping all labels leaves it alone.
 """
 
+import collections
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..planning.network import Labels
 
-_LINK_QUBITS = 8
-_SHRINK = 3**-0.5  # leaves a typical state's norm near one, as the encoder expects
+LINK_QUBITS = 8
 
 Term = tuple[float, Labels]
+Link = tuple[set[int], list[Term]]
 
 
-def _links(terms: Sequence[Term], reference: Labels) -> list[tuple[set[int], list[Term]]]:
-    links: list[tuple[set[int], list[Term]]] = []
-    for term in sorted(terms, key=lambda term: sorted(term[1])):
-        fitting = [link for link in links if len(link[0].union(term[1])) <= _LINK_QUBITS]
-        if not fitting:
-            links.append((set(reference), []))
-        labels, members = min(fitting or links[-1:], key=lambda link: len(set(term[1]) - link[0]))
-        labels.update(term[1])
-        members.append(term)
-    return links
+def coherence(terms: Sequence[Term]) -> float:
+    """How many times its value in a uniform state the variance of C, or of ΣX, may well be.
+
+    It is large where many couplings can pull one way, as on a clique or a star, and near 1 on a sparse graph.
+    """
+    place = {label: n for n, label in enumerate({label for _, labels in terms for label in labels})}
+    couplings, unit = np.zeros((len(place),) * 2), max(abs(coefficient) for coefficient, _ in terms) or 1
+    for coefficient, labels in terms:
+        if len(labels) == 2:
+            couplings[place[labels[0]], place[labels[1]]] += coefficient / unit
+    strongest = np.linalg.norm(couplings + couplings.T, 2)
+    # This is the degree of a regular graph with equal weights, and about 4 with random signs.
+    degree = len(place) * strongest**2 / (2 * sum((coefficient / unit) ** 2 for coefficient, _ in terms) or 1)
+    return max(1.0, float(degree) ** 2 / (float(degree) + 6))
 
 
 class Turn:
+    #: It brings the norm near one, as the encoder expects.
+    shrink = 1.5**-0.5
+
     def __init__(self, terms: Sequence[Term], spare: "itertools.count[int]", symmetric: bool) -> None:
-        sizes = np.abs([coefficient for coefficient, _ in terms])
-        # Noise matters least where κ is the inverse of the energy, which lies between these two.
-        self.kappa = 1 / (max(math.sqrt(sizes @ sizes), sizes.sum() / 2) or 1)
-        #: From the difference of two unnormalised expectations to a derivative; and about the same for normalised ones.
-        self.leverage, self.gain = 1 / (2 * self.kappa * _SHRINK**2), 2 / self.kappa
+        #: The deviation of C in a uniform state.
+        self.spread = float(np.hypot.reduce([0.0, *(coefficient for coefficient, _ in terms)])) or 1.0
+        self.coherence = coherence(terms)
+        self.kappa = 1 / self._reach(terms)
+        #: From the difference of two unnormalised expectations to a derivative.
+        self.leverage = 1 / (2 * self.kappa * self.shrink**2)
         reference = terms[0][1][:1] if symmetric else ()
         flag = next(spare)
         self.inputs: list[Labels] = [(flag, *reference)]
-        # Each array is its first part, plus ±iκ times its second.
-        self._parts = [(_SHRINK * (np.eye(2) if symmetric else np.array([1.0, 0.0])), np.zeros(1))]
-        for labels, members in _links([term for term in terms if len(term[1]) <= _LINK_QUBITS], reference):
+        self._unset = np.eye(2) if symmetric else np.array([1.0, 0.0])
+        # Each array after the first is its first part, plus ±iκ times its second.
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []
+        for labels, members in self._links([term for term in terms if len(term[1]) <= LINK_QUBITS], reference):
             flag, old = next(spare), flag
             self._link(flag, old, (*reference, *sorted(labels - set(reference))), members, symmetric)
-        for coefficient, qubits in (term for term in terms if len(term[1]) > _LINK_QUBITS):
+        for coefficient, qubits in (term for term in terms if len(term[1]) > LINK_QUBITS):
             flag, old = next(spare), flag
             self._wide_link(flag, old, next(spare), coefficient, qubits)
+
+    def _reach(self, terms: Sequence[Term]) -> float:
+        """Noise matters least where 1/κ is the deviation of C. Twice that costs little, and steadies the norm."""
+        return 2 * self.spread * math.sqrt(self.coherence)
+
+    def _links(self, terms: list[Term], reference: Labels) -> Iterator[Link]:
+        """A link takes, again and again, the labels that complete the most terms."""
+        left = [(term, frozenset(term[1])) for term in sorted(terms, key=lambda term: sorted(term[1]))]
+        while left:
+            labels, members = set(reference), list[Term]()
+            while True:
+                lacking = [own - labels for _, own in left]
+                members += [term for (term, _), more in zip(left, lacking, strict=True) if not more]
+                left = list(itertools.compress(left, lacking))
+                gains = collections.Counter(more for more in lacking if 0 < len(more) <= LINK_QUBITS - len(labels))
+                if not gains:
+                    break
+                labels |= max(gains, key=lambda more: gains[more] / len(more))
+            yield labels, members
 
     def _link(self, new: int, old: int, labels: Labels, members: list[Term], symmetric: bool) -> None:
         after, before, *bits = np.indices((2,) * (2 + len(labels)))
@@ -65,9 +94,10 @@ class Turn:
         self._parts.append(((after == before) & (taken == 0), (after > before) * taken * coefficient))
         self._parts += [(np.array([[1.0, 1.0], [1.0, -1.0]]), np.zeros(1))] * len(qubits)
 
-    def cost_deviation(self, growth: float, mean: float) -> float:
-        """Of C, in a state whose squared norm the turn multiplied by ``growth``. That is 1 + κ²<C²>, shrunk."""
-        return math.sqrt(max(0.0, growth / _SHRINK**2 - 1 - (self.kappa * mean) ** 2)) / self.kappa
+    def cost_deviation(self, growth: float, offset: float) -> float:
+        """Of C, in a state whose squared norm the turn multiplied by ``growth``, with <C> - mean = ``offset``."""
+        return math.sqrt(max(0.0, growth / self.shrink**2 - 1 - (self.kappa * offset) ** 2)) / self.kappa
 
-    def arrays(self, sign: int) -> list[np.ndarray]:
-        return [plain + sign * 1j * self.kappa * cost for plain, cost in self._parts]
+    def arrays(self, sign: int, mean: float = 0.0) -> list[np.ndarray]:
+        start = (self.shrink * self._unset, self.shrink * mean * (self._unset - 1))
+        return [plain + sign * 1j * self.kappa * cost for plain, cost in (start, *self._parts)]

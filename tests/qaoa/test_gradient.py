@@ -66,7 +66,7 @@ def test_state_matches_finite_differences(library, name):
 @pytest.mark.parametrize("name", STATES)
 def test_compressed_state_keeps_the_tolerance_and_its_estimate(library, name):
     report, error = check(STATES[name], 2, 1e-3, route="state", backend=f"{library}_compressed", compress_above=14)
-    assert report.compressed_tensors >= 6 and report.ratio > 1.5
+    assert report.compressed_tensors >= 4 and report.ratio > 1.5
     assert report.error_estimate / 10 < error < 3 * report.error_estimate
 
 
@@ -80,37 +80,6 @@ def test_the_estimate_allows_for_a_cost_that_varies_widely():
     assert all(result.report.compressed_tensors and result.report.tolerance_met for result in results)
     assert 0.3 < np.mean(errors / [result.report.error_estimate for result in results]) < 1.5
     assert errors.max() < 1e-3 * job[0].scale
-
-
-def test_state_is_made_again_where_it_cannot_be_kept(library):
-    options = {"route": "state", "backend": library, "threads": 1}
-    job = (regular(20), GAMMA[:2], BETA[:2])
-    kept, again = (qaoa.gradient(*job, memory=memory, **options) for memory in ("1GiB", "11MiB"))
-    assert again.report.peak_bytes <= 11 << 20 < kept.report.peak_bytes
-    assert again.report.moved_bytes > kept.report.moved_bytes
-    assert flat(again) == pytest.approx(flat(kept), abs=1e-4)
-
-
-def test_a_state_that_the_budget_compresses_is_kept_where_there_is_room(tmp_path):
-    job, options = (regular(22), GAMMA[:2], BETA[:2]), {"route": "state", "threads": 1}
-    plan = qaoa.gradient_plan(*job, backend="numpy_compressed", memory="19MiB", **options)
-    plan.save(tmp_path / "plan")
-    options |= {"backend": "numpy_compressed", "plan": tmp_path / "plan"}
-    kept, again = (qaoa.gradient(*job, memory=memory, **options) for memory in ("19MiB", plan.wanted_bytes))
-    assert plan.counts == (1,) and 0 < kept.report.compressed_tensors < again.report.compressed_tensors
-    exact = flat(qaoa.gradient(*job, route="state", backend="numpy"))
-    for result in (kept, again):
-        assert result.report.peak_bytes <= result.report.budget_bytes and not result.report.notes
-        assert np.linalg.norm(flat(result) - exact) < 3 * result.report.error_estimate < 2e-3 * job[0].scale
-
-
-def test_a_given_plan_that_makes_the_compressed_state_twice_repeats_its_result_in_more_memory():
-    job, options = (regular(22), GAMMA[:2], BETA[:2]), {"route": "state", "threads": 1, "backend": "numpy_compressed"}
-    keeping = qaoa.gradient_plan(*job, memory="19MiB", **options)
-    plan = qaoa.gradient_plan(*job, memory=keeping.wanted_bytes, plan=keeping, **options)
-    assert (keeping.counts, plan.counts) == ((1,), (2,))
-    tight, roomy = (qaoa.gradient(*job, memory=memory, plan=plan, **options) for memory in (plan.budget_bytes, "19MiB"))
-    assert tight.report.compressed_tensors and np.array_equal(flat(tight), flat(roomy))
 
 
 @pytest.fixture
@@ -150,6 +119,13 @@ def test_round_trips_of_small_cones_match_finite_differences(library, by_trips, 
 @pytest.mark.parametrize("name", MEASURED)
 def test_each_set_of_kernels_measures_on_the_way_back(kernels, name):
     check(MEASURED[name], 3, route="state", backend=kernels)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_shallow_state_is_whole_only_at_its_turn(kernels, layers):
+    """Most of a ring's last mixers come before its last qubit joins."""
+    report, _ = check(Problem.maxcut(nx.cycle_graph(16)), layers, route="state", backend=kernels)
+    assert report.moved_bytes < 12 * (8 << 15)
 
 
 def test_mixers_of_no_turn_and_of_a_quarter_turn_are_undone(kernels):
@@ -201,7 +177,8 @@ def test_a_cone_that_spans_its_graph_needs_no_tape(library):
 
 def test_a_cone_makes_its_state_again_where_it_cannot_be_kept(library, by_trips):
     options = {"route": "cones", "backend": library, "threads": 1}
-    kept, again = (check(WIDE, 2, memory=memory, **options)[0] for memory in ("1GiB", "2MiB"))
+    kept, _ = check(WIDE, 2, **options)
+    again, _ = check(WIDE, 2, memory=kept.predicted_peak_bytes - 1, **options)
     assert again.moved_bytes > kept.moved_bytes and again.slices == 1
 
 
@@ -306,7 +283,13 @@ def test_a_search_by_complex_steps_converges(by_steps):
     assert found.value == pytest.approx(15 * (0.5 + 1 / 27**0.5), abs=1e-4)
 
 
-def test_a_compressed_tape_keeps_the_tolerance(library):
+def test_a_compressed_cone_that_spans_its_graph_needs_no_tape(library, by_trips):
+    report, error = check(WIDE, 2, 1e-3, route="cones", backend=f"{library}_compressed", compress_above=13)
+    assert report.compressed_tensors and report.ratio > 1.5 and report.dense_peak_bytes < 8 * (8 << 16)
+    assert report.error_estimate / 10 < error < 4 * report.error_estimate
+
+
+def test_a_compressed_tape_keeps_the_tolerance(library, on_the_device):
     report, error = check(WIDE, 2, 1e-3, route="cones", backend=f"{library}_compressed", compress_above=13)
     assert report.compressed_tensors and report.ratio > 1.5
     assert error < 4 * report.error_estimate

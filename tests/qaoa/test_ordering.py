@@ -1,0 +1,29 @@
+import dataclasses
+
+import networkx as nx
+import pytest
+
+from qtensor_compress import qaoa
+from qtensor_compress.planning import orders
+from qtensor_compress.qaoa.ordering import stretches
+from tests.qaoa.reference import regular
+
+
+@pytest.mark.parametrize("graph", [nx.path_graph(9), nx.star_graph(5), nx.random_regular_graph(3, 20, seed=2)], ids=str)
+def test_every_mixer_comes_once_and_after_all_that_it_needs(graph):
+    done = set()
+    for qubit, mixers in stretches([*graph.edges], [3] * len(graph)):
+        done.add((-1, qubit))
+        for layer, mixed in mixers:
+            assert (layer, mixed) not in done and {(layer - 1, other) for other in (mixed, *graph[mixed])} <= done
+            done.add((layer, mixed))
+    assert len(done) == 4 * len(graph)
+
+
+def test_a_state_that_grows_late_takes_less_arithmetic_than_one_made_layer_by_layer():
+    def arithmetic(contraction):
+        return sum(len(step.operations) << step.result.bits for step in contraction.schedule.steps)
+
+    (late,) = qaoa.plan(regular(30), *qaoa.fixed_angles(4), route="state", machine="h100").contractions
+    layered = dataclasses.replace(late, path=orders.in_time_order(late.network))
+    assert arithmetic(late) < 0.7 * arithmetic(layered)

@@ -1,0 +1,83 @@
+"""Gradients by the whole state: their noise, their memory, and the plans of earlier releases."""
+
+import re
+import shutil
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from qtensor_compress import Plan, qaoa
+from qtensor_compress.qaoa import Problem, adjoint
+from tests.qaoa.reference import finite_differences, regular, with_fields
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ANGLES = ((0.4, 0.7), (0.5, -0.3))
+
+
+def flat(result):
+    return np.array([result.value, *result.d_gamma, *result.d_beta])
+
+
+@pytest.mark.parametrize("problem", [regular(14), with_fields(13)], ids=["symmetric", "fields"])
+def test_much_noise_leaves_no_bias(kernels, monkeypatch, problem):
+    """With the dither left in, or the noise miscounted, the mean is off by many times its own error."""
+    monkeypatch.setattr(adjoint, "affordable_noise", lambda *_: 0.3)
+    job = (problem, *map(tuple, qaoa.fixed_angles(2)))
+    options = {"route": "state", "backend": f"{kernels}_compressed", "compress_above": 9, "tolerance": 0.5}
+    results = [qaoa.gradient(*job, seed=seed, **options) for seed in range(10)]
+    assert all(result.report.ratio > 7 for result in results)
+    errors = np.array([*map(flat, results)]) - finite_differences(*job)
+    assert np.all(abs(errors.mean(axis=0)) < 4.5 * errors.std(axis=0, ddof=1) / len(errors) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("gamma", "tolerance", "compress_above"),
+    [((0.0, 0.0), 1e-2, 9), ((0.4, 0.7), 2e-5, 9), ((0.4, 0.7), 1e-2, 3)],
+    ids=["constant blocks", "wide blocks", "tensors of less than a tile"],
+)
+def test_every_kind_of_block_has_its_dither_subtracted(kernels, gamma, tolerance, compress_above):
+    job, options = (regular(14), gamma, ANGLES[1]), {"tolerance": tolerance, "compress_above": compress_above}
+    result = qaoa.gradient(*job, route="state", backend=f"{kernels}_compressed", **options)
+    assert result.report.compressed_tensors and result.report.tolerance_met
+    assert np.linalg.norm(flat(result) - finite_differences(*job)) < 3 * result.report.error_estimate + 1e-5
+
+
+def test_a_gradient_runs_in_the_least_memory_of_its_energy(library):
+    job = (regular(24), *qaoa.fixed_angles(6))
+    options = {"route": "state", "backend": f"{library}_compressed", "threads": 2}
+    with pytest.raises(MemoryError) as refusal:
+        qaoa.plan(*job, memory="2MiB", **options)
+    least = int(re.search(r"(\d+) bytes", str(refusal.value))[1])
+    result = qaoa.gradient(*job, memory=least, **options)
+    assert result.report.peak_bytes <= least < (8 << 23) / 3 and not result.report.notes
+    exact = qaoa.gradient(*job, route="state", backend=library)
+    assert np.linalg.norm(flat(result) - flat(exact)) < 3 * result.report.error_estimate < 1.5e-3 * job[0].scale
+
+
+@pytest.mark.parametrize("compress_above", [None, 15])
+def test_a_state_that_is_made_again_gives_the_bits_of_one_that_is_kept(library, compress_above):
+    job = (regular(20), *ANGLES)
+    options = {"route": "state", "backend": library + "_compressed" * bool(compress_above), "threads": 1}
+    options["plan"] = plan = qaoa.gradient_plan(*job, compress_above=compress_above, **options)
+    kept, again = (qaoa.gradient(*job, memory=memory, **options) for memory in ("1GiB", plan.wanted_bytes - 1))
+    assert plan.counts == (1,) and bool(again.report.compressed_tensors) == bool(compress_above)
+    assert again.report.moved_bytes > kept.report.moved_bytes and again.report.peak_bytes < kept.report.peak_bytes
+    assert np.array_equal(flat(again), flat(kept))
+
+
+@pytest.mark.parametrize("stored", ["plan", "checkpoint"])
+def test_an_open_trip_runs_as_it_was_saved(tmp_path, stored):
+    """The checkpoint has one sign of the two."""
+    job = (Problem.maxcut(nx.circulant_graph(14, [1, 4])), *ANGLES)
+    options = {"route": "state", "backend": "numpy_compressed", "compress_above": 10, "threads": 1, "memory": 831741}
+    if stored == "plan":
+        options["plan"] = Plan.load(FIXTURES / "open_trip_plan.json")
+    else:
+        options["checkpoint"] = shutil.copytree(FIXTURES / "open_trip_checkpoint", tmp_path / "parts")
+    result = qaoa.gradient(*job, **options)
+    assert (result.report.compressed_tensors, result.report.resumed_parts) == (6, stored == "checkpoint")
+    assert np.linalg.norm(flat(result) - finite_differences(*job)) < 3 * result.report.error_estimate
+    # Other roundings would move it by 1e-3.
+    assert flat(result) == pytest.approx([13.087760, 6.003287, 1.176173, -14.250223, 12.663185], abs=1e-4)
