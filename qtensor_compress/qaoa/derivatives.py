@@ -23,6 +23,9 @@ from .cones import Cones
 from .expectation import _jobs as energy_jobs
 from .problem import Problem, as_problem, typical_weight
 
+#: Beside a round trip, tapes take about this many times their prediction, as they wait on memory and it does not.
+_TAPE_SLACK = 1.4
+
 
 @dataclasses.dataclass(frozen=True)
 class Gradient(Result):
@@ -51,7 +54,7 @@ def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
     """The planner weighs light cones by their forward sweep. Wide ones can lose to the state once tapes are counted."""
     if len(jobs) > 1 and (cones := plan_only(jobs, options)).route == "cones":
         assert isinstance(jobs[0], ConeGradientJob)
-        seconds = _cones_seconds(cones, jobs[0].cones)
+        seconds = _TAPE_SLACK * _cones_seconds(cones, jobs[0].cones)
         limits = Limits(cones.machine, cones.budget_bytes)
         if jobs[1].rough_seconds(limits, options.tolerance) < 2 * seconds:
             with contextlib.suppress(Refusal):
