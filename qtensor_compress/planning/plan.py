@@ -14,6 +14,7 @@ from ..storage.paging import LEAST_SEGMENT_BITS
 from . import display
 from .choice import run_seconds, spill_bytes
 from .contraction import Contraction
+from .legs import share_with_both_signs
 from .machine import Machine
 from .network import Network
 from .tree import check_path
@@ -41,7 +42,11 @@ class Plan:
     @functools.cached_property
     def costs(self) -> tuple[float, ...]:
         """Predicted seconds of each contraction, with all its slices."""
-        return tuple(run_seconds(c, c.forecast, self.room_bytes) for c in self.contractions)
+        both_signs = self.route == "adjoint" and self.counts == (1,)
+        return tuple(
+            run_seconds(c, c.forecast, self.room_bytes) * (share_with_both_signs(c) if both_signs else 1)
+            for c in self.contractions
+        )
 
     @property
     def predicted_seconds(self) -> float:

@@ -15,6 +15,7 @@ from ..execution.tally import Tally
 from ..execution.work import Place
 from ..planning.choice import Limits, Refusal, choose
 from ..planning.contraction import Contraction
+from ..planning.legs import share_with_both_signs
 from . import sweeps
 from .cones import ERROR_PER_TOLERANCE, Cone
 from .readings import SIGNS, Readings, affordable_noise
@@ -42,9 +43,13 @@ class ConeTrip:
     peak_bytes: int
 
     @property
+    def _device_seconds(self) -> float:
+        trips = share_with_both_signs(self.contraction) if self.runs == 1 else self.runs
+        return trips * sum(self.contraction.forecast.step_seconds)
+
+    @property
     def seconds(self) -> float:
-        on_device = sweeps.both_seconds(self.contraction, self.runs)
-        return _TRIP_SECONDS + _INPUT_SECONDS * len(self.contraction.network.inputs) + on_device
+        return _TRIP_SECONDS + _INPUT_SECONDS * len(self.contraction.network.inputs) + self._device_seconds
 
     def run(
         self,
@@ -58,7 +63,7 @@ class ConeTrip:
         """The expectation, its derivatives by γ / ``weight``, and those by β. ``advance`` is told shares of 1."""
         trip = self.trip if cone == self.cone else _round_trip(cone)
         inputs, rows, tally = Inputs(trip.arrays(*angles)), [], Tally()
-        whole = self.runs * sweeps.seconds(self.contraction, 1)
+        whole = self._device_seconds
         for run in range(self.runs):
             with Engine(place.open(), self.contraction, self.budget_bytes, 0) as engine:
                 signs = SIGNS[run :: self.runs]

@@ -15,7 +15,7 @@ from ..planning.choice import Limits, Refusal
 from ..planning.plan import Plan
 from ..planning.tape import Tape
 from ..report import Report, Result
-from . import cone_ways, sweeps
+from . import cone_ways
 from .adjoint import AdjointJob
 from .angles import check_angles
 from .cone_gradient import ConeGradientJob
@@ -59,7 +59,7 @@ def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
         if jobs[1].rough_seconds(limits, options.tolerance) < 2 * seconds:
             with contextlib.suppress(Refusal):
                 state = plan_only(jobs[1:], options)
-                return state if sweeps.both_seconds(state.contractions[0], state.counts[0]) < seconds else None
+                return state if state.predicted_seconds < seconds else None
     return None
 
 

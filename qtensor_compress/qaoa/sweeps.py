@@ -15,8 +15,9 @@ from ..execution.small import HostRun
 from ..planning.choice import LOSSY_MARGIN, Demand
 from ..planning.contraction import Contraction
 from ..planning.forecast import held_bytes
+from ..planning.legs import legs
 from ..planning.machine import Machine
-from ..planning.steps import Apply, Undo
+from ..planning.steps import Undo
 from ..storage.store import Tensor
 from .readings import COLUMNS, COST, MIXER, NOISE, SIGNS
 from .round_trip import RoundTrip
@@ -32,34 +33,10 @@ def demand(trip: RoundTrip, machine: Machine, noise: float) -> Demand:
 
 def bytes_to_keep(contraction: Contraction, room_bytes: int) -> int | None:
     """What it adds to the peak to keep ψ for the second sign, or ``None`` if there is no room for that."""
-    final = contraction.schedule.steps[_legs(contraction)[0]][-1].result
+    final = contraction.schedule.steps[legs(contraction)[0]][-1].result
     more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
     margin = LOSSY_MARGIN if contraction.lossy else 1
     return more if margin * (contraction.forecast.peak_bytes + more) <= room_bytes else None
-
-
-def _legs(contraction: Contraction) -> tuple[slice, slice, slice]:
-    """The steps of the way out, of the turn, and of the way back."""
-    codes, network = contraction.program.codes, contraction.network
-    links = range(*network.stops[:2])
-    turn = next(
-        number
-        for number, code in enumerate(codes)
-        if any(node in links for op in code.step.operations if isinstance(op, Apply) for node in op.nodes)
-    )
-    back = next(number for number, code in enumerate(codes) if code.stages)
-    return slice(0, turn), slice(turn, back), slice(back, len(codes))
-
-
-def seconds(contraction: Contraction, signs: int) -> float:
-    """Predicted for one way out, and a turn and a way back for each sign."""
-    each, outward = contraction.forecast.step_seconds, _legs(contraction)[0]
-    return sum(each[outward]) + signs * sum(each[outward.stop :])
-
-
-def both_seconds(contraction: Contraction, runs: int) -> float:
-    """Predicted for both signs, in one run that keeps ψ or in two."""
-    return runs * seconds(contraction, len(SIGNS) // runs)
 
 
 def _kept(noise: Sequence[Noise]) -> float:
@@ -112,20 +89,15 @@ def read(
     angles: tuple[np.ndarray, np.ndarray],
     signs: Sequence[int],
     seed: int,
-    advance: Callable[[float], None] | None,
+    advance: Callable[[float], None],
 ) -> np.ndarray:
-    """The rows of the given signs, which share one ψ. ``advance`` is told one round trip's seconds in all."""
+    """The rows of the given signs, which share one ψ. ``advance`` is told predicted seconds as they pass."""
     contraction = engine.contraction
-    steps, (outward, turn, back) = contraction.schedule.steps, _legs(contraction)
-    share = seconds(contraction, 1) / seconds(contraction, len(signs))
-
-    def progress(done_seconds: float) -> None:
-        if advance:
-            advance(share * done_seconds)
+    steps, (outward, turn, back) = contraction.schedule.steps, legs(contraction)
 
     def follow(host: HostRun, leg: slice, tensor: Tensor, own_seed: int, borrowed: bool = False) -> Tensor:
         trace, given = engine.tally.trace, {steps[leg.start - 1].result.number: tensor}
-        tensor = engine.contract(host, own_seed, progress, leg, given, [tensor] * borrowed)
+        tensor = engine.contract(host, own_seed, advance, leg, given, [tensor] * borrowed)
         engine.tally.trace = trace + engine.tally.trace
         return tensor
 
@@ -133,7 +105,7 @@ def read(
     # Only the turn's tables depend on the sign.
     common = HostRun(contraction, inputs, trip.sources[1], {})
     undo_tables.fill(common.tables, contraction.program, trip.coefficients, trip.stage_angles(*angles))
-    final = engine.contract(common, seed, progress, outward)
+    final = engine.contract(common, seed, advance, outward)
     outward_noise, rows = engine.noise, []
     at_final = _row(final, outward_noise, _cost(engine, final, outward, trip.observable, outward_noise))
     inputs = Inputs(trip.centred(inputs.arrays, at_final[COST])) if trip.closed else inputs

@@ -81,3 +81,14 @@ def test_an_open_trip_runs_as_it_was_saved(tmp_path, stored):
     assert np.linalg.norm(flat(result) - finite_differences(*job)) < 3 * result.report.error_estimate
     # Other roundings would move it by 1e-3.
     assert flat(result) == pytest.approx([13.087760, 6.003287, 1.176173, -14.250223, 12.663185], abs=1e-4)
+
+
+def test_a_plan_that_keeps_the_state_counts_both_ways_back():
+    job, fractions = (regular(20), *qaoa.fixed_angles(4)), []
+    kept = qaoa.gradient_plan(*job, route="state", threads=1)
+    again = qaoa.gradient_plan(*job, route="state", threads=1, plan=kept, memory=kept.wanted_bytes - 1)
+    assert (kept.counts, again.counts) == ((1,), (2,))
+    assert 0.7 < kept.predicted_seconds / again.predicted_seconds < 0.9
+    qaoa.gradient(*job, threads=1, plan=kept, progress=fractions.append)
+    assert fractions == sorted(fractions) and fractions[-1] == pytest.approx(1)
+    assert max(np.diff(fractions)) < 0.3 and sum(fraction > 0.99 for fraction in fractions) < len(fractions) / 3
