@@ -1,7 +1,6 @@
 """Energies for many sets of angles."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..report import Result
 from .angles import check_angles
-from .expectation import energy
+from .expectation import energy_jobs, solve_energy
 from .problem import as_problem
 from .series import Series
 
@@ -51,7 +50,8 @@ def energies(graph: Any, gammas: ArrayLike, betas: ArrayLike, *, route: str = "a
     shape = gammas.shape[:-1]
     values, errors, terms = np.empty(shape), np.empty(shape), np.empty((*shape, len(problem.terms)))
     for at in np.ndindex(shape):
-        result = energy(problem, gammas[at], betas[at], route=route, **series.next_options(math.prod(shape)))
+        jobs = energy_jobs(problem, gammas[at], betas[at], route, values.size)
+        result = solve_energy(problem, jobs, series.next_options(values.size))
         series.add(result.report)
         values[at], terms[at], errors[at] = result.value, result.terms, result.report.error_estimate
     return Energies(values, series.report, terms, errors)

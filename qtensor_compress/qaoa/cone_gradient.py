@@ -88,8 +88,8 @@ class _Reversal(Work):
 class ConeGradientJob(ConesJob):
     """Its result is the energy less its constant, then the derivatives by γ / ``weight``, then those by β."""
 
-    def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, weight: float) -> None:
-        super().__init__(problem, gamma, beta)
+    def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, uses: int, weight: float) -> None:
+        super().__init__(problem, gamma, beta, uses)
         self.weight = weight
         #: Those of the last run.
         self.plan: Plan | None = None

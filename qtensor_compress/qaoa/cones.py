@@ -152,19 +152,19 @@ class ConesJob(Job):
 
     route = "cones"
 
-    def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray) -> None:
+    def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, uses: int) -> None:
+        """The time to plan so many cones counts against this route, shared among the plan's ``uses``."""
         self.problem, self.angles, self.cones = problem, (gamma, beta), cones_of(problem, len(gamma))
-        self.structure, self.finish = (self.route, problem, len(gamma)), results.dense
+        self.uses, self.structure, self.finish = uses, (self.route, problem, len(gamma), uses), results.dense
 
     def probe(self, limits: Limits, tolerance: float) -> Demand | None:
         return Demand(self.cones.busiest, ERROR_PER_TOLERANCE * tolerance) if self.problem.terms else None
 
     def rough_seconds(self, limits: Limits, tolerance: float) -> float:
-        busiest = self.probe(limits, tolerance)
-        each = (
-            rough_seconds(busiest, limits.machine) + _PLANNING_SECONDS * len(busiest.network.inputs) if busiest else 0
-        )
-        return each * len(self.problem.terms)
+        if not (busiest := self.probe(limits, tolerance)):
+            return 0.0
+        planning = _PLANNING_SECONDS * len(busiest.network.inputs) / self.uses
+        return (rough_seconds(busiest, limits.machine) + planning) * len(self.problem.terms)
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         networks, tasks, _ = self.cones.merged

@@ -19,8 +19,8 @@ from . import cone_ways
 from .adjoint import AdjointJob
 from .angles import check_angles
 from .cone_gradient import ConeGradientJob
-from .cones import Cones
-from .expectation import _jobs as energy_jobs
+from .cones import Cones, ConesJob
+from .expectation import energy_jobs
 from .problem import Problem, as_problem, typical_weight
 
 #: Beside a round trip, tapes take about this many times their prediction, as they wait on memory and it does not.
@@ -35,12 +35,16 @@ class Gradient(Result):
     d_beta: np.ndarray
 
 
-def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> list[Job]:
+def gradient_jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str, uses: int = 1) -> list[Job]:
     angles, weight = check_angles(gamma, beta), typical_weight(problem)
     if not len(angles[0]):
         raise ValueError("A gradient needs at least one layer of angles.")
-    kinds = {"cones": ConeGradientJob, "state": AdjointJob}
-    return [kinds[job.route](problem, *angles, weight) for job in energy_jobs(problem, *angles, route)]
+    return [
+        ConeGradientJob(problem, *angles, job.uses, weight)
+        if isinstance(job, ConesJob)
+        else AdjointJob(problem, *angles, weight)
+        for job in energy_jobs(problem, *angles, route, uses)
+    ]
 
 
 def _cones_seconds(plan: Plan, cones: Cones) -> float:
@@ -70,11 +74,15 @@ def gradient(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "aut
     (value, d_gamma / w, d_beta), where w is the root mean square of the weights.
     """
     problem, checked = as_problem(graph), Options.of(**options)
-    jobs = _jobs(problem, gamma, beta, route)
-    layers = len(np.atleast_1d(gamma))
+    return solve_gradient(problem, gradient_jobs(problem, gamma, beta, route), checked)
+
+
+def solve_gradient(problem: Problem, jobs: list[Job], options: Options) -> Gradient:
+    assert isinstance(jobs[0], ConeGradientJob | AdjointJob)
+    layers = len(jobs[0].angles[0])
     if not problem.terms:
         return Gradient(problem.constant, Report(route="cones"), np.zeros(layers), np.zeros(layers))
-    result = solve(jobs, dataclasses.replace(checked, plan=checked.plan or _state_instead(jobs, checked)))
+    result = solve(jobs, dataclasses.replace(options, plan=options.plan or _state_instead(jobs, options)))
     if result.report.route == "cones":
         _count_ways(result.report, next(job for job in jobs if isinstance(job, ConeGradientJob)))
     value, by_gamma, by_beta = np.split(result.value, [1, 1 + layers])
@@ -102,5 +110,5 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
 
 def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
     """What ``gradient`` would do, for any angles of this depth. By light cones it is the plan of the energy."""
-    jobs, checked = _jobs(as_problem(graph), gamma, beta, route), Options.of(**options)
+    jobs, checked = gradient_jobs(as_problem(graph), gamma, beta, route), Options.of(**options)
     return (checked.plan is None and _state_instead(jobs, checked)) or plan_only(jobs, checked)

@@ -1,6 +1,8 @@
 """The expected cost of a QAOA state."""
 
 import dataclasses
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,8 @@ class Energy(Result):
     terms: np.ndarray
 
 
-def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> list[Job]:
+def energy_jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str, uses: int = 1) -> list[Job]:
+    """One for each route that is open. ``uses`` is about how many sets of angles their plan will serve."""
     if route not in _ROUTES:
         raise ValueError(f"route must be one of {', '.join(_ROUTES)}, not {route!r}.")
     angles = check_angles(gamma, beta)
@@ -36,8 +39,17 @@ def _jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str) -> li
         angles = (np.zeros(1), np.zeros(1))  # depth 0 is one layer that does nothing
     if route == "state" and qubits > _MOST_STATE_QUBITS:
         raise MemoryError(f"The whole state of {qubits} qubits has 2^{qubits} amplitudes. Use light cones.")
-    jobs: list[Job] = [ConesJob(problem, *angles)] if route != "state" or not qubits else []
-    return [*jobs, StateJob(problem, *angles)] if route != "cones" and 0 < qubits <= _MOST_STATE_QUBITS else jobs
+    if route == "cones" or not 0 < qubits <= _MOST_STATE_QUBITS:
+        return [ConesJob(problem, *angles, 1)]
+    state = StateJob(problem, *angles)
+    # Batches of about one size share a cached plan.
+    return [state] if route == "state" else [ConesJob(problem, *angles, 4 ** int(math.log(uses, 4))), state]
+
+
+def solve_energy(problem: Problem, jobs: list[Job], options: Options) -> Energy:
+    result = solve(jobs, options)
+    terms = np.array([coefficient for coefficient, _ in problem.terms]) * result.value
+    return Energy(problem.constant + float(terms.sum()), result.report, terms + problem.term_constants)
 
 
 def energy(
@@ -49,16 +61,10 @@ def energy(
     ``state``. The tolerance is relative to the sum of |weights|.
     """
     problem, checked = as_problem(graph), Options.of(**options)
-    jobs = _jobs(problem, gamma, beta, route)
-
-    def run(settings: Options) -> Energy:
-        result = solve(jobs, settings)
-        terms = np.array([coefficient for coefficient, _ in problem.terms]) * result.value
-        return Energy(problem.constant + float(terms.sum()), result.report, terms + problem.term_constants)
-
+    run = functools.partial(solve_energy, problem, energy_jobs(problem, gamma, beta, route))
     return run(checked) if wait else in_background(run, checked)
 
 
 def plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
     """What ``energy`` would do, with nothing allocated. It serves any angles of the same depth, as ``plan=``."""
-    return plan_only(_jobs(as_problem(graph), gamma, beta, route), Options.of(**options))
+    return plan_only(energy_jobs(as_problem(graph), gamma, beta, route), Options.of(**options))

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..report import Result
 from .angles import Angles, check_angles, fixed_angles
-from .derivatives import gradient
-from .expectation import energy
+from .derivatives import gradient_jobs, solve_gradient
+from .expectation import energy_jobs, solve_energy
 from .history import Evaluation, History
 from .problem import Problem, as_problem, typical_weight
 from .series import Series
@@ -27,7 +27,7 @@ METHODS = {
     "Nelder-Mead": False,
     "Powell": False,
 }
-_DEEPEST_FIXED = 11
+_DEEPEST_FIXED, _USUAL_EVALUATIONS = 11, 16
 _FIRST_STEP = 0.25  # radians; a whole radian would leave the valley of the start
 _EXACT_ACCURACY = 1e-6  # of float32 arithmetic, relative to the scale
 
@@ -121,9 +121,9 @@ def optimize(
         if len(history) == most:
             raise _Enough(False, f"Stopped after {most} evaluations.")
         gammas, betas = np.split(np.concatenate(start) + point * units, 2)
-        result = (gradient if METHODS[method] else energy)(
-            problem, gammas, betas, route=route, **series.next_options(most)
-        )  # type: ignore[operator]
+        jobs, solve = (gradient_jobs, solve_gradient) if METHODS[method] else (energy_jobs, solve_energy)
+        uses = min(most, _USUAL_EVALUATIONS)
+        result: Any = solve(problem, jobs(problem, gammas, betas, route, uses), series.next_options(most))
         series.add(result.report)
         slopes = np.concatenate([result.d_gamma, result.d_beta]) if METHODS[method] else None
         size, error = None if slopes is None else float(np.linalg.norm(slopes)), result.report.error_estimate

@@ -20,6 +20,13 @@ def test_a_grid_of_angles_takes_one_plan(library, route, monkeypatch):
     assert fractions == sorted(fractions) and fractions[-1] == pytest.approx(1)
 
 
+def test_a_large_batch_takes_the_route_that_is_slower_to_plan_and_faster_to_run():
+    problem, angles = reference.regular(20), np.linspace(0.1, 1, 64)[:, None]
+    single, batch = qaoa.energy(problem, [1], [1], threads=1), qaoa.energies(problem, angles, angles, threads=1)
+    assert (single.report.route, batch.report.route) == ("state", "cones")
+    assert batch.value[-1] == pytest.approx(single.value, abs=1e-4)
+
+
 def test_each_compressed_energy_has_its_own_estimate(library):
     problem, gammas, betas = reference.regular(18), [[0.4, 0.7], [0.1, 0.3]], [0.5, 0.3]
     result = qaoa.energies(problem, gammas, betas, route="state", backend=f"{library}_compressed", compress_above=14)
