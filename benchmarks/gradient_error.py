@@ -1,4 +1,4 @@
-"""A compressed gradient's error beside its estimate and its tolerance, on graphs of many kinds."""
+"""A compressed gradient's error beside its estimate and its tolerance, on problems of many kinds."""
 
 import argparse
 import itertools
@@ -27,6 +27,7 @@ def problems():
     made = {name: qaoa.Problem.maxcut(graph) for name, graph in graphs.items()}
     made["spin glass"] = qaoa.Problem.from_terms((rng.normal(), edge) for edge in graphs["clique"].edges)
     terms = [*graphs["3-regular"].edges, *((qubit,) for qubit in range(QUBITS))]
+    made["4 qubits a term"] = qaoa.Problem.from_terms((1, rng.choice(QUBITS, 4, replace=False)) for _ in range(40))
     return made | {"fields": qaoa.Problem.from_terms((rng.normal(), term) for term in terms)}
 
 
@@ -49,7 +50,7 @@ def main():
                 report, error = result.report, np.linalg.norm(vector(result, problem) - exact)
                 assert report.compressed_tensors
                 rows.append((error / report.error_estimate, error / (tolerance * problem.scale), bool(report.notes)))
-        print(f"{name:11} at worst {np.max(rows[-18:], axis=0)[0]:.2f} estimates", flush=True)
+        print(f"{name:15} at worst {np.max(rows[-18:], axis=0)[0]:.2f} estimates", flush=True)
     estimates, tolerances, repeated = np.transpose(rows)
     print(
         f"{len(rows)} runs: off by {estimates.min():.2f} to {estimates.max():.2f} estimates, median "

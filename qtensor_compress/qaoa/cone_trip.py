@@ -43,6 +43,10 @@ class ConeTrip:
     peak_bytes: int
 
     @property
+    def dense_peak_bytes(self) -> int:
+        return self.peak_bytes + self.contraction.dense_peak_bytes - self.contraction.forecast.peak_bytes
+
+    @property
     def _device_seconds(self) -> float:
         trips = share_with_both_signs(self.contraction) if self.runs == 1 else self.runs
         return trips * sum(self.contraction.forecast.step_seconds)

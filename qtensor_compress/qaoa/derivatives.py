@@ -97,7 +97,7 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
         if isinstance(way, Tape):
             counts.append((1 << len(way.sliced), way.peak_bytes, way.dense_peak_bytes))
         elif way:
-            counts.append((1, way.peak_bytes, way.peak_bytes))
+            counts.append((1, way.peak_bytes, way.dense_peak_bytes))
         else:
             peak_bytes = forward.forecast.peak_bytes
             counts.append((forward.slices, min(peak_bytes, report.budget_bytes), peak_bytes))

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from .round_trip import RoundTrip
-from .turn import coherence
 
 SIGNS = (1, -1)
 COST, MIXER, NOISE, COLUMNS = 1, 2, slice(3, 6), 6
@@ -42,11 +41,11 @@ class Readings:
         deviation = max(turn.spread, turn.cost_deviation(self.growth, offset))
         means = (self.mixer**2 + (self.cost / self.weight) ** 2)[:, 2:]
         # Noise is a second population, in which every generator has a mean of zero.
-        variances = self.trip.qubits * turn.coherence + (deviation / self.weight) ** 2 + self.made[:, 2:] * means
+        variances = self.trip.mixer_variance + (deviation / self.weight) ** 2 + self.made[:, 2:] * means
         # That of the way out is the same for both signs, and so escapes the leverage.
         spared = self.per_element[:, :1] * max(0, 1 - (deviation / self.leverage) ** 2) * self.trip.closed
         scatter = self.leverage * math.sqrt(2 * np.sum(variances * (self.per_element[:, 2:] - spared)))
-        size = max(float(np.linalg.norm(self.gradient())), turn.spread)
+        size = max(float(np.hypot.reduce(self.gradient())), turn.spread)
         return math.hypot(scatter, _UNEVEN_BIAS * np.abs(self.even - self.made).max() * size)
 
 
@@ -56,7 +55,7 @@ def affordable_noise(trip: RoundTrip, weight: float, error: float, compress_abov
     elements = 2.0 ** min(bits, bits if compress_above is None else compress_above + 6)
     leverage = (1 + (turn.kappa * turn.spread) ** 2 * turn.coherence) / (2 * turn.kappa)
     phases = sum((coefficient / weight) ** 2 for coefficient, _ in trip.first_cost)
-    variance = (trip.qubits + phases) * coherence(trip.first_cost)
+    variance = trip.mixer_variance + phases * trip.coherence
     # It solves noise * (variance + noise * means) = budget.
     budget, means = (error / leverage) ** 2 * elements / (4 * trip.layers), trip.qubits**2
     return min(_MOST_NOISE, 2 * budget / (variance + math.sqrt(variance**2 + 4 * means * budget)))

@@ -9,7 +9,7 @@ import numpy as np
 from ..planning.network import Labels, Network
 from .problem import Problem
 from .state import State
-from .turn import Turn
+from .turn import Turn, coherence, mixer_variance
 
 
 class RoundTrip:
@@ -29,6 +29,11 @@ class RoundTrip:
         self.first_cost = [(c, tuple(back[state.place[q]] for q in qubits)) for c, qubits in problem.terms]
         spare = itertools.count(2 * shift)
         self.turn = self.turn_kind(self.observable, spare, outward.symmetric)
+        #: Of the problem's cost, which only the whole state's turn multiplies by.
+        self.coherence = coherence(problem.terms) if depths else self.turn.coherence
+        self.mixer_variance = mixer_variance(problem.terms, self.qubits, self.coherence)
+        #: How many stages of the way back measure. A closed trip adds its projections, and their norm.
+        self.stages = layers + 2 * self.closed
         inputs = [*outward.inputs, *self.turn.inputs]
         stops, undone = [len(outward.inputs), len(inputs)], list[int]()
         #: For each input of the way out, the one that undoes it; and for each place, the one that projects it.

@@ -134,7 +134,7 @@ class StateJob(Job):
         bits = len(network.output) - network.symmetric
         # Tensors that are still growing have fewer elements to average over.
         smallest = min(bits, bits - 4 if limits.compress_above is None else limits.compress_above + 3)
-        spread, reach = float(np.linalg.norm(self.coefficients)), float(np.abs(self.coefficients).sum())
+        spread, reach = float(np.hypot.reduce(self.coefficients)), float(np.abs(self.coefficients).sum())
         noise = 0.0
         if reach:
             noise = min(
@@ -160,6 +160,6 @@ class StateJob(Job):
 
     def known_error(self, values: list[Any]) -> float:
         made, even, per_element = values[0][:3]
-        spread, distance = np.linalg.norm(self.coefficients), abs(self.coefficients @ self.result(values))
+        spread, distance = np.hypot.reduce(self.coefficients), abs(self.coefficients @ self.result(values))
         bias = (_BIAS * made + _UNEVEN_BIAS * abs(even - made)) * max(distance, spread)
         return math.hypot(spread * math.sqrt(2 * per_element), bias)

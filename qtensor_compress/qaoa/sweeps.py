@@ -26,8 +26,8 @@ from .turn import Term
 
 def demand(trip: RoundTrip, machine: Machine, noise: float) -> Demand:
     """For a run of each sign, which makes its own ψ. Even rounding has half the noise that an ``error`` stands for."""
-    scratch = parities.scratch_bytes(machine.kind, machine.workers, len(trip.first_cost) + 1)
-    scratch += measuring_bytes(machine.workers, trip.layers + 2) + 512
+    scratch = parities.scratch_bytes(machine.kind, machine.workers, len(trip.observable) + 1)
+    scratch += measuring_bytes(machine.workers, trip.stages) + 512
     return Demand(trip.network, math.sqrt(2 * noise), trip.order, len(SIGNS), keep=True, scratch_bytes=scratch)
 
 
@@ -101,7 +101,7 @@ def read(
         engine.tally.trace = trace + engine.tally.trace
         return tensor
 
-    engine.launcher.prepare_to_measure(trip.layers + 2)
+    engine.launcher.prepare_to_measure(trip.stages)
     # Only the turn's tables depend on the sign.
     common = HostRun(contraction, inputs, trip.sources[1], {})
     undo_tables.fill(common.tables, contraction.program, trip.coefficients, trip.stage_angles(*angles))

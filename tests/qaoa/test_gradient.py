@@ -285,7 +285,8 @@ def test_a_search_by_complex_steps_converges(by_steps):
 
 def test_a_compressed_cone_that_spans_its_graph_needs_no_tape(library, by_trips):
     report, error = check(WIDE, 2, 1e-3, route="cones", backend=f"{library}_compressed", compress_above=13)
-    assert report.compressed_tensors and report.ratio > 1.5 and report.dense_peak_bytes < 8 * (8 << 16)
+    assert report.compressed_tensors and report.ratio > 1.5
+    assert report.predicted_peak_bytes < report.dense_peak_bytes < 8 * (8 << 16)
     assert report.error_estimate / 10 < error < 4 * report.error_estimate
 
 

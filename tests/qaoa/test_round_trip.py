@@ -1,5 +1,6 @@
 """Gradients by the whole state: their noise, their memory, and the plans of earlier releases."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -44,6 +45,18 @@ def test_every_kind_of_block_has_its_dither_subtracted(kernels, gamma, tolerance
     assert np.linalg.norm(flat(result) - finite_differences(*job)) < 3 * result.report.error_estimate + 1e-5
 
 
+@pytest.mark.parametrize(
+    ("terms", "gamma"), [([range(12)], 0.4), ([*itertools.combinations(range(11), 4)], 0.02)], ids=["wide", "many"]
+)
+def test_the_estimate_holds_for_terms_of_high_order(terms, gamma):
+    job = (Problem.from_terms((1.0, tuple(term)) for term in terms), (gamma,), (0.3,))
+    options = {"route": "state", "backend": "numpy_compressed", "compress_above": 8}
+    results, exact = [qaoa.gradient(*job, seed=seed, **options) for seed in range(12)], finite_differences(*job)
+    errors = [np.linalg.norm((flat(r) - exact) / [1, 2, 1]) / r.report.error_estimate for r in results]
+    assert all(result.report.compressed_tensors and not result.report.notes for result in results)
+    assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 1.7
+
+
 def test_a_gradient_runs_in_the_least_memory_of_its_energy(library):
     job = (regular(24), *qaoa.fixed_angles(6))
     options = {"route": "state", "backend": f"{library}_compressed", "threads": 2}
@@ -74,6 +87,7 @@ def test_an_open_trip_runs_as_it_was_saved(tmp_path, stored):
     options = {"route": "state", "backend": "numpy_compressed", "compress_above": 10, "threads": 1, "memory": 831741}
     if stored == "plan":
         options["plan"] = Plan.load(FIXTURES / "open_trip_plan.json")
+        assert qaoa.gradient_plan(*job, **options).extra_bytes <= options["plan"].extra_bytes
     else:
         options["checkpoint"] = shutil.copytree(FIXTURES / "open_trip_checkpoint", tmp_path / "parts")
     result = qaoa.gradient(*job, **options)
