@@ -33,6 +33,7 @@ LARGE = [
     ("wide cones", 3, 60, 4, {"route": "cones"}),
     ("a cone that spans the graph", 25, 26, 2, {"route": "cones"}),
     ("such a cone, sliced", 29, 30, 2, {"route": "cones", "memory": "2GiB"}),
+    ("such a cone, sliced, with no tolerance", 19, 20, 2, {"route": "cones", "memory": "3MiB", "tolerance": 0}),
     ("such a cone, compressed", 25, 26, 2, {"route": "cones", "compress_above": 22}),
     ("deep state", 3, 30, 8, {"route": "state"}),
     ("deep state, compressed", 3, 30, 8, {"route": "state", "compress_above": 26}),

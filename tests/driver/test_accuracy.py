@@ -126,3 +126,16 @@ def test_values_that_leave_the_range_of_float32_are_refused(kernels):
     large = np.ones((2, 1 << 16)) * [[1], [1e-36]]
     with pytest.raises(OverflowError, match="range of float32"):
         qc.contract([large, [0, 1]], ["ij", "i"], "j", backend=kernels)
+
+
+@pytest.mark.parametrize("weight", [1e-170, 1e170])
+def test_weights_whose_squares_leave_float64_scale_the_result(weight):
+    options = {"route": "state", "backend": "numpy_compressed", "compress_above": 9}
+    plain, scaled = (
+        qc.qaoa.energy(
+            qc.qaoa.Problem.from_terms((w, edge) for edge in nx.cycle_graph(14).edges), [0.3 / w], [0.4], **options
+        )
+        for w in (1.0, weight)
+    )
+    assert scaled.report.compressed_tensors and scaled.value / weight == pytest.approx(plain.value, abs=1e-2)
+    assert scaled.report.error_estimate / weight == pytest.approx(plain.report.error_estimate, rel=0.1)

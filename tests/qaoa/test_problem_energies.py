@@ -58,16 +58,3 @@ def test_random_problems_match_qiskit(route, seed):
 
 def test_graph_without_edges_has_no_cut(route):
     assert qaoa.energy(nx.empty_graph(3), [0.4], [0.3], route=route, backend="numpy").value == 0
-
-
-@pytest.mark.parametrize("weight", [1e-170, 1e170])
-def test_weights_whose_squares_leave_float64_scale_the_result(weight):
-    options = {"route": "state", "backend": "numpy_compressed", "compress_above": 9}
-    plain, scaled = (
-        qaoa.energy(
-            qaoa.Problem.from_terms((w, edge) for edge in nx.cycle_graph(14).edges), [0.3 / w], [0.4], **options
-        )
-        for w in (1.0, weight)
-    )
-    assert scaled.report.compressed_tensors and scaled.value / weight == pytest.approx(plain.value, abs=1e-2)
-    assert scaled.report.error_estimate / weight == pytest.approx(plain.report.error_estimate, rel=0.1)
