@@ -209,9 +209,9 @@ class _Chooser:
                 candidate = self._fitted(tree, sliced, above, spill)
                 if candidate and (candidate.lossy or not lossy or self.limits.compress_above is not None):
                     yield candidate
+                    # Where it spills, a lower threshold may spare the growing tensors a trip that no work hides.
                     if not spill:
                         return
-                    break
 
     def _capacity(self, lossy: bool, with_host: bool = False) -> float:
         """The elements that the budget holds."""

@@ -27,3 +27,11 @@ def test_a_state_that_grows_late_takes_less_arithmetic_than_one_made_layer_by_la
     (late,) = qaoa.plan(regular(30), *qaoa.fixed_angles(4), route="state", machine="h100").contractions
     layered = dataclasses.replace(late, path=orders.in_time_order(late.network))
     assert arithmetic(late) < 0.7 * arithmetic(layered)
+
+
+def test_a_state_that_spills_is_compressed_before_it_outgrows_the_card():
+    """Its early passes are too short to hide a copy."""
+    options = {"machine": "h200", "memory": "24GiB", "host_memory": "64GiB", "route": "state"}
+    plan = qaoa.plan(regular(36), *qaoa.fixed_angles(8), **options)
+    dense = [step.result.bits for step in plan.contractions[0].schedule.steps if not step.result.packed]
+    assert plan.predicted_host_bytes and 8 << max(dense) < plan.budget_bytes
