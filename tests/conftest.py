@@ -3,12 +3,19 @@ import shutil
 import pytest
 
 from qtensor_compress import devices
+from qtensor_compress.execution import calibration
 from tests.support.emulator import EmulatedGpu
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (reason := devices.why_no_gpu()):
         pytest.skip(f"no GPU: {reason}")
+
+
+@pytest.fixture(autouse=True)
+def typical_rates(monkeypatch):
+    """Measured rates would make plans depend on this machine's load, and on which tests ran before."""
+    monkeypatch.setattr(calibration, "known_machine", lambda device: (calibration._typical(device), True))
 
 
 @pytest.fixture
