@@ -176,9 +176,11 @@ def test_a_cone_that_spans_its_graph_needs_no_tape(library):
 
 
 def test_a_cone_makes_its_state_again_where_it_cannot_be_kept(library, by_trips):
+    """The cone is narrower than its state, so that the energy's plan is not sliced in either budget."""
+    problem = Problem.maxcut(nx.complete_bipartite_graph(3, 13))
     options = {"route": "cones", "backend": library, "threads": 1}
-    kept, _ = check(WIDE, 2, **options)
-    again, _ = check(WIDE, 2, memory=kept.predicted_peak_bytes - 1, **options)
+    kept, _ = check(problem, 2, **options)
+    again, _ = check(problem, 2, memory=kept.predicted_peak_bytes - 1, **options)
     assert again.moved_bytes > kept.moved_bytes and again.slices == 1
 
 
