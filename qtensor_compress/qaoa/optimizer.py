@@ -151,8 +151,8 @@ def optimize(
         converged, message = bool(found.success), str(found.message)
     except _Enough as enough:
         converged, message = enough.args
-    if series.checked.progress:
-        series.checked.progress(1.0)
+    if series.options.progress:
+        series.options.progress(1.0)
     best = min(history, key=lambda evaluation: evaluation.value * factor)
     return Optimum(best.value, series.report, np.array(best.gamma), np.array(best.beta), history, converged, message)
 

@@ -29,9 +29,6 @@ class RoundTrip:
         self.first_cost = [(c, tuple(back[state.place[q]] for q in qubits)) for c, qubits in problem.terms]
         spare = itertools.count(2 * shift)
         self.turn = self.turn_kind(self.observable, spare, outward.symmetric)
-        #: Of the problem's cost, which only the whole state's turn multiplies by.
-        self.coherence = coherence(problem.terms) if depths else self.turn.coherence
-        self.mixer_variance = mixer_variance(problem.terms, self.qubits, self.coherence)
         #: How many stages of the way back measure. A closed trip adds its projections, and their norm.
         self.stages = layers + 2 * self.closed
         inputs = [*outward.inputs, *self.turn.inputs]
@@ -66,6 +63,15 @@ class RoundTrip:
         self.unit = max(abs(coefficient) for coefficient, _ in problem.terms) or 1.0
         returning = (gates[n].coefficient / self.unit for n in state.sources[undone])
         self.coefficients = np.array([*[0.0] * stops[1], *returning, 1.0])
+
+    @functools.cached_property
+    def coherence(self) -> float:
+        """Of the problem's cost. The turn's own is that of what is observed."""
+        return coherence(self.first_cost)
+
+    @functools.cached_property
+    def mixer_variance(self) -> float:
+        return mixer_variance(self.first_cost, self.qubits, self.coherence)
 
     def _way_back(self) -> Iterator[int]:
         state = self.state

@@ -12,22 +12,22 @@ _LARGEST = ("budget_bytes", "slices")
 
 class Series:
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options = self.checked = Options.of(**options)
+        self.options = Options.of(**options)
         self.runs, self._total = 0, Report()
 
     def next_options(self, expected_runs: int) -> Options:
         """Each run has a checkpoint of its own, and reports its share of the progress."""
-        directory, progress, done = self.checked.checkpoint, self.checked.progress, self.runs
+        directory, progress, done = self.options.checkpoint, self.options.progress, self.runs
         return dataclasses.replace(
-            self._options,
+            self.options,
             checkpoint=None if directory is None else Path(directory) / f"run{done}",
             progress=(lambda fraction: progress((done + fraction) / expected_runs)) if progress else None,
         )
 
     def add(self, report: Report) -> None:
         # The default budget follows the free memory, and a plan is cached for one budget.
-        if self.checked.memory is None and report.budget_bytes:
-            self._options = dataclasses.replace(self._options, memory=report.budget_bytes)
+        if self.options.memory is None and report.budget_bytes:
+            self.options = dataclasses.replace(self.options, memory=report.budget_bytes)
         self._total = _combined(self._total, report) if self.runs else report
         self.runs += 1
 
