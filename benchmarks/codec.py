@@ -17,7 +17,7 @@ class Dimensions(ctypes.Structure):
 
 def peer(path, values, out, bound):
     """Encoding seconds, decoding seconds and ratio."""
-    library, cupy = ctypes.CDLL(path), common.library(True)
+    library, cupy = ctypes.CDLL(path), common.array_module(True)
     stream, size = cupy.empty(values.nbytes, np.uint8), ctypes.c_size_t()
     parts, tail = ctypes.c_size_t(2 * values.size), (ctypes.c_float(bound), 1, Dimensions(), 0, 0, None)
     source, target, packed = (ctypes.c_void_p(array.data.ptr) for array in (values, out, stream))
@@ -29,7 +29,7 @@ def peer(path, values, out, bound):
 
 
 def measure(name, values, gpu, cuszp):
-    xp = common.library(gpu)
+    xp = common.array_module(gpu)
     out = xp.empty_like(values)
     if gpu:
         copy = common.median_seconds(lambda: out.data.copy_from_device_async(values.data, values.nbytes), gpu, REPEATS)
@@ -55,7 +55,7 @@ def main():
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--cuszp", metavar="LIBRARY", help="path of libcuSZp.so")
     arguments = parser.parse_args()
-    xp, bits = common.library(arguments.gpu), 28 if arguments.gpu else 24
+    xp, bits = common.array_module(arguments.gpu), 28 if arguments.gpu else 24
     print(common.describe(arguments.gpu), f"; 2^{bits} elements; rates as multiples of the copy's")
     noise = xp.random.default_rng(0).standard_normal(2 << bits, np.float32).view(np.complex64)
     measure("noise", noise, arguments.gpu, arguments.cuszp)

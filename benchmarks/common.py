@@ -17,7 +17,7 @@ from qtensor_compress.qaoa.cones import Cones
 from qtensor_compress.qaoa.state import State
 
 
-def library(gpu):
+def array_module(gpu):
     if not gpu:
         return np
     import cupy
@@ -36,7 +36,7 @@ def median_seconds(function, gpu, repeats=9):
     times = []
     for _ in range(repeats):
         if gpu:
-            cuda = library(gpu).cuda
+            cuda = array_module(gpu).cuda
             start, stop = cuda.Event(), cuda.Event()
             start.record()
             function()
@@ -58,7 +58,7 @@ def watched_memory(gpu):
     empty_caches(0)
 
     def used():
-        return -library(gpu).cuda.runtime.memGetInfo()[0] if gpu else process.memory_info().rss
+        return -array_module(gpu).cuda.runtime.memGetInfo()[0] if gpu else process.memory_info().rss
 
     def watch():
         while not done.wait(0.02 if gpu else 0.002):

@@ -62,7 +62,7 @@ def reference(case, plan, library, threads):
     dense = case.run(backend=library, threads=threads, plan=plan).value
     if case.scale:
         return dense
-    binary, xp = binarise(*case.run.args), common.library(library == "cupy")
+    binary, xp = binarise(*case.run.args), common.array_module(library == "cupy")
     tree = common.cotengra_tree(binary.network, plan.contractions[0].path)
     return np.reshape(tree.contract([xp.asarray(array, complex) for array in binary.arrays]).tolist(), dense.shape)
 

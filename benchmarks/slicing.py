@@ -43,7 +43,7 @@ def main():
         exact = qc.contract(*network, backend=library)
         budget = exact.report.predicted_peak_bytes // 4
         result = qc.contract(*network, backend=f"{library}_compressed", memory=budget, tolerance=1e-2)
-        report, (theirs, slices, search) = result.report, with_cotengra(network, budget, common.library(gpu))
+        report, (theirs, slices, search) = result.report, with_cotengra(network, budget, common.array_module(gpu))
         ours = report.seconds + report.estimate_seconds
         print(
             f"{name:8} {qubits} qubits, p = {depth}, {budget / 2**20:.0f} MiB: ours {ours:.2f} s with its estimate "

@@ -23,7 +23,7 @@ def jobs(gpu):
     problem, sparse, state_bytes = common.cubic(qubits), common.cubic(60), 4 << qubits
     lossy = {"backend": f"{name}_compressed", "compress_above": qubits - 6}
     batch = common.amplitude_network(common.cubic(qubits - 6), *angles, 6)
-    values = common.library(gpu).asarray(common.state_tensor(qubits - 4))
+    values = common.array_module(gpu).asarray(common.state_tensor(qubits - 4))
 
     def interrupted():
         with contextlib.suppress(KeyboardInterrupt):
@@ -54,7 +54,7 @@ def used_mib(gpu):
     host = psutil.Process().memory_info().rss / 2**20
     if not gpu:
         return host, 0.0
-    cupy = common.library(gpu)
+    cupy = common.array_module(gpu)
     cupy.get_default_memory_pool().free_all_blocks()
     free, total = cupy.cuda.runtime.memGetInfo()
     return host, (total - free) / 2**20
