@@ -12,7 +12,8 @@ import numpy as np
 
 from ..planning.network import Labels
 from .round_trip import RoundTrip
-from .turn import LINK_QUBITS, Link, Term, Turn
+from .turn import LINK_QUBITS, Link, Turn
+from .variances import Term
 
 
 class _OpenTurn(Turn):

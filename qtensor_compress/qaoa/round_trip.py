@@ -9,7 +9,8 @@ import numpy as np
 from ..planning.network import Labels, Network
 from .problem import Problem
 from .state import State
-from .turn import Turn, coherence, mixer_variance
+from .turn import Turn
+from .variances import coherence, mixer_variance
 
 
 class RoundTrip:

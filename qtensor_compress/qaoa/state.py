@@ -27,11 +27,12 @@ from .gates import WIDEST_TERM, Gate, GateList, phase_gate, phase_tensors
 from .ordering import Stretch, stretches
 from .pilot import tail_bits
 from .problem import Problem
+from .variances import coherence
 
 _MOST_NOISE = 0.03
-#: The bias, for each unit of the energy's distance from its mean: shares of the noise that was made, and of the noise
-#: that small amplitudes did not get. They are fitted to exact runs.
-_BIAS, _UNEVEN_BIAS = 0.008, 0.28
+#: The bias, for each unit of the energy's distance from its mean: shares of the noise that was made, times the size of
+#: a layer's steps, and of the noise that small amplitudes did not get. They are fitted to exact runs.
+_COARSE_BIAS, _UNEVEN_BIAS = 0.23, 0.28
 
 
 def _worst_bias(layers: int) -> float:
@@ -161,5 +162,6 @@ class StateJob(Job):
     def known_error(self, values: list[Any]) -> float:
         made, even, per_element = values[0][:3]
         spread, distance = np.hypot.reduce(self.coefficients), abs(self.coefficients @ self.result(values))
-        bias = (_BIAS * made + _UNEVEN_BIAS * abs(even - made)) * max(distance, spread)
-        return math.hypot(spread * math.sqrt(2 * per_element), bias)
+        coarseness = math.sqrt(made / max(1, len(self.angles[0])))
+        bias = (_COARSE_BIAS * coarseness * made + _UNEVEN_BIAS * abs(even - made)) * max(distance, spread)
+        return math.hypot(spread * math.sqrt(2 * per_element * coherence(self.problem.terms)), bias)

@@ -21,7 +21,7 @@ from ..planning.steps import Undo
 from ..storage.store import Tensor
 from .readings import COLUMNS, COST, MIXER, NOISE, SIGNS
 from .round_trip import RoundTrip
-from .turn import Term
+from .variances import Term
 
 
 def demand(trip: RoundTrip, machine: Machine, noise: float) -> Demand:

@@ -27,6 +27,21 @@ def test_error_bars_are_true_and_not_inflated(library):
     assert np.median(scores) > 0.4
 
 
+@pytest.mark.parametrize(
+    ("graph", "angles", "tolerance"),
+    [
+        pytest.param(nx.complete_graph(18), ([0.15], [-0.35]), 1e-4, id="the cost varies widely"),
+        pytest.param(nx.grid_2d_graph(4, 5), ([0.55], [0.39]), 1e-2, id="one layer rounds coarsely"),
+    ],
+)
+def test_the_error_bar_of_a_state_is_true_where(library, graph, angles, tolerance):
+    problem, lossy = qc.qaoa.Problem.maxcut(graph), {"backend": f"{library}_compressed", "compress_above": 14}
+    runs = [qc.qaoa.energy(problem, *angles, route="state", tolerance=tolerance, seed=n, **lossy) for n in range(12)]
+    errors = np.array([run.value for run in runs]) - qaoa_energy(problem, *angles)
+    assert all(run.report.compressed_tensors for run in runs)
+    assert 0.4 < np.sqrt(np.mean(errors**2)) / runs[0].report.error_estimate < 2.2
+
+
 def test_light_cones_report_their_error(library):
     problem, angles = qc.qaoa.Problem.maxcut(nx.random_regular_graph(3, 14, seed=2)), qc.qaoa.fixed_angles(3)
     result = qc.qaoa.energy(problem, *angles, route="cones", backend=f"{library}_compressed", compress_above=6)
