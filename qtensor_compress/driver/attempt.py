@@ -59,7 +59,8 @@ class Attempt:
             if progress:
                 progress(min(1.0, (finished + within) / total))
 
-        work.advance = advance if self.options.executor is None else None
+        if self.options.executor is None:
+            work.advance = advance
         values: dict[int, Any] = {}
         outcomes = run_parts(work, costs, identity=self.identity, stage=f"{self.name}-{stage}", options=self.options)
         for number, outcome, resumed in outcomes:

@@ -58,6 +58,10 @@ class Place(NamedTuple):
         )
 
 
+def _ignore(seconds: float) -> None:
+    pass
+
+
 @dataclasses.dataclass
 class Work:
     plan: Plan
@@ -67,11 +71,11 @@ class Work:
     finish: Finish
     seed: int
     #: Told the predicted seconds of whatever is done. It stays behind when the work is sent to another process.
-    advance: Callable[[float], None] | None = None
+    advance: Callable[[float], None] = _ignore
     only_lossy: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "advance": None}
+        return {**self.__dict__, "advance": _ignore}
 
     def with_only(self, contractions: Mapping[int, Contraction]) -> "Work":
         """A copy that can run the parts of these contractions, given by number, and holds none of the others."""
@@ -102,7 +106,7 @@ class Work:
         room, held = plan.room_bytes + plan.scratch_bytes, plan.extra_bytes - plan.scratch_bytes
         with Engine(self.place.open(), contraction, room, plan.host_bytes, held) as engine:
             for index, host in zip(part.slices, hosts, strict=True):
-                tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance or (lambda _: None))
+                tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance)
                 total = accumulate(total, self.finish(engine, tensor))
                 engine.tally.float32_error = math.hypot(engine.tally.float32_error, rounding.error(tensor))
                 engine.store.destroy(tensor)

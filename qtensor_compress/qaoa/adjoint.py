@@ -41,9 +41,8 @@ class _Sweeps(Work):
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, task = self.plan, self.parts[number].task
         signs, seed = SIGNS[task :: len(self.tasks)], scrambled(self.seed, 0 if self.trip.closed else task)
-        advance = self.advance or (lambda _: None)
         with Engine(self.place.open(), plan.contractions[0], plan.budget_bytes, plan.host_bytes) as engine:
-            readings = sweeps.read(engine, self.trip, self.inputs, self.angles, signs, seed, advance)
+            readings = sweeps.read(engine, self.trip, self.inputs, self.angles, signs, seed, self.advance)
         return {"value": readings, **engine.tally.as_arrays()}
 
 

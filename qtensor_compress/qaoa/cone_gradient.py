@@ -55,7 +55,7 @@ class _Reversal(Work):
 
     def _by_trip(self, part: Part) -> tuple[np.ndarray, Tally]:
         trip, cone = self.trips[part.task]
-        advance, seed = self.advance or (lambda _: None), scrambled(self.seed, part.task)
+        advance, seed = self.advance, scrambled(self.seed, part.task)
         return trip.run(cone, self.angles, self.weight, self.place, seed, lambda share: advance(share * part.seconds))
 
     def _by_tape(self, part: Part) -> tuple[np.ndarray, Tally]:
@@ -71,7 +71,7 @@ class _Reversal(Work):
             for index in (first + rest for first in part.slices for rest in more):
                 own = reverse(tape, leaves, bits_of(index, tape.sliced), engine, scrambled(self.seed, part.task, index))
                 value, adjoints = value + own[0], adjoints + own[1]
-                if self.advance and slices > 1:
+                if slices > 1:
                     self.advance(part.seconds / slices)
         shares = (adjoints * self.slopes[elements]).real
         slopes = np.bincount(self.angle_numbers[elements], shares, 2 * len(self.angles[0]))

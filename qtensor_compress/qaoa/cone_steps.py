@@ -44,8 +44,7 @@ def run(
 ) -> tuple[np.ndarray, Tally]:
     """A part's share of the expectation, then of the derivatives."""
     moved, tally, derivatives = copy.copy(work), Tally(), []
-    if advance := work.advance:
-        moved.advance = lambda seconds: advance(seconds / len(own_rates))
+    moved.advance = lambda seconds: work.advance(seconds / len(own_rates))
     for angle, rate in enumerate(own_rates):
         step = _STEP / (rate or 1)
         moved.inputs = work.inputs.moved(1j * step * slopes * (angle_numbers == angle))
