@@ -181,7 +181,10 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
     job = next((job.for_plan(plan) for job in jobs if job.route == plan.route), None)
     demands = _demands(job, limits, options, options.tolerance, Caution()) if job else []
     if job is None or [(d.network, d.keep) for d in demands] != [(c.network, c.keep) for c in plan.contractions]:
-        raise ValueError("The plan is for another problem, depth or route. It can be reused only with other values.")
+        raise ValueError(
+            "The plan is for another problem, depth or route, or for the same terms in another order. "
+            "It can be reused only with other values."
+        )
     if not options.lossy and plan.compressed_tensors:
         raise ValueError("The plan compresses, but this backend, strategy or tolerance allows no loss.")
     contractions = plan.contractions

@@ -83,7 +83,9 @@ def test_a_state_that_is_made_again_gives_the_bits_of_one_that_is_kept(library, 
 @pytest.mark.parametrize("stored", ["plan", "checkpoint"])
 def test_an_open_trip_runs_as_it_was_saved(tmp_path, stored):
     """The checkpoint has one sign of the two."""
-    job = (Problem.maxcut(nx.circulant_graph(14, [1, 4])), *ANGLES)
+    graph = nx.empty_graph(14)  # circulant_graph orders its edges differently from NetworkX 3.6
+    graph.add_edges_from((n, (n + offset) % 14) for n in range(14) for offset in (-1, -4, 1, 4))
+    job = (Problem.maxcut(graph), *ANGLES)
     options = {"route": "state", "backend": "numpy_compressed", "compress_above": 10, "threads": 1, "memory": 831741}
     if stored == "plan":
         options["plan"] = Plan.load(FIXTURES / "open_trip_plan.json")
