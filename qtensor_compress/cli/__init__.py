@@ -46,9 +46,9 @@ def _describe(error: Exception) -> str:
     if hasattr(error, "format_message"):
         return f"{error.format_message()} (See --help.)"
     if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}."
+        return f"{error.filename}: {str(error.strerror).rstrip('.')}."
     if isinstance(error, MemoryError):
         return str(error) or "Out of memory."
-    if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError):
+    if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError | OverflowError):
         return str(error)
-    return f"Unexpected {type(error).__name__}: {error}. Set {_TRACEBACK_VARIABLE}=1 to see where."
+    return f"Unexpected {type(error).__name__}: {str(error).rstrip('.')}. Set {_TRACEBACK_VARIABLE}=1 to see where."

@@ -35,4 +35,4 @@ def _parse(source: Source) -> nx.MultiGraph:
             # Parallel edges that share an id would overwrite each other, so every edge gets a key of its own.
             return nx.parse_graphml(text, force_multigraph=True, edge_key_type=lambda _: object())
     except Exception as error:  # NetworkX lets through whatever a malformed file provokes.
-        raise source.error(f"This is not valid GraphML: {error}.") from None
+        raise source.error(f"This is not valid GraphML: {str(error).rstrip('.')}.") from None

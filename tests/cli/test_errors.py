@@ -82,3 +82,19 @@ def test_no_arguments_print_the_commands(cli):
 def test_package_runs_as_a_module():
     command = [sys.executable, "-m", "qtensor_compress", "--version"]
     assert __version__ in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("fault", "start"),
+    [
+        (OverflowError("Scale the inputs."), "Error: Scale the inputs.\n"),
+        (ArithmeticError("It went wrong."), "Error: Unexpected ArithmeticError: It went wrong. Set "),
+        (OSError(5, "It went wrong.", "file"), "Error: file: It went wrong.\n"),
+    ],
+)
+def test_overflow_is_no_surprise_and_a_sentence_ends_once(cli, monkeypatch, fault, start):
+    def fail(*_, **__):
+        raise fault
+
+    monkeypatch.setattr("qtensor_compress.circuits.amplitude", fail)
+    assert cli("amplitude circuit", circuit="1\n").err.startswith(start)
