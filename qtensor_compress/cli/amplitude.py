@@ -10,7 +10,7 @@ import typer
 from .. import circuits
 from ..readers import CIRCUIT_FORMATS, read_circuit
 from .flags import RunFlags, parse_list
-from .job import check_writable, on_root, run_job
+from .job import check_writable, on_root, protect_input, run_job
 from .output import row, show, show_json
 
 _SHOWN_VALUES = 32
@@ -41,6 +41,7 @@ def amplitude(
     flags: RunFlags,
 ) -> None:
     """One amplitude of a circuit, or a batch of them over open qubits."""
+    protect_input(flags, circuit, {"--out": out})
     opened = [qubit for span in parse_list(open or "", _span, "--open", "0,3 or 2-5") for qubit in span]
     if out is not None:
         if out.suffix.lower() in _FOREIGN_SUFFIXES:

@@ -8,7 +8,7 @@ import typer
 from .. import qaoa
 from ..qaoa.problem import Problem
 from .flags import RunFlags
-from .job import on_root, run_job
+from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
 from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
@@ -30,6 +30,7 @@ def energy(
     """The expected cost of a QAOA state: for a graph, the expected weight of the cut."""
     if terms and gradient:
         raise typer.BadParameter("Give --terms or --gradient, not both.")
+    protect_input(flags, problem)
     file = on_root(flags, lambda: load_problem(problem, format))
     angles, notes = choose_angles(file, p, gamma, beta)
     job = (file.problem, *angles)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +31,17 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} is a folder. Give the name of a file.")
     if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise ValueError(f"{path} cannot be written: its folder is missing, or permission is lacking.")
+
+
+def protect_input(flags: RunFlags, source: str | Path, outputs: Mapping[str, Path | None] | None = None) -> None:
+    """Refuse to write over ``source``, under any of its names. ``outputs`` has the command's own flags for files."""
+
+    def check() -> None:
+        for flag, target in {"--save-plan": flags.save_plan, **(outputs or {})}.items():
+            if target is not None and os.path.isfile(source) and target.exists() and target.samefile(source):
+                raise ValueError(f"{flag} would overwrite {source}, which is an input. Give another name.")
+
+    on_root(flags, check)
 
 
 def run_job(flags: RunFlags, make_plan: Callable[..., Any], run: Callable[..., Value]) -> Value | None:

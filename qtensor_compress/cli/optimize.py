@@ -10,7 +10,7 @@ from .. import qaoa
 from ..qaoa.history import check_suffix
 from ..qaoa.optimizer import METHODS, default_direction, method_named, starting_angles
 from .flags import RunFlags
-from .job import check_writable, on_root, run_job
+from .job import check_writable, on_root, protect_input, run_job
 from .output import complain, is_root, row, show, show_json
 from .problem_input import BetaFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
@@ -39,6 +39,7 @@ def optimize(
     flags: RunFlags,
 ) -> None:
     """Search for the angles with the best expected cost."""
+    protect_input(flags, problem, {"--history": history})
     file, method = on_root(flags, lambda: load_problem(problem, format)), method_named(method)
     maximize = default_direction(file.problem) if maximize is None else maximize
     if p is not None and gamma is None and beta is None:

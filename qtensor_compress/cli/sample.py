@@ -10,7 +10,7 @@ import typer
 from .. import qaoa
 from ..atomic import replacing
 from .flags import RunFlags
-from .job import check_writable, on_root, run_job
+from .job import check_writable, on_root, protect_input, run_job
 from .output import row, show, show_json
 from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
@@ -38,6 +38,7 @@ def sample(
     """Draw bit strings from a QAOA state, with their costs. Qubit 0 is the leftmost bit."""
     if bits is not None and (shots is not None or output is not None):
         raise typer.BadParameter("--bits draws nothing, so it goes with neither --shots nor --output.")
+    protect_input(flags, problem, {"--output": output})
     file = on_root(flags, lambda: load_problem(problem, format))
     angles, notes = choose_angles(file, p, gamma, beta)
     if output is not None:

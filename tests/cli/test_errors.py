@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -98,3 +99,32 @@ def test_overflow_is_no_surprise_and_a_sentence_ends_once(cli, monkeypatch, faul
 
     monkeypatch.setattr("qtensor_compress.circuits.amplitude", fail)
     assert cli("amplitude circuit", circuit="1\n").err.startswith(start)
+
+
+@pytest.mark.parametrize("target", ["input", "./input", "symbolic.csv", "hard.csv"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sample input --p 1 --shots 2 --output",
+        "sample input --p 1 --save-plan",
+        "optimize input --p 1 --history",
+        "optimize input --p 1 --save-plan",
+        "energy input --p 1 --plan-only --save-plan",
+        "amplitude input --open 0 --out",
+        "amplitude input --save-plan",
+    ],
+)
+def test_no_flag_overwrites_an_input(cli, line, target):
+    text = "2\n0 h 0\n" if line.startswith("amplitude") else "0,1\n1,2\n"
+    Path("input").write_text(text)
+    Path("symbolic.csv").symlink_to("input")
+    Path("hard.csv").hardlink_to("input")
+    outcome = cli(f"{line} {target}")
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
+    assert f"{line.split()[-1]} would overwrite input" in outcome.err
+    assert Path("input").read_text() == Path(target).read_text() == text
+
+
+def test_a_plan_may_be_saved_over_itself(cli):
+    assert cli("energy graph --p 1 --plan-only --save-plan plan", graph="0 1\n1 2\n").status == 0
+    assert "value" in cli("energy graph --p 1 --plan plan --save-plan plan --json").json
