@@ -45,7 +45,9 @@ def optimize(
     if p is not None and gamma is None and beta is None:
         angles = starting_angles(file.problem, p, None, None, maximize)
     else:
-        angles = choose_angles(file, p, gamma, beta)[0]
+        angles = choose_angles(file, None, gamma, beta)[0]
+        if p not in (None, len(angles[0])):
+            raise typer.BadParameter(f"--p is {p}, but --gamma and --beta have depth {len(angles[0])}.")
     if history is not None:
         check_suffix(history)
         on_root(flags, lambda: check_writable(history))

@@ -30,6 +30,14 @@ def test_optimize_finds_the_optimum_and_keeps_a_history(cli):
     assert cli("optimize ring --p 1 --minimize --method cobyla").out.startswith("minimum")
 
 
+def test_optimize_takes_a_depth_that_matches_its_angles(cli):
+    start = "--gamma .3 --beta .2 --max-evaluations 1 --json"
+    first = cli(f"optimize ring --p 1 {start}", ring=RING).json["history"][0]
+    assert first["gamma"] + first["beta"] == pytest.approx([0.3, 0.2])
+    outcome = cli(f"optimize ring --p 2 {start}")
+    assert outcome.status == 2 and "--p is 2, but --gamma and --beta have depth 1" in outcome.err
+
+
 def test_sample_gives_strings_with_their_cuts(cli):
     result = cli("sample ring --gamma 0.3 --beta 0.2 --shots 4000 --output s.csv --json", ring=RING).json
     assert result["costs"] == [sum(bits[n] != bits[n - 1] for n in range(6)) for bits in result["bits"]]
