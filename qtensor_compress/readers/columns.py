@@ -153,8 +153,13 @@ def _named_columns(source: Source, header: Row, body: list[Row]) -> Columns:
     if _named_ends(header) is None or (len(names) == 2 and max(map(len, names)) <= 2):
         source.notes.append(f"Line {header.line} is taken as a header: {quote(' '.join(header.cells))}.")
     if not weights:
-        weights = [i for i in others if i not in ends and any(is_number("".join(r.cells[i : i + 1])) for r in body)]
+        spare = (i for i in range(len(names)) if i not in ends)
+        numeric = [i for i in spare if any(is_number("".join(row.cells[i : i + 1])) for row in body)]
+        weights = [i for i in numeric if i in others]
         source.notes += [f"The column {quote(header.cells[i])} is taken as the weight." for i in weights]
+        if numeric and not weights:
+            unused = ", ".join(quote(header.cells[i]) if header.cells[i] else f"column {i + 1}" for i in numeric)
+            source.notes.append(f"No column is named 'weight', so every edge counts 1; unused: {unused}.")
     if len(weights) > 1:
         both = " or ".join(quote(header.cells[i]) for i in weights[:2])
         raise source.error(f"The weight may be {both}. Name one column 'weight'.", header.line)

@@ -110,6 +110,24 @@ def test_what_was_assumed_is_noted(file):
 
 
 @pytest.mark.parametrize(
+    ("text", "unused"),
+    [
+        ("source,target,time\n0,1,2.5\n1,2,-3\n", "'time'"),
+        ("# source target year\n0 1 1999\n1 2 2001\n", "'year'"),
+        (",source,target,time\n0,0,1,2.5\n1,1,2,-3\n", "column 1, 'time'"),
+    ],
+)
+def test_unused_numbers_are_noted_where_every_edge_counts_one(file, text, unused):
+    assert edges(file(text)) == {(0, 1): 1, (1, 2): 1}
+    assert read_problem(file(text)).notes[-1].endswith(f"every edge counts 1; unused: {unused}.")
+
+
+@pytest.mark.parametrize("text", ["source,target,time,weight\n0,1,2.5,3\n", "source,target,type\n0,1,Undirected\n"])
+def test_other_unused_columns_get_no_note(file, text):
+    assert not read_problem(file(text)).notes
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("0 1 2\n1 2 1\n1 0 3\n", "line 3: .* weight 3, but had 2 on line 1"),
