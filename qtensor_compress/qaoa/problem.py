@@ -7,6 +7,7 @@ import dataclasses
 import math
 import numbers
 import reprlib
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -61,7 +62,10 @@ class Problem:
             raise TypeError(f"MaxCut needs a NetworkX graph, not {type(graph).__name__}.")
         if graph.is_directed():
             raise ValueError("MaxCut needs an undirected graph. Pass graph.to_undirected(), and check its weights.")
-        return cls.from_edges(((u, v, data.get(weight, 1)) for u, v, data in graph.edges(data=True)), graph.nodes)
+        edges = graph.edges(data=True)
+        if weight not in ("weight", None) and edges and not any(weight in data for _, _, data in edges):
+            warnings.warn(f"No edge has the attribute {weight!r}, so every edge counts 1.", stacklevel=2)
+        return cls.from_edges(((u, v, data.get(weight, 1)) for u, v, data in edges), graph.nodes)
 
     @classmethod
     def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable, Any]], labels: Iterable[Hashable]) -> "Problem":
