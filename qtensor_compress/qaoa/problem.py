@@ -9,7 +9,7 @@ import numbers
 import reprlib
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
@@ -104,23 +104,24 @@ class Problem:
     def ising(cls, h: Any = None, J: Any = None, constant: float = 0.0) -> "Problem":
         """C = constant + Σ h[i] Z_i + Σ J[i, j] Z_i Z_j, from mappings, or from a vector and a matrix.
 
-        Every entry of ``J`` counts, so a symmetric matrix gives each pair twice.
+        Every entry of ``J`` counts, so a symmetric matrix gives each pair twice. A pandas Series or DataFrame is read
+        by its labels.
         """
-        fields = {} if h is None else dict(h) if isinstance(h, Mapping) else dict(enumerate(h))
         couplings, rows = _matrix_entries({} if J is None else J, "J")
-        if rows and fields and not isinstance(h, Mapping) and len(fields) != len(rows):
-            raise ValueError(f"h has {len(fields)} entries, but J has {len(rows)} rows.")
+        fields = _fields({} if h is None else h, rows)
         terms = [(value, (label,)) for label, value in fields.items() if _real(value, "The field on", label)]
-        return cls.from_terms(terms + couplings, constant, _labels_of([fields, rows, *(p for _, p in couplings)]))
+        return cls.from_terms(
+            terms + couplings, constant, _rows_first(rows, [fields, rows, *(p for _, p in couplings)])
+        )
 
     @classmethod
     def qubo(cls, Q: Any, constant: float = 0.0) -> "Problem":
-        """C = constant + Σ Q[i, j] x_i x_j over bits x, from a matrix or from a mapping keyed by pairs."""
+        """C = constant + Σ Q[i, j] x_i x_j over bits x, from a matrix, a DataFrame or a mapping keyed by pairs."""
         entries, rows = _matrix_entries(Q, "Q")
         terms: list[tuple[float, tuple[Hashable, ...]]] = []
         for value, (i, j) in entries:
             terms += [(value / 4, ()), (-value / 4, (i,)), (-value / 4, (j,)), (value / 4, (i, j))]
-        return cls.from_terms(terms, constant, _labels_of([rows, *(pair for _, pair in entries)]))
+        return cls.from_terms(terms, constant, _rows_first(rows, [rows, *(pair for _, pair in entries)]))
 
 
 def as_problem(source: Any) -> Problem:
@@ -172,6 +173,16 @@ def _labels_of(groups: Iterable[Iterable[Any]]) -> list[Any]:
         return found
 
 
+def _rows_first(rows: Sequence[Any], groups: list[Any]) -> list[Any]:
+    """As ``_labels_of``, but a DataFrame's own labels keep their order, so that bit i is that of row i."""
+    found = _labels_of(groups)
+    return found if _counts_from_zero(rows) else list(dict.fromkeys([*rows, *found]))
+
+
+def _counts_from_zero(labels: Sequence[Any]) -> bool:
+    return list(labels) == list(range(len(labels)))
+
+
 def _number_labels(labels: Iterable[Hashable]) -> dict[Hashable, int]:
     qubit_of: dict[Hashable, int] = {}
     for qubit, label in enumerate(labels):
@@ -191,19 +202,44 @@ def _support(names: tuple[Hashable, ...], qubit_of: Mapping[Hashable, int]) -> t
     return tuple(sorted(qubits))
 
 
-def _matrix_entries(matrix: Any, name: str) -> tuple[list[tuple[float, Any]], range]:
-    """The entries of a mapping, an array or a SciPy sparse matrix, and the row numbers of the last two."""
+def _fields(h: Any, rows: Sequence[Any]) -> dict[Any, Any]:
+    """A mapping as it is, a Series by its labels, and a vector by the ``rows`` of J."""
+    if isinstance(h, Mapping):
+        return dict(h)
+    if hasattr(h, "keys") and not _counts_from_zero(labels := list(h.keys())):
+        if not rows or not _counts_from_zero(rows) or set(labels) <= set(rows):
+            return dict(zip(_number_labels(labels), (value for _, value in h.items()), strict=True))
+        warnings.warn("The rows of J do not have the labels of h, so h is read by position.", stacklevel=3)
+    values = list(h)
+    if rows and values and len(values) != len(rows):
+        raise ValueError(f"h has {len(values)} entries, but J has {len(rows)} rows.")
+    return dict(zip(rows or range(len(values)), values, strict=False))
+
+
+def _axis_labels(matrix: Any, name: str, size: int) -> tuple[Sequence[Any], Sequence[Any]]:
+    """What the rows and columns are called: a DataFrame's labels if its two axes share any, or else their numbers."""
+    if hasattr(matrix, "index") and hasattr(matrix, "columns"):
+        rows, columns = list(matrix.index), list(matrix.columns)
+        if not set(rows).isdisjoint(columns):
+            return list(_number_labels(rows)), list(_number_labels(columns))
+        if not _counts_from_zero(rows) and not _counts_from_zero(columns):
+            warnings.warn(f"{name} is read by position, since its rows and columns share no label.", stacklevel=4)
+    return range(size), range(size)
+
+
+def _matrix_entries(matrix: Any, name: str) -> tuple[list[tuple[float, Any]], Sequence[Any]]:
+    """The entries of a mapping, an array, a DataFrame or a SciPy sparse matrix, and the labels of any but the first."""
     if isinstance(matrix, Mapping):
         for key in matrix:
             if not isinstance(key, tuple) or len(key) != 2:
                 raise TypeError(f"The keys of {name} must be pairs of labels, not {reprlib.repr(key)}.")
         return [(_real(value, f"{name} at", key), key) for key, value in matrix.items()], range(0)
-    sparse = hasattr(matrix, "todok")
-    matrix = matrix.todok() if sparse else np.asarray(matrix)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"{name} must be a square matrix or a mapping from pairs, but has shape {matrix.shape}.")
-    entries = {(int(i), int(j)): matrix[i, j] for i, j in sorted(zip(*matrix.nonzero(), strict=True))}
-    return _matrix_entries(entries, name)[0], range(matrix.shape[0])
+    array = matrix.todok() if hasattr(matrix, "todok") else np.asarray(matrix)
+    if array.ndim != 2 or array.shape[0] != array.shape[1]:
+        raise ValueError(f"{name} must be a square matrix or a mapping from pairs, but has shape {array.shape}.")
+    rows, columns = _axis_labels(matrix, name, array.shape[0])
+    entries = {(rows[i], columns[j]): array[i, j] for i, j in sorted(zip(*array.nonzero(), strict=True))}
+    return _matrix_entries(entries, name)[0], list(dict.fromkeys([*rows, *columns]))
 
 
 def _bit_table(bits: ArrayLike, qubits: int) -> NDArray[np.bool_]:

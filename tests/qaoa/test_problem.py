@@ -60,6 +60,54 @@ def test_ising_and_qubo_match_their_definitions(form):
     assert Problem.ising(h, form(matrix)).cost(BITS) == pytest.approx(((spins @ matrix + h) * spins).sum(1))
 
 
+@pytest.fixture
+def pd():
+    return pytest.importorskip("pandas")
+
+
+@pytest.mark.parametrize(
+    ("h", "J"),
+    [({"b": 1.0, "a": 2.0}, {("a", "c"): 3.0}), ({5: 1.0, 7: 2.0}, None), ({2: 1.0, 0: 2.0}, np.eye(3, k=1))],
+)
+def test_a_series_is_read_by_its_labels(pd, h, J):
+    assert Problem.ising(pd.Series(h), J) == Problem.ising(h, J)
+
+
+def test_a_data_frame_is_read_by_its_labels_in_the_order_of_its_rows(pd):
+    matrix, h = np.random.default_rng(0).normal(size=(4, 4)), [1.0, 2.0, 3.0, 4.0]
+    frame = pd.DataFrame(matrix, index=list("dbca"), columns=list("dbca"))[list("abcd")]
+    for labelled, plain in [
+        (Problem.qubo(frame), Problem.qubo(matrix)),
+        (Problem.ising(h, frame), Problem.ising(h, matrix)),
+        (Problem.ising(pd.Series(h, list("dbca")).sort_index(), frame), Problem.ising(h, matrix)),
+    ]:
+        assert labelled.labels == tuple("dbca")
+        assert labelled.cost(BITS) == pytest.approx(plain.cost(BITS))
+    pivot = pd.DataFrame([[2.0, 0.0], [0.0, 3.0]], index=[0, 1], columns=[1, 2])
+    assert Problem.ising(J=pivot) == Problem.ising(J={(0, 1): 2.0, (1, 2): 3.0})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_default_index_is_read_as_an_array(pd):
+    matrix, h = np.arange(9.0).reshape(3, 3), [1.0, 0.0, 3.0]
+    assert Problem.ising(pd.Series(h), pd.DataFrame(matrix)) == Problem.ising(h, matrix)
+    assert Problem.qubo(pd.DataFrame(matrix, columns=list("abc"))) == Problem.qubo(matrix)
+    with pytest.raises(ValueError, match="2 entries"):
+        Problem.ising(pd.Series(h[:2]), matrix)
+
+
+def test_labels_that_cannot_be_matched_are_warned_of_or_refused(pd):
+    matrix = np.eye(2, k=1)
+    with pytest.warns(UserWarning, match="h is read by position"):
+        assert Problem.ising(pd.Series({"a": 1.0, "b": 2.0}), matrix) == Problem.ising([1.0, 2.0], matrix)
+    with pytest.warns(UserWarning, match="Q is read by position"):
+        assert Problem.qubo(pd.DataFrame(matrix, index=[1, 2], columns=["1", "2"])) == Problem.qubo(matrix)
+    with pytest.raises(ValueError, match="two qubits"):
+        Problem.ising(pd.Series([1.0, 2.0], ["a", "a"]))
+    with pytest.raises(ValueError, match="two qubits"):
+        Problem.qubo(pd.DataFrame(matrix, index=list("aa"), columns=list("ab")))
+
+
 def test_unused_variables_keep_their_qubits():
     assert Problem.qubo(np.diag([0, 1, 0])).qubits == Problem.ising([0, 1, 0]).qubits == 3
 
