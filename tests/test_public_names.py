@@ -37,7 +37,7 @@ RUN_FLAGS = names("""
     --backend --memory --tolerance --compress-above --seed --no-estimate --strategy --host-memory --compressible-memory
     --threads --machine --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
 FLAGS = {
-    "energy": RUN_FLAGS | names("--p --gamma --beta --route --terms --gradient"),
+    "energy": RUN_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
     "amplitude": RUN_FLAGS | names("--bits --open --out"),
     "optimize": RUN_FLAGS
     | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
@@ -57,6 +57,7 @@ JSON_KEYS = {
     "energy triangle --p 1": QAOA,
     "energy triangle --p 1 --terms": QAOA | {"terms"},
     "energy triangle --p 1 --gradient": QAOA | names("d_gamma d_beta"),
+    "energy triangle --angles angles": QAOA | {"error_estimates"},
     "energy triangle --p 1 --plan-only": PLAN,
     "amplitude bell --open 0": REPORT | names("value qubits open out"),
     "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method maximize converged message history"),
@@ -111,6 +112,7 @@ def test_commands_and_flags():
 def test_json_keys(line, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("triangle").write_text("0 1\n1 2\n0 2\n")
+    Path("angles").write_text("0.3 0.2\n")
     Path("bell").write_text("2\n0 h 0\n1 cx 0 1\n")
     assert main([*line.split(), "--json"]) == 0
     assert set(json.loads(capsys.readouterr().out)) == JSON_KEYS[line]

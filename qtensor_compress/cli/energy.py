@@ -1,12 +1,14 @@
 """``qtensor-compress energy``."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from .. import qaoa
 from ..qaoa.problem import Problem
+from .batch import energy_batch
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
@@ -18,6 +20,10 @@ def energy(
     p: DepthFlag = None,
     gamma: GammaFlag = None,
     beta: BetaFlag = None,
+    angles_file: Annotated[
+        Path | None,
+        typer.Option("--angles", metavar="FILE", help="A batch: a table with gammas, then betas, on each row."),
+    ] = None,
     format: FormatFlag = None,
     route: Annotated[
         str, typer.Option("--route", metavar="NAME", help="cones (light cones), state (the whole state) or auto.")
@@ -30,8 +36,14 @@ def energy(
     """The expected cost of a QAOA state: for a graph, the expected weight of the cut."""
     if terms and gradient:
         raise typer.BadParameter("Give --terms or --gradient, not both.")
+    others = {"--p": p, "--gamma": gamma, "--beta": beta, "--terms": terms or None, "--gradient": gradient or None}
+    if angles_file is not None and (given := [flag for flag, value in others.items() if value is not None]):
+        raise typer.BadParameter(f"--angles cannot be combined with {' or '.join(given)}.")
     protect_input(flags, problem)
     file = on_root(flags, lambda: load_problem(problem, format))
+    if angles_file is not None:
+        energy_batch(file, angles_file, route, flags)
+        return
     angles, notes = choose_angles(file, p, gamma, beta)
     job = (file.problem, *angles)
     plan, run = (qaoa.gradient_plan, qaoa.gradient) if gradient else (qaoa.plan, qaoa.energy)

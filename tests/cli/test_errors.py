@@ -27,6 +27,12 @@ from qtensor_compress.cli import progress
         ("energy graph --p 1 --route sideways", 1, "cones"),
         ("energy graph --p 1 --plan graph", 1, "graph"),
         ("energy graph --p 1 --save-plan absent/plan", 1, "cannot be written"),
+        *(
+            (f"energy graph --angles graph {flag}", 2, f"--angles cannot be combined with {flag.split()[0]}.")
+            for flag in ("--p 0", "--gamma 1", "--beta 1", "--terms", "--gradient")
+        ),
+        ("energy graph --angles circuit", 1, "circuit, line 1"),
+        ("energy graph --angles absent", 1, "absent: No such file"),
         ("energy absent --p 1", 1, "absent: No such file"),
         ("energy . --p 1", 1, "directory"),
         ("energy sample:absent --p 1", 1, "sample:cubic22"),
@@ -110,6 +116,7 @@ def test_overflow_is_no_surprise_and_a_sentence_ends_once(cli, monkeypatch, faul
         "optimize input --p 1 --history",
         "optimize input --p 1 --save-plan",
         "energy input --p 1 --plan-only --save-plan",
+        "energy sample:cubic22 --angles input --save-plan",
         "amplitude input --open 0 --out",
         "amplitude input --save-plan",
     ],

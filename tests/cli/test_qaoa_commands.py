@@ -22,6 +22,34 @@ def test_gradient_matches_the_closed_form(cli):
     assert "d_beta" in cli("energy ring --p 1 --gradient").out
 
 
+def test_a_table_of_angles_gives_an_energy_for_each_row(cli):
+    expected = pytest.approx([ring_energy(0.3, 0.2), ring_energy(-0.5, 0.1)], abs=1e-5)
+    result = cli("energy ring --angles table --json", ring=RING, table="0.3 0.2\n-0.5 0.1\n").json
+    assert result["value"] == expected
+    assert (result["gamma"], result["beta"], result["error_estimates"]) == ([[0.3], [-0.5]], [[0.2], [0.1]], [0, 0])
+    rows = [line.split() for line in cli("energy ring --angles table").out.splitlines()[1:3]]
+    assert [float(row.pop(1)) for row in rows] == expected
+    assert rows == [["1", "0", "0.3", "0.2"], ["2", "0", "-0.5", "0.1"]]
+    assert "value" not in cli("energy ring --angles table --plan-only --save-plan plan --json").json
+    assert cli("energy ring --angles table --plan plan --json").json["value"] == expected
+
+
+def test_a_compressed_batch_has_an_error_for_each_row(cli):
+    line = "energy sample:cubic22 --angles table --route state --compress-above 16 --backend numpy_compressed"
+    errors = cli(f"{line} --json", table="0.3 0.5 0.4 0.2\n0.4 0.8 0.5 0.3\n").json["error_estimates"]
+    assert len(errors) == 2 and min(errors) > 0
+    assert cli(f"{line} --no-estimate --json").json["error_estimates"] == [None, None]
+    assert cli(f"{line} --no-estimate").out.count("unknown") == 2
+
+
+@pytest.mark.parametrize("method", ["L-BFGS-B", "COBYLA"])
+def test_a_history_is_a_table_of_angles(cli, method):
+    search = cli(f"optimize ring --p 2 --method {method} --max-evaluations 6 --history h.csv --json", ring=RING).json
+    batch = cli("energy ring --angles h.csv --json").json
+    assert batch["gamma"] == [evaluation["gamma"] for evaluation in search["history"]]
+    assert batch["value"] == pytest.approx([evaluation["value"] for evaluation in search["history"]], abs=1e-4)
+
+
 def test_optimize_finds_the_optimum_and_keeps_a_history(cli):
     result = cli("optimize ring --p 1 --history h.json --json", ring=RING).json
     assert result["value"] == pytest.approx(4.5, abs=1e-5) and result["converged"]

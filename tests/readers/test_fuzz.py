@@ -6,10 +6,12 @@ import random
 import re
 
 import networkx as nx
+import numpy as np
 import pytest
 
 from qtensor_compress.circuits import amplitude_network
 from qtensor_compress.readers import CIRCUIT_FORMATS, PROBLEM_FORMATS, FileError, read_circuit, read_problem
+from qtensor_compress.readers.angles import read_angles
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
 PROBLEMS = {
@@ -26,6 +28,10 @@ CIRCUITS = {
     "qasm2": 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[2];\ncreg c[2];\ngate g(t) a, b { rx(t / 2) a; cx a, b; }\n'
     "g(pi) q[0], q[1];\nmeasure q -> c;\n",
     "qasm3": 'OPENQASM 3;\ninclude "stdgates.inc";\nqubit[2] q;\nfor int i in [0:1] { ctrl @ rx(0.5) q[0], q[1]; }\n',
+}
+ANGLES = {
+    "plain": "# gamma beta\n0.1 0.2\n-3e-1 4\n",
+    "named": "A title\nnumber;error;gamma_1;gamma_2;beta_1;beta_2\n1;;0,1;0,2;0,3;0,4\n2;0;1;2;3;4\n",
 }
 PIECES = [*"\n\t ,;|\"'#%{}[]()<>-.0c\0\x1b\x85²٣\u2028", "", "nan", "1e999", "-1", "9" * 12, "9" * 5000, "null", "\r"]
 
@@ -72,3 +78,10 @@ def test_damaged_circuits_are_read_or_refused(file, name):
     ):
         network = amplitude_network(circuit)
         assert [array.ndim for array in network.arrays] == list(map(len, network.inputs))
+
+
+@pytest.mark.parametrize("name", ANGLES)
+def test_damaged_angles_are_read_or_refused(file, name):
+    for gammas, betas, _ in survivors(file, lambda path, _: read_angles(path), [None], ANGLES[name], ROUNDS):
+        assert gammas.shape == betas.shape and gammas.ndim == 2 and gammas.size
+        assert np.isfinite([gammas, betas]).all()

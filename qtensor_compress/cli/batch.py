@@ -1,0 +1,41 @@
+"""``qtensor-compress energy --angles``."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+from .. import qaoa
+from ..readers import ProblemFile
+from ..readers.angles import read_angles
+from .flags import RunFlags
+from .job import on_root, protect_input, run_job
+from .output import row, show, show_json
+
+
+def energy_batch(file: ProblemFile, angles: Path, route: str, flags: RunFlags) -> None:
+    """Print the energy of each set of angles in a table."""
+    protect_input(flags, angles)
+    gammas, betas, notes = on_root(flags, lambda: read_angles(angles))
+    problem = file.problem
+    result = run_job(
+        flags,
+        partial(qaoa.plan, problem, gammas[0], betas[0], route=route),
+        partial(qaoa.energies, problem, gammas, betas, route=route),
+    )
+    if result is None:
+        return
+    result.report.notes += [*file.notes, *notes]
+
+    if flags.json:
+        fields = {"value": result.value, "error_estimates": result.error_estimates, "gamma": gammas, "beta": betas}
+        show_json(fields | {"qubits": problem.qubits} | result.report.as_dict())
+        return
+    rows = [row("set", f"{'energy':<15} {'error':<8} gamma  beta")]
+    for number, (value, error, *both) in enumerate(
+        zip(result.value, result.error_estimates, gammas, betas, strict=True), 1
+    ):
+        doubt = "unknown" if math.isnan(error) else f"{error:.2g}"
+        listed = "  ".join(",".join(f"{x:.7g}" for x in own) for own in both)
+        rows.append(row(str(number), f"{value:<15.8g} {doubt:<8} {listed}"))
+    size = f"{problem.qubits} qubits, {len(problem.terms)} terms, p = {gammas.shape[1]}"
+    show(*rows, row("problem", size), str(result.report))

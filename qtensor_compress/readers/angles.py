@@ -1,0 +1,106 @@
+"""A table with one set of QAOA angles on each row: gammas and then betas, or the columns that a header names."""
+
+import itertools
+import os
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .source import Source, quote
+from .table import Row, read_table
+from .values import read_numbers
+
+_MENTION = re.compile("gamma|beta|γ|β", re.IGNORECASE)
+_NAME = re.compile("(?:(gamma|γ)|beta|β)s?([0-9]{0,9})(?:rad|radians)?")
+#: What was meant as a number, whether or not it is a valid one.
+_NUMERIC = re.compile(r"[-+.,]*+(?:[0-9]|(?:nan|inf|pi|π)\b)", re.IGNORECASE)
+
+
+class AnglesFile(NamedTuple):
+    """Radians, of the shape (sets, layers), and what was assumed in reading them."""
+
+    gammas: NDArray[np.float64]
+    betas: NDArray[np.float64]
+    notes: tuple[str, ...]
+
+
+def read_angles(path: str | os.PathLike[str]) -> AnglesFile:
+    source = Source.read(path)
+    if re.match(r'[\s\[]*+\{\s*+"', source.text):
+        raise source.error("Angles are not read from JSON. Give a table, such as a history that was saved as .csv.")
+    table = read_table(source)
+    header, rows = _split_heading(source, table.rows)
+    width = len((header or rows[0]).cells)
+    columns = _named_columns(source, header) if header else list(range(width))
+    if len(columns) % 2:
+        raise source.error(
+            f"There are {width} columns. Give the gammas and then as many betas, or a header that names them.",
+            rows[0].line,
+        )
+    # Between spaces an empty cell leaves no trace, so the cells after it would shift.
+    least = width if table.separator == " " else max(columns) + 1
+    for row in rows:
+        if row.attributes is not None:
+            raise source.error("The row holds a dictionary. Give the angles as plain numbers.", row.line)
+        if not least <= len(row.cells) <= width:
+            first = (header or rows[0]).line
+            raise source.error(f"The row has {len(row.cells)} cells, but line {first} has {width}.", row.line)
+    cells = [(row.line, row.cells[column]) for row in rows for column in columns]
+    angles = np.reshape(read_numbers(source, cells, "angle", table.separator), (len(rows), 2, -1))
+    return AnglesFile(angles[:, 0], angles[:, 1], tuple(source.notes))
+
+
+def _split_heading(source: Source, rows: list[Row]) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one that speaks of angles, and the rows that are sets."""
+
+    def is_heading(row: Row) -> bool:
+        # A title may hold a year. A row as wide as the sets is one of them, with a mistake.
+        numbers = sum(bool(_NUMERIC.match(cell)) for cell in row.cells)
+        return not numbers or (numbers == 1 and row.cells[0][:1].isalpha() and len(row.cells) != len(rows[-1].cells))
+
+    heading = list(itertools.takewhile(is_heading, rows))
+    body = [row for row in rows[len(heading) :] if not heading or row.cells != heading[-1].cells]
+    if not body:
+        raise source.error("The file has no angles. Write one set a line: the gammas, then the betas.")
+    named = [row for row in heading if any(map(_angle_name, row.cells))]
+    header = next((row for row in reversed(named or heading) if _MENTION.search(" ".join(row.cells))), None)
+    header = header or _commented_header(source, body[0])
+    for row in heading:
+        if row is not header:
+            order = "; the columns are gammas, then betas" if header is None and row is heading[-1] else ""
+            source.notes.append(f"Line {row.line} of the angles is skipped: {quote(' '.join(row.cells))}{order}.")
+    return header, body
+
+
+def _commented_header(source: Source, first: Row) -> Row | None:
+    """As NumPy writes one: just above the sets, with a word for each column."""
+    above = "\n".join(source.text.split("\n", first.line - 1)[:-1]).rstrip().split("\n")
+    row = Row(len(above), re.findall(r'[^\s,;|#%"]++', above[-1].lstrip(" /")), None)
+    names = [name for cell in row.cells if (name := _angle_name(cell))]
+    if len(row.cells) != len(first.cells) or len({is_beta for is_beta, _ in names}) < 2:
+        return None
+    if len(names) < len(row.cells) and len(row.cells) % 2 == 0:
+        raise source.error("This comment may be a header. If it is, remove its mark; if not, remove it.", row.line)
+    source.notes.append(f"The comment on line {row.line} of the angles is taken as a header.")
+    return row
+
+
+def _angle_name(cell: str) -> tuple[bool, int] | None:
+    """Whether the name is a beta's, and its layer's number, or -1 without one."""
+    name = _NAME.fullmatch(re.sub(r"[\W_]", "", cell.lower()))
+    return (not name[1], int(name[2] or -1)) if name else None
+
+
+def _named_columns(source: Source, header: Row) -> list[int]:
+    """The gammas' columns and then the betas', by their layers' numbers or else from the left."""
+    found = sorted((*name, column) for column, cell in enumerate(header.cells) if (name := _angle_name(cell)))
+    gammas, betas = ([layer for is_beta, layer, _ in found if is_beta == wanted] for wanted in (False, True))
+    if not gammas or gammas != betas or (max(gammas) >= 0 and len(set(gammas)) < len(gammas)):
+        raise source.error(
+            "The header needs one beta for each gamma, in radians, with names such as gamma_1, gamma_2, beta_1 and "
+            f"beta_2. It is {quote(' '.join(header.cells))}.",
+            header.line,
+        )
+    return [column for _, _, column in found]
