@@ -33,6 +33,17 @@ def _stamp(name: str) -> str:
 
 
 class _Cache(FunctionCache):
+    def _index_key(self, *arguments: Any) -> Any:
+        """Also names the code's file after all that it was compiled from, and for.
+
+        Numba writes its index first, and reuses names. If the code then fails to be written, the index would pass off
+        the old code as the new.
+        """
+        key, file = super()._index_key(*arguments), self._cache_file  # type: ignore[no-untyped-call]
+        tag = hashlib.sha256(repr((file._source_stamp, file._version, key)).encode()).hexdigest()[:16]
+        file._data_name_pattern = f"{self._impl.filename_base}.{tag}.{{number:d}}.nbc"
+        return key
+
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)

@@ -32,8 +32,8 @@ def codec(tmp_path):
     return copy / "codec"
 
 
-def value_and_hits(codec, **environment):
-    code = "from qtensor_compress.codec.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+def value_and_hits(codec, first="", **environment):
+    code = first + "from qtensor_compress.codec.outer import outer; print(outer(), len(outer.stats.cache_hits))"
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | environment
     done = subprocess.run(
         [sys.executable, "-B", "-c", code], cwd=codec.parent.parent, env=environment, capture_output=True, text=True
@@ -55,3 +55,11 @@ def test_kernels_run_where_no_cache_can_be_written(codec):
     blocked = codec / "__pycache__"
     blocked.touch()
     assert value_and_hits(codec, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (1, 0)
+
+
+def test_a_write_that_fails_leaves_no_old_code_in_use(codec):
+    assert value_and_hits(codec) == (1, 0)
+    (codec / "inner.py").write_text(INNER.format(22))
+    room_for_the_index_alone = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)); "
+    assert value_and_hits(codec, room_for_the_index_alone) == (22, 0)
+    assert [value_and_hits(codec), value_and_hits(codec)] == [(22, 0), (22, 1)]
