@@ -7,7 +7,7 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..atomic import replacing
 from ..storage.paging import LEAST_SEGMENT_BITS
@@ -19,6 +19,7 @@ from .machine import Machine
 from .network import Network
 from .tree import check_path
 
+T = TypeVar("T")
 FORMAT, FORMAT_VERSION = "qtensor_compress plan", 1
 
 
@@ -140,12 +141,19 @@ class Plan:
         try:
             if _digest(content := document["plan"]) != document["sha256"]:
                 raise ValueError("its checksum does not match")
-            machine = Machine(**content.pop("machine"))
+            machine = _checked(Machine(**content.pop("machine")))
+            if machine.kind not in ("cpu", "gpu") or machine.workers < 1:
+                raise ValueError("it is for an impossible machine")
             contractions = tuple(_contraction(machine, **entry) for entry in content.pop("contractions"))
             content |= {"counts": tuple(content["counts"]), "stepped": tuple(content.get("stepped", ()))}
-            plan = cls(machine=machine, contractions=contractions, **content)
+            plan = _checked(cls(machine=machine, contractions=contractions, **content))
             numbered = len(plan.counts) == len(contractions) and set(plan.stepped) <= set(range(len(contractions)))
-            if not numbered or plan.route not in ("network", "cones", "state", "adjoint"):
+            if not (numbered and all(map(_is_size, plan.counts))) or plan.route not in (
+                "network",
+                "cones",
+                "state",
+                "adjoint",
+            ):
                 raise ValueError("its parts do not agree")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"{name} is a damaged plan: {error}.") from None
@@ -158,6 +166,25 @@ def _digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
+def _is_size(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
+def _checked(record: T) -> T:
+    """A dataclass whose plain fields are as annotated. Of its numbers, only ``tail_bits`` may be negative."""
+    for field in dataclasses.fields(record):  # type: ignore[arg-type]
+        value = getattr(record, field.name)
+        if field.type in (str, bool):
+            fits = type(value) is field.type
+        elif field.type in (int, float) or (field.type == int | None and value is not None):
+            fits = _is_size(abs(value) if field.name == "tail_bits" else value)
+        else:
+            continue
+        if not fits:
+            raise ValueError(f"its {field.name} is impossible")
+    return record
+
+
 def _contraction(machine: Machine, network: dict[str, Any], path: Any, sliced: Any, **decisions: Any) -> Contraction:
     inputs, output = tuple(tuple(term) for term in network.pop("inputs")), tuple(network.pop("output"))
     network["stops"] = tuple(network.get("stops", ()))
@@ -165,10 +192,12 @@ def _contraction(machine: Machine, network: dict[str, Any], path: Any, sliced: A
         raise ValueError("its chunks have an impossible size")
     machine = dataclasses.replace(machine, chunk_bits=chunk_bits)
     made = Contraction(Network(inputs, output, **network), machine, tuple(map(tuple, path)), tuple(sliced), **decisions)
-    check_path(made.network, made.path)
+    check_path(_checked(made.network), _checked(made).path)
+    if len(made.network.stops) in (1, 2) or not all(0 < stop <= len(inputs) for stop in made.network.stops):
+        raise ValueError("its round trip has impossible stages")
     summed = {label for term in inputs for label in term} - set(output)
-    if len(summed.intersection(sliced)) != len(sliced) or not 0 <= made.error < math.inf:
-        raise ValueError("it slices a label that is not summed, or has an impossible error")
+    if len(summed.intersection(sliced)) != len(sliced):
+        raise ValueError("it slices a label that is not summed")
     if not max(LEAST_SEGMENT_BITS, made.tree.width - 12) <= made.segment_bits <= 40:
         raise ValueError("its segments have an impossible size")
     return made

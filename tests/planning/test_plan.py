@@ -1,4 +1,6 @@
+import functools
 import json
+import operator
 from pathlib import Path
 
 import networkx as nx
@@ -67,3 +69,24 @@ def test_nonsense_under_a_right_checksum_is_refused(field, value):
     document["sha256"] = plans._digest(document["plan"])
     with pytest.raises(ValueError, match="damaged plan"):
         qc.Plan.from_json(json.dumps(document))
+
+
+def places(node, path=()):
+    yield path
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node))[:1]:
+            yield from places(node[key], (*path, key))
+
+
+@pytest.mark.parametrize("junk", [None, -1, float("nan"), "x", [1], {}], ids=repr)
+def test_any_field_of_the_wrong_kind_is_refused_or_harmless(junk):
+    for *parents, last in [*places(json.loads(FIXTURE.read_text())["plan"])][1:]:
+        document = json.loads(FIXTURE.read_text())
+        functools.reduce(operator.getitem, parents, document["plan"])[last] = junk
+        document["sha256"] = plans._digest(document["plan"])
+        try:
+            loaded = qc.Plan.from_json(json.dumps(document))
+        except ValueError as error:
+            assert "damaged plan" in str(error)
+        else:
+            assert "peak memory" in str(loaded)
