@@ -115,11 +115,16 @@ class GpuDevice(Device):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with self.xp.cuda.Device(self.number), self.stream:
+        with self.xp.cuda.Device(self.number):
             if _thread.__dict__.get("number") != self.number:
                 self._runtime.free(0)  # gives a new thread the context that a launch needs
                 _thread.number = self.number
-            yield
+            previous = self.xp.cuda.get_current_stream()
+            try:
+                with self.stream:
+                    yield
+            finally:
+                previous.use()  # leaving a stream's block makes CuPy forget one that was chosen by use()
 
     def free_bytes(self) -> int:
         pool = self.xp.get_default_memory_pool()

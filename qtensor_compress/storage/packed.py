@@ -149,6 +149,7 @@ def _encode_later(device: Device, values: Any, packed: CompressedArray) -> None:
 
     def settle(own: CompressedArray) -> None:
         with device.active():
+            device.wait(own._ready)  # in another thread, a per-thread default stream is another stream
             encoding.settle(own)
 
     packed._ready, packed._settle = device.record(), settle

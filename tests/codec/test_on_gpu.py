@@ -1,5 +1,7 @@
 """What only a real card can show: streams, 64-bit sizes and the pool."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -104,3 +106,28 @@ def test_waiting_lets_go_of_the_input(cupy):
     before = pool.used_bytes()
     qc.compress(noise(cupy, 2**22), 1e-3, wait=False).wait()
     assert pool.used_bytes() == before
+
+
+def test_a_stream_chosen_by_use_stays_current(cupy):
+    try:
+        stream = cupy.cuda.Stream(non_blocking=True).use()
+        packed = qc.compress(noise(cupy, 2**16), 1e-3)
+        assert cupy.cuda.get_current_stream().ptr == stream.ptr
+        with cupy.cuda.Stream() as inner:
+            qc.decompress(packed)
+            assert cupy.cuda.get_current_stream().ptr == inner.ptr
+    finally:
+        cupy.cuda.Device().synchronize()
+        cupy.cuda.Stream.null.use()
+
+
+def test_another_thread_waits_for_an_encoder_on_a_per_thread_stream(cupy):
+    values, matrix = noise(cupy, 2**20), cupy.ones((8192, 8192), np.float32)
+    serial = qc.compress(values, 1e-3)
+    with cupy.cuda.Stream.ptds, ThreadPoolExecutor(1) as pool:
+        qc.compress(values, 1e-3, wait=False).wait()
+        pool.submit(cupy.zeros, 1).result()
+        for _ in range(5):
+            cupy.matmul(matrix, matrix)  # holds the encoder up
+        packed = qc.compress(values, 1e-3, wait=False)
+        assert pool.submit(lambda: packed.squared_error).result() == pytest.approx(serial.squared_error)
