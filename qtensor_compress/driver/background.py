@@ -31,11 +31,12 @@ def in_background(run: Callable[[Options], T], options: Options) -> concurrent.f
     def steer() -> T:
         if device.kind == "cpu":
             return run(options)
-        with device.xp.cuda.Device(device.number):
+        number = open_device("gpu", number=ranks.start().local_rank).number if options.mpi else device.number
+        with device.xp.cuda.Device(number):
             streams = _own.__dict__.setdefault("streams", {})
-            if device.number not in streams:
-                streams[device.number] = device.xp.cuda.Stream(non_blocking=True)
-            with streams[device.number] if options.stream is None else options.stream as stream:
+            if number not in streams:
+                streams[number] = device.xp.cuda.Stream(non_blocking=True)
+            with streams[number] if options.stream is None else options.stream as stream:
                 stream.wait_event(ready)
                 return run(dataclasses.replace(options, stream=stream))
 

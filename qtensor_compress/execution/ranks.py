@@ -88,7 +88,7 @@ def start() -> World:
                 "'.[mpi]', and load your site's MPI or install the mpich package."
             ) from error
         if not MPI.Is_initialized():
-            MPI.Init()
+            MPI.Init_thread()  # jobs in the background call MPI from a thread of ours
             atexit.register(MPI.Finalize)
         comm = Intracomm(MPI.COMM_WORLD.Dup())
         node = MPI.Intracomm(MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED))

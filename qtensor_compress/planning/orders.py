@@ -71,7 +71,7 @@ def swept(network: Network, start: Iterable[int], widest: int = 96) -> list[int]
 
 
 def random_greedy(network: Network, trials: int) -> Path:
-    """The best of cotengra's noisy greedy trees. Its Python version gives the same one wherever it runs."""
+    """The best of cotengra's noisy greedy trees. Without ``accel``, a release of it gives the same one anywhere."""
     from cotengra import RandomGreedyOptimizer
 
     search: Any = RandomGreedyOptimizer(trials, seed=0, simplify=False, accel=False, parallel=False)
