@@ -64,6 +64,11 @@ class Launcher:
         if self.device.kind == "gpu":
             kernel = (_MEASURING_KERNELS if stages else _KERNELS)[sink.target.packed]
             shape = (min(count, self.device.workers), rows, 128 * (rows + 1 + stages))
+            if shape[2] > self.device.shared_bytes:
+                raise ValueError(
+                    f"A pass of this gradient spans {stages} layers, whose sums do not fit in the GPU's shared memory. "
+                    "Take the gradient of each connected part of the problem by itself, or use the CPU."
+                )
             ends = (b"".join(map(bytes, operands)), bytes(sink))
             self.device.launch(kernel, *shape, program, tables, *ends, first, count, *chunks[1:], totals, *sums)
         else:

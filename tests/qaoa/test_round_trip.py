@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
+from qtensor_compress.devices import Device
 from qtensor_compress.qaoa import Problem, adjoint
 from tests.qaoa.reference import finite_differences, regular, with_fields
 
@@ -108,3 +109,10 @@ def test_a_plan_that_keeps_the_state_counts_both_ways_back():
     qaoa.gradient(*job, threads=1, plan=kept, progress=fractions.append)
     assert fractions == sorted(fractions) and fractions[-1] == pytest.approx(1)
     assert max(np.diff(fractions)) < 0.3 and sum(fraction > 0.99 for fraction in fractions) < len(fractions) / 3
+
+
+def test_a_pass_of_too_many_layers_for_shared_memory_is_refused(emulated, monkeypatch):
+    graph = nx.disjoint_union(nx.random_regular_graph(3, 14, seed=1), nx.path_graph(2))
+    monkeypatch.setattr(Device, "shared_bytes", 66 << 10)
+    with pytest.raises(ValueError, match=r"spans \d+ layers"):
+        qaoa.gradient(graph, [0.1] * 24, [0.2] * 24, route="state", backend="cupy")
