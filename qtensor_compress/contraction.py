@@ -69,7 +69,8 @@ class _NetworkJob(Job):
 
 def _keep(shape: tuple[int, ...], engine: Engine, tensor: Tensor) -> Any:
     size = math.ldexp(math.sqrt(tensor.squared_norm), tensor.exponent)
-    return results.compressed(engine, tensor, shape), size, size * math.sqrt(sum(noise for noise, _, _ in engine.noise))
+    packed, added = results.compressed(engine, tensor, shape)
+    return packed, size, math.hypot(size * math.sqrt(sum(noise for noise, _, _ in engine.noise)), math.sqrt(added))
 
 
 class _CompressedJob(_NetworkJob):
@@ -136,6 +137,22 @@ def contract(
 
     checked = Options.of(**options)
     return run(checked) if wait else in_background(run, checked)
+
+
+def contract_expectation(
+    arrays: Iterable[Any],
+    inputs: Iterable[Iterable[Hashable]],
+    output: Iterable[Hashable],
+    order: Iterable[Hashable],
+    *,
+    start: Iterable[Hashable],
+    scale: float | None = None,
+    **options: Any,
+) -> Result:
+    """``contract``, for a circuit that is its own mirror image around its Z gates."""
+    job = _NetworkJob(binarise(arrays, inputs, output, order, start), scale)
+    job.may_vanish = True
+    return solve([job], Options.of(**options))
 
 
 def plan(

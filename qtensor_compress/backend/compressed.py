@@ -90,7 +90,8 @@ class CompressedBackend:
         return np.asarray(result.data)
 
     def _contract(self, gates: list[Gate], output: list[int]) -> np.ndarray:
-        from ..contraction import contract  # Brings in the compilers, which making a backend should not wait for.
+        # This brings in the compilers, which making a backend should not wait for.
+        from ..contraction import contract, contract_expectation
 
         name = fingerprint(gates, output)
         options = dict(vars(self.options))
@@ -98,15 +99,16 @@ class CompressedBackend:
         options["seed"] = self.options.seed ^ int(name[:7], 16)
         if self.options.checkpoint is not None:
             options["checkpoint"] = Path(self.options.checkpoint, name)
+        expectation = not output and is_expectation(gates)
         if self.scale is not None:
             options["scale"] = self.scale
-        elif not output and is_expectation(gates):
+        elif expectation:
             # A term near zero needs no relative accuracy.
             options |= {"scale": 1.0} if self.options.lossy else {"estimate": False}
         inputs = [gate.labels for gate in gates]
         order = sorted({label for labels in inputs for label in labels}.difference(output))
         with self._turn:
-            result = contract(
+            result = (contract_expectation if expectation else contract)(
                 [gate.array for gate in gates], inputs, output, order, start=first_labels(gates), **options
             )
             self.report = result.report

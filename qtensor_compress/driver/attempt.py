@@ -104,6 +104,7 @@ class Attempt:
 
     def _scatter(self) -> float:
         few: dict[int, list[np.ndarray]] = {}
+        deviation = 0.0
         for runs in range(2, _MOST_RUNS + 1):
             work = dataclasses.replace(self._work, seed=scrambled(self.options.seed, runs), only_lossy=True)
             again = Tally()
@@ -120,14 +121,15 @@ class Attempt:
             )
             unit = np.abs(gaps).max()
             if not unit:
-                return 0.0
+                continue  # where few roundings matter, two seeds may well agree on all of them
             variances = np.var(gaps / unit, axis=0, ddof=1)
             variance, fourth, parts = variances.sum(), (variances**2).sum(), variances.size
+            deviation = float(unit * math.sqrt(variance))
             # Satterthwaite's count, with the squared variances freed of their bias.
             freedom = (runs - 1) * min(parts, variance**2 / fourth * (runs + 1) / (runs - 1) if parts > 2 else parts)
             if freedom >= _WANTED_FREEDOM * (1 if parts <= 2 else 2):
                 break
-        return float(unit * math.sqrt(variance))
+        return deviation
 
 
 def norm(values: np.ndarray) -> float:

@@ -13,6 +13,8 @@ from ..planning.choice import Demand, Limits, rough_seconds
 from ..planning.padding import runs
 from ..planning.plan import Plan
 
+SIGMAS = 2.0
+
 
 class Job(abc.ABC):
     """Networks to contract, and the way from their values to a result."""
@@ -24,6 +26,11 @@ class Job(abc.ABC):
     finish: Finish
     #: Whether the result is one dense tensor, which is linear in each input.
     linear = False
+    #: The tolerance is met when it is this many estimates or more.
+    margin = SIGMAS
+    #: Whether a tensor that falls below float32's range counts as zero, and is no error. In an expectation it does: at
+    #: angles such as π/2 one holds only residues of cos(π/2), and unitary gates cannot make those matter beside 1.
+    may_vanish = False
 
     @abc.abstractmethod
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
@@ -50,7 +57,7 @@ class Job(abc.ABC):
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
         """What runs the parts. A job that needs more than one sweep of each contraction brings its own."""
-        return Work(plan, place, *self.prepare(plan), self.finish, seed)
+        return Work(plan, place, *self.prepare(plan), self.finish, seed, may_vanish=self.may_vanish)
 
     @abc.abstractmethod
     def identity(self) -> str:

@@ -15,12 +15,10 @@ from ..report import AccuracyWarning, Report, Result
 from ..storage.ledger import OverBudget
 from ..units import format_bytes
 from .attempt import Attempt, Stopwatch
-from .job import Job, digest
+from .job import SIGMAS, Job, digest
 from .planner import Caution, adopt, find_plan
 from .setting import Setting
 
-#: The tolerance is met when it is this many estimates or more.
-SIGMAS = 2.0
 _MOST_TIGHTENINGS, _MOST_RECOVERIES = 2, 4
 _SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
 
@@ -152,7 +150,7 @@ class _Solver:
                 return attempt, None, None
             scale = attempt.job.scale(attempt.values) if estimate else 0.0
             allowed = self.options.tolerance * scale
-            if SIGMAS * estimate <= allowed:
+            if attempt.job.margin * estimate <= allowed:
                 return attempt, estimate, True
             why = "tighter bounds did not bring it down"
             if tightening and 3 * estimate > scale:
@@ -163,7 +161,7 @@ class _Solver:
             self.notes.append(
                 f"A run's error was about {estimate:.2g}, too near or above {allowed:.2g}, so it was repeated."
             )
-            factor = max(1e-3, allowed / (2 * SIGMAS * estimate))
+            factor = max(1e-3, allowed / (2 * attempt.job.margin * estimate))
             self.caution = dataclasses.replace(self.caution, error=self.caution.error * factor)
             try:
                 self._check_plan()

@@ -36,6 +36,7 @@ class Engine:
         host_bytes: int,
         extra_bytes: int = 0,
         paging: Paging | None = None,
+        may_vanish: bool = False,
     ) -> None:
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
@@ -49,7 +50,7 @@ class Engine:
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
         #: For each rounding of the last slice.
         self.noise: list[Noise] = []
-        self._ahead = device.kind == "gpu"
+        self._ahead, self._may_vanish = device.kind == "gpu", may_vanish
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> "Engine":
@@ -115,7 +116,7 @@ class Engine:
         borrowed: Collection[Tensor],
     ) -> Tensor:
         contraction, store = self.contraction, self.store
-        norms = Norms(self.launcher, contraction.machine, self._ahead)
+        norms = Norms(self.launcher, contraction.machine, self._ahead, self._may_vanish)
         self.noise, self.tally.trace = norms.noise, []
         with store.uploaded(host.tables, "tables") as tables:
             for number, step in [*enumerate(contraction.schedule.steps)][only]:

@@ -59,10 +59,10 @@ def _sums(step: Step) -> int:
 
 
 class Norms:
-    """For one run of steps. Unless it may run ``ahead``, it waits for each."""
+    """For one run of steps. Unless it may run ``ahead``, it waits for each. See ``Job.may_vanish``."""
 
-    def __init__(self, launcher: Launcher, machine: Machine, ahead: bool) -> None:
-        self._launcher, self._machine, self._ahead = launcher, machine, ahead
+    def __init__(self, launcher: Launcher, machine: Machine, ahead: bool, may_vanish: bool) -> None:
+        self._launcher, self._machine, self._ahead, self._may_vanish = launcher, machine, ahead, may_vanish
         self._unread: list[_Unread] = []
         self._unread_sums = 0
         self.noise: list[Noise] = []
@@ -107,6 +107,8 @@ class Norms:
         with launcher.store.uploaded(code.words) as program:
             launcher.run(code, program, 0, [view], sink, 0, 1 << len(code.step.outer))
             norm = finite(launcher.totals_later()()[0]) / _MAGNIFIED**2
-        if 0 < norm < _LOST * 2**result.bits:
-            raise OverflowError(_OUT_OF_RANGE)
-        return norm
+        if not 0 < norm < _LOST * 2**result.bits:
+            return norm
+        if self._may_vanish:
+            return 0.0
+        raise OverflowError(_OUT_OF_RANGE)

@@ -58,19 +58,24 @@ def dense(engine: Engine, tensor: Tensor) -> np.ndarray:
     return scaled(values, normalised(tensor)[1])
 
 
-def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> CompressedArray:
-    """On the host. The values are multiples of the tensor's step already, so encoding them again loses nothing."""
+def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> tuple[CompressedArray, float]:
+    """On the host, with the squared error that encoding it again added.
+
+    Most values are multiples of the tensor's step already. Those of constant blocks are not, and are rounded where the
+    new order of axes breaks their blocks up.
+    """
     exponent = normalised(tensor)[1]
     if abs(exponent) > _FLOAT32_EXPONENT:
         raise OverflowError(f"The result's entries are about 2^{exponent}, which a compressed array cannot hold.")
     quantiser = Quantiser.near(math.ldexp(tensor.view.step, tensor.exponent))
-    host, rows, payloads = CpuDevice(), [], []
+    host, rows, payloads, added = CpuDevice(), [], [], 0.0
     with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
         for piece in run:
-            own_rows, payload = canonical.export(encode_with(host, piece * np.float32(2.0**exponent), quantiser))
+            packed = encode_with(host, piece * np.float32(2.0**exponent), quantiser)
+            own_rows, payload = canonical.export(packed)
+            added += packed.squared_error
             rows.append(own_rows)
             payloads.append(payload)
     squared_error = engine.noise[-1][0] * math.ldexp(tensor.squared_norm, 2 * tensor.exponent) if tensor.packed else 0.0
-    return canonical.assemble(
-        host, shape, quantiser.step * 2, squared_error, quantiser.step, np.concatenate(rows), payloads
-    )
+    facts = (shape, quantiser.step * 2, squared_error + added, quantiser.step)
+    return canonical.assemble(host, *facts, np.concatenate(rows), payloads), added

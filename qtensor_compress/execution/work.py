@@ -51,6 +51,10 @@ class Place(NamedTuple):
     compressible: bool = False
     number: int | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A stream stays behind: its handle means nothing in another process."""
+        return Place, tuple(self._replace(stream=None))
+
     def open(self) -> Device:
         number = ranks.local_rank() if self.by_rank else self.number
         return open_device(
@@ -73,6 +77,7 @@ class Work:
     #: Told the predicted seconds of whatever is done. It stays behind when the work is sent to another process.
     advance: Callable[[float], None] = _ignore
     only_lossy: bool = False
+    may_vanish: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "advance": _ignore}
@@ -104,7 +109,7 @@ class Work:
             return {"value": value, **Tally(contraction.host_bytes + plan.extra_bytes).as_arrays()}  # type: ignore[dict-item]
         total: Any = None
         room, held = plan.room_bytes + plan.scratch_bytes, plan.extra_bytes - plan.scratch_bytes
-        with Engine(self.place.open(), contraction, room, plan.host_bytes, held) as engine:
+        with Engine(self.place.open(), contraction, room, plan.host_bytes, held, may_vanish=self.may_vanish) as engine:
             for index, host in zip(part.slices, hosts, strict=True):
                 tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance)
                 total = accumulate(total, self.finish(engine, tensor))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..codec.views import scrambled
-from ..driver.solve import SIGMAS
+from ..driver.job import SIGMAS
 from ..execution.engine import Engine
 from ..execution.pieces import bits_of
 from ..execution.reverse import reverse
@@ -82,7 +82,7 @@ class _Reversal(Work):
             return contextlib.nullcontext()
         first = tape.pairs[tape.device_steps[0]].forward
         extra = tape.host_bytes + tape.workspace_bytes - first.host_bytes  # the engine counts the first pair's itself
-        return Engine(self.place.open(), first, self.plan.budget_bytes - extra, 0, extra, tape.paging)
+        return Engine(self.place.open(), first, self.plan.budget_bytes - extra, 0, extra, tape.paging, self.may_vanish)
 
 
 class ConeGradientJob(ConesJob):
@@ -129,7 +129,8 @@ class ConeGradientJob(ConesJob):
         ways = (self.ways[task.contraction] for task in tasks)
         trips = {task: (way, self.cones.cone(task)) for task, way in enumerate(ways) if isinstance(way, ConeTrip)}
         own: dict[str, Any] = {"slopes": slopes, "angle_numbers": numbers, "angles": self.angles, "trips": trips}
-        return _Reversal(plan, place, inputs, tasks, self.finish, seed, weight=self.weight, rates=rates, **own)
+        own |= {"weight": self.weight, "rates": rates, "may_vanish": self.may_vanish}
+        return _Reversal(plan, place, inputs, tasks, self.finish, seed, **own)
 
     def identity(self) -> str:
         return f"gradient of {super().identity()}"

@@ -150,7 +150,7 @@ cones_of = functools.lru_cache(maxsize=4)(Cones)
 class ConesJob(Job):
     """Its result is the expectation of each term's product of Z."""
 
-    route = "cones"
+    route, may_vanish = "cones", True
 
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, uses: int) -> None:
         """The time to plan so many cones counts against this route, shared among the plan's ``uses``."""

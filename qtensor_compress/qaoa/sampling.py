@@ -2,8 +2,8 @@
 
 Rounding noise cannot be subtracted from samples, so the tolerance bounds the total variation distance between the
 stored state's distribution and the true one. Noise of relative squared norm P, which the encoder knows, moves that
-distribution by its part in phase with the state, and by its own square. Half of random rounding's noise is in phase, so
-the distance is at most sqrt(P / 2) + P.
+distribution by its part in phase with the state, and by its own square. Usually half of the noise is in phase, but all
+of it is where the amplitudes are real or imaginary. So the distance is at most sqrt(P) + P.
 """
 
 import dataclasses
@@ -33,7 +33,7 @@ from .state import state_of
 
 _MOST_QUBITS = 62
 _MOST_SHOT_BITS = 1 << 34
-#: The tolerance is met at two estimates, and the encoder's step is rounded.
+#: Below 1 / ``margin``, since the encoder's step is rounded and its noise varies.
 _ERROR_PER_TOLERANCE, _MOST_ERROR = 0.52, 0.15
 
 
@@ -67,7 +67,7 @@ def _look_up(outcomes: np.ndarray, engine: Engine, tensor: Tensor) -> np.ndarray
 class _DistributionJob(Job):
     """Its result is what ``finish`` gives after the noise. ``request`` tells checkpoints what that is."""
 
-    route = "state"
+    route, margin = "state", math.sqrt(2)  # its estimate is a bound, and not a deviation
 
     def __init__(self, problem: Problem, angles: Angles) -> None:
         qubits = len({qubit for _, members in problem.terms for qubit in members})
@@ -96,7 +96,7 @@ class _DistributionJob(Job):
 
     def known_error(self, values: list[Any]) -> float:
         noise = values[0][:1].view(np.float64)[0]
-        return float(math.sqrt(noise / 2) + noise)
+        return float(math.sqrt(noise) + noise)
 
 
 def _is_uniform(problem: Problem, angles: Angles) -> bool:

@@ -227,3 +227,9 @@ def test_deep_circuit_keeps_its_time_order(monkeypatch):
     backend = exact()
     qtensor.QtreeSimulator(backend=backend).simulate(composer.circuit)
     assert backend.report.peak_bytes < 4 * (8 << 18)
+
+
+def test_an_energy_bears_angles_that_leave_only_rounding_residue():
+    simulator = qtensor.QAOAQtreeSimulator(qtensor.DefaultQAOAComposer, backend=exact())
+    graph = nx.random_regular_graph(5, 18, seed=0)
+    assert simulator.energy_expectation(graph, [-0.25] * 2, [0.25] * 2) == pytest.approx(22.5, abs=1e-4)

@@ -51,3 +51,12 @@ def test_path_is_read_and_its_notes_reach_the_report(tmp_path):
     result = qc.amplitude(tmp_path / "circuit", backend="numpy")
     assert result.value == pytest.approx(np.cos(0.5))
     assert "radians" in str(result.report)
+
+
+def test_a_compressed_result_counts_the_rounding_of_its_constant_blocks(library):
+    circuit, exact = Circuit(12, [Gate(H, [qubit]) for qubit in range(11)]), np.tile([2**-5.5, 0], 1 << 11)
+    options = {"backend": f"{library}_compressed", "compressed_result": True, "tolerance": 0.1}
+    result = qc.amplitude(circuit, open=range(12), **options)
+    error = np.linalg.norm(qc.decompress(result.value).ravel() - exact)
+    assert error > 1e-4
+    assert [result.report.error_estimate, result.value.squared_error**0.5] == pytest.approx([error] * 2, rel=0.05)

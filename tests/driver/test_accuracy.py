@@ -154,3 +154,24 @@ def test_weights_whose_squares_leave_float64_scale_the_result(weight):
     )
     assert scaled.report.compressed_tensors and scaled.value / weight == pytest.approx(plain.value, abs=1e-2)
     assert scaled.report.error_estimate / weight == pytest.approx(plain.report.error_estimate, rel=0.1)
+
+
+@pytest.mark.parametrize(("gamma", "beta"), [(np.pi / 8, np.pi / 2), (np.pi, 0), (3.141593, 1.570796)])
+def test_light_cones_bear_angles_that_leave_only_rounding_residue(library, gamma, beta):
+    job = (nx.random_regular_graph(3, 22, seed=0), [gamma] * 3, [beta] * 3)
+    assert qc.qaoa.energy(*job, route="cones", backend=library).value == pytest.approx(16.5, abs=1e-4)
+
+
+def test_a_tape_bears_them_too(library):
+    job = (nx.random_regular_graph(5, 18, seed=2), [np.pi / 2] * 2, [np.pi / 4] * 2)
+    taped = qc.qaoa.gradient(*job, route="cones", backend=f"{library}_compressed", compress_above=8)
+    exact = qc.qaoa.gradient(*job, route="state", backend=library)
+    assert [taped.value, *taped.d_gamma] == pytest.approx([exact.value, *exact.d_gamma], abs=0.045)
+
+
+def test_seeds_that_happen_to_agree_do_not_end_the_estimate():
+    circuit = pytest.importorskip("qiskit.circuit.random").random_circuit(18, 10, max_operands=3, seed=1)
+    options = {"backend": "numpy_compressed", "compress_above": 10, "tolerance": 3e-2}
+    runs = [qc.amplitude(circuit, "010000000000000001", [4, 16, 2], seed=seed, **options) for seed in range(30)]
+    assert all(run.report.compressed_tensors for run in runs)
+    assert sum(run.report.error_estimate == 0 for run in runs) <= 2

@@ -1,7 +1,9 @@
 import dataclasses
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import networkx as nx
 import numpy as np
@@ -127,3 +129,11 @@ def test_a_background_job_on_another_stream_waits_for_the_callers():
     value, other = cupy.zeros((), np.float32), cupy.cuda.Stream(non_blocking=True)
     cupy.RawKernel(source, "late")((1,), (1,), (value,))
     assert qc.contract([value], [""], "", backend="cupy", stream=other, wait=False).result().value == 5
+
+
+def test_a_job_in_the_background_sends_no_stream_to_other_processes():
+    job = (nx.random_regular_graph(3, 30, seed=1), *qc.qaoa.fixed_angles(3))
+    options = {"route": "cones", "backend": "cupy_compressed", "compress_above": 12, "memory": "1GiB"}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        away = qc.qaoa.energy(*job, executor=pool, wait=False, **options).result()
+    assert away.report.compressed_tensors and away.value == qc.qaoa.energy(*job, **options).value

@@ -70,7 +70,7 @@ def test_the_estimate_bounds_the_total_variation(library, name, tolerance):
     result = qaoa.probability(PROBLEMS[name], *ANGLES, all_strings(PROBLEMS[name].qubits), **options)
     distance, report = abs(result.value - exact(name)).sum() / 2, result.report
     assert report.compressed_tensors and report.ratio > 1.7
-    assert report.error_estimate / 5 < distance < report.error_estimate < tolerance
+    assert report.error_estimate / 7 < distance < report.error_estimate < tolerance
     assert_drawn_from(qaoa.sample(PROBLEMS[name], *ANGLES, 20000, **options).bits, result.value)
 
 
@@ -123,3 +123,10 @@ def test_bad_shots_are_refused(shots, error):
 def test_a_state_that_cannot_fit_is_refused(qubits):
     with pytest.raises(MemoryError):
         qaoa.sample(reference.regular(qubits), *ANGLES, 10, backend="numpy")
+
+
+def test_the_bound_holds_where_all_noise_is_in_phase():
+    job, strings = (nx.cycle_graph(16), [np.pi / 2], [np.pi / 4]), np.arange(1 << 16)[:, None] >> np.arange(16) & 1
+    lossy = qaoa.probability(*job, strings, backend="numpy_compressed", compress_above=10)
+    distance = np.abs(lossy.value - qaoa.probability(*job, strings, backend="numpy").value).sum() / 2
+    assert 0.75 * lossy.report.error_estimate < distance <= lossy.report.error_estimate
