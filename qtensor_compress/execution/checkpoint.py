@@ -39,7 +39,7 @@ class Checkpoint:
             raise CheckpointError(f"A checkpoint is a directory, but {self.directory} is a file.")
         if not self._paths():
             self._write(self.directory / _MANIFEST, {})
-        self._headers = {path: records.read_header(path) for path in self._paths()}
+        self._headers = {path: _header(path) for path in self._paths()}
         if any(header["identity"] != self._identity for header in self._headers.values()):
             raise CheckpointError(
                 f"The checkpoint in {self.directory} is from another problem, or from other options. It has been left "
@@ -76,9 +76,12 @@ class Checkpoint:
         """The outcome of a part that :meth:`finished` named."""
         if (stage, index) not in self._loaded:
             path = self._homes[stage, index]
-            arrays = iter(records.read_arrays(path))
-            for part, keys in self._headers[path]["parts"]:
-                self._loaded[stage, part] = {key: next(arrays) for key in keys}
+            names = [(part, key) for part, keys in self._headers[path]["parts"] for key in keys]
+            outcomes: dict[int, Outcome] = {part: {} for part, _ in self._headers[path]["parts"]}
+            with records.understood(path):
+                for (part, key), array in zip(names, records.read_arrays(path), strict=True):
+                    outcomes[part][key] = array
+            self._loaded |= {(stage, part): outcome for part, outcome in outcomes.items()}
         return self._loaded.pop((stage, index))
 
     def save(self, stage: str, count: int, outcomes: Mapping[int, Outcome]) -> None:
@@ -106,6 +109,21 @@ def remember(options: Options, identity: str, name: str, make: Callable[[], str]
     if directory is None:
         return make()
     return ranks.on_root(options, lambda: Checkpoint(directory, identity).open().text(name, make))
+
+
+def _header(path: Path) -> dict[str, Any]:
+    header = records.read_header(path)
+    with records.understood(path):
+        texts = [header["identity"], *header.get("texts", ())]
+        if path.name.startswith("text-"):
+            texts.append(header["text"])
+        elif path.name.startswith("parts-"):
+            texts += [header["stage"], *(key for _, keys in header["parts"] for key in keys)]
+            if not all(0 <= index < header["count"] for index, _ in header["parts"]):
+                raise ValueError
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError
+    return header
 
 
 def _digest(text: str) -> str:

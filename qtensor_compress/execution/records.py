@@ -30,6 +30,17 @@ def damaged(directory: Path, fault: str) -> CheckpointError:
     )
 
 
+@contextlib.contextmanager
+def understood(path: Path) -> Iterator[None]:
+    """Names the record whose content, though its checksum is right, is not what the format says."""
+    try:
+        yield
+    except CheckpointError:
+        raise
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise damaged(path.parent, f"{path.name} is not laid out as its format says") from None
+
+
 def write(path: Path, header: dict[str, Any], arrays: Iterable[np.ndarray] = ()) -> None:
     """Put a record on the disk, and return once it would survive a power cut. An existing record is kept."""
     unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
@@ -115,4 +126,5 @@ def _checked(path: Path) -> Iterator[BinaryIO]:
         if hashlib.file_digest(file, "sha256").hexdigest() != first[2].decode():
             raise damaged(path.parent, f"{path.name} does not match its checksum")
         file.seek(first.end())
-        yield file
+        with understood(path):
+            yield file

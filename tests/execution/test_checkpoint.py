@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qtensor_compress.execution import records
 from qtensor_compress.execution.checkpoint import CheckpointError, remember
 from qtensor_compress.execution.parts import run_parts
 from qtensor_compress.options import Options
@@ -92,6 +93,16 @@ def test_any_damage_is_named_and_left_alone(saved):
                 list(run(saved, stage="a stage that is not there yet"))
             assert contents(saved) == contents(FIXTURE) | {name: broken}
         (saved / name).write_bytes(data)
+
+
+@pytest.mark.parametrize("change", [{"parts": None}, {"parts": [[0, ["value"]]]}, {"count": "3"}, {"texts": [1]}])
+def test_nonsense_under_a_right_checksum_is_named(saved, change):
+    path = min(saved.glob("parts*"))
+    header, arrays = records.read_header(path), records.read_arrays(path)
+    path.unlink()
+    records.write(path, header | change, arrays)
+    with pytest.raises(CheckpointError, match=f"{path.name} is not laid out"):
+        list(run(saved))
 
 
 @pytest.mark.parametrize("pattern", ["problem*", "text*"])
