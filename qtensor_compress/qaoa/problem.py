@@ -205,6 +205,9 @@ def _support(names: tuple[Hashable, ...], qubit_of: Mapping[Hashable, int]) -> t
 def _fields(h: Any, rows: Sequence[Any]) -> dict[Any, Any]:
     """A mapping as it is, a Series by its labels, and a vector by the ``rows`` of J."""
     if isinstance(h, Mapping):
+        if h and not _counts_from_zero(rows) and not set(h) <= set(rows) and set(h) <= set(range(len(rows))):
+            warnings.warn("The keys of h are not the labels of J, so they are read as its row numbers.", stacklevel=3)
+            return {rows[int(number)]: value for number, value in h.items()}
         return dict(h)
     if hasattr(h, "keys") and not _counts_from_zero(labels := list(h.keys())):
         if not rows or not _counts_from_zero(rows) or set(labels) <= set(rows):

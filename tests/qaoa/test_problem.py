@@ -140,3 +140,10 @@ def test_cost_takes_text_and_any_shape():
 def test_bad_input_is_refused_by_cause(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
+
+
+def test_fields_keyed_by_row_number_go_to_a_frames_rows():
+    frame = pytest.importorskip("pandas").DataFrame([[0, 2], [0, 0]], index=["b", "a"], columns=["b", "a"])
+    with pytest.warns(UserWarning, match="read as its row numbers"):
+        problem = Problem.ising({1: 3}, frame)
+    assert problem.terms == Problem.ising({1: 3}, frame.to_numpy()).terms
