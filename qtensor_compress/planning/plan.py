@@ -21,6 +21,7 @@ from .tree import check_path
 
 T = TypeVar("T")
 FORMAT, FORMAT_VERSION = "qtensor_compress plan", 1
+_ROUTES = ("network", "cones", "state", "adjoint")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -148,12 +149,7 @@ class Plan:
             content |= {"counts": tuple(content["counts"]), "stepped": tuple(content.get("stepped", ()))}
             plan = _checked(cls(machine=machine, contractions=contractions, **content))
             numbered = len(plan.counts) == len(contractions) and set(plan.stepped) <= set(range(len(contractions)))
-            if not (numbered and all(map(_is_size, plan.counts))) or plan.route not in (
-                "network",
-                "cones",
-                "state",
-                "adjoint",
-            ):
+            if not (numbered and all(map(_is_size, plan.counts)) and plan.route in _ROUTES):
                 raise ValueError("its parts do not agree")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"{name} is a damaged plan: {error}.") from None

@@ -55,8 +55,8 @@ class _Reversal(Work):
 
     def _by_trip(self, part: Part) -> tuple[np.ndarray, Tally]:
         trip, cone = self.trips[part.task]
-        advance, seed = self.advance, scrambled(self.seed, part.task)
-        return trip.run(cone, self.angles, self.weight, self.place, seed, lambda share: advance(share * part.seconds))
+        job = (cone, self.angles, self.weight, self.place, scrambled(self.seed, part.task))
+        return trip.run(*job, lambda share: self.advance(share * part.seconds))
 
     def _by_tape(self, part: Part) -> tuple[np.ndarray, Tally]:
         plan, task = self.plan, self.tasks[part.task]
