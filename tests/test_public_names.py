@@ -42,6 +42,7 @@ FLAGS = {
     "optimize": RUN_FLAGS
     | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
     "sample": RUN_FLAGS | names("--p --gamma --beta --shots --bits --output"),
+    "angles": names("--p --gamma --beta --from-qtensor --json"),
     "info": {"--json"},
 }
 REPORT = names("""
@@ -62,6 +63,7 @@ JSON_KEYS = {
     "amplitude bell --open 0": REPORT | names("value qubits open out"),
     "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method maximize converged message history"),
     "sample triangle --p 1 --shots 2": QAOA | names("bits costs labels"),
+    "angles --p 1": names("radians qtensor"),
     "info": names("qtensor-compress Python device cpu gpu cupy QTensor Qiskit mpi4py"),
 }
 

@@ -6,6 +6,7 @@ import typer
 
 from .. import __version__
 from .amplitude import amplitude
+from .angles import angles
 from .energy import energy
 from .flags import with_run_flags
 from .info import info
@@ -19,6 +20,7 @@ app.command()(with_run_flags(energy))
 app.command()(with_run_flags(amplitude))
 app.command()(with_run_flags(optimize))
 app.command()(with_run_flags(sample))
+app.command()(angles)
 app.command()(info)
 
 

@@ -40,15 +40,22 @@ def load_problem(name: str, format: str | None) -> ProblemFile:
         return read_problem(path, format)
 
 
+def given_angles(p: int | None, gamma: str | None, beta: str | None) -> Angles | None:
+    """Those of ``--gamma`` and ``--beta``, or ``None`` without either."""
+    if gamma is None and beta is None:
+        return None
+    if gamma is None or beta is None or p is not None:
+        raise typer.BadParameter("Give either --p, or both --gamma and --beta.")
+    gammas, betas = parse_list(gamma, float, "--gamma", "0.4,0.8"), parse_list(beta, float, "--beta", "0.5,0.3")
+    if not gammas and not betas:
+        raise typer.BadParameter("--gamma and --beta need at least one angle each.")
+    return check_angles(gammas, betas)
+
+
 def choose_angles(file: ProblemFile, p: int | None, gamma: str | None, beta: str | None) -> tuple[Angles, list[str]]:
     """The angles that the flags give, or else those of the file, and any notes on them."""
-    if gamma is not None or beta is not None:
-        if gamma is None or beta is None or p is not None:
-            raise typer.BadParameter("Give either --p, or both --gamma and --beta.")
-        gammas, betas = parse_list(gamma, float, "--gamma", "0.4,0.8"), parse_list(beta, float, "--beta", "0.5,0.3")
-        if not gammas and not betas:
-            raise typer.BadParameter("--gamma and --beta need at least one angle each.")
-        return check_angles(gammas, betas), []
+    if given := given_angles(p, gamma, beta):
+        return given, []
     if p is not None:
         note = "The fixed angles are meant for unweighted 3-regular graphs, which this problem is not."
         return fixed_angles(p), [] if _is_cubic(file.problem) else [note]

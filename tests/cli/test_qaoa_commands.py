@@ -103,3 +103,12 @@ def test_a_saved_plan_runs(cli, command):
 def test_mistakes_get_a_message(cli, line):
     outcome = cli(line, ring=RING)
     assert outcome.status and outcome.err and "Traceback" not in outcome.err and not outcome.out
+
+
+def test_angles_convert_both_ways(cli):
+    ours = cli("angles --gamma -0.25,0.5 --beta 0.25,1 --from-qtensor --json").json["radians"]
+    assert [*ours["gamma"], *ours["beta"]] == pytest.approx([math.pi * x for x in (0.5, -1, 0.25, 1)])
+    assert "qtensor      gamma -0.5  beta 0.25" in cli(f"angles --gamma {math.pi} --beta {math.pi / 4}").out
+    assert cli("angles --p 1 --json").json["radians"]["beta"] == pytest.approx([math.pi / 8], abs=1e-3)
+    for line in ("angles", "angles --p 1 --from-qtensor", "angles --gamma 1"):
+        assert cli(line).status == 2
