@@ -35,13 +35,13 @@ def test_weights_can_be_ignored_or_named():
 
 def test_a_weight_name_that_no_edge_has_is_warned_of():
     with pytest.warns(UserWarning, match="No edge has the attribute 'wieght'") as caught:
-        assert Problem.maxcut(nx.Graph([(0, 1, {"weight": 3})]), weight="wieght").cost("01") == 1
+        assert Problem.maxcut(nx.from_edgelist([(0, 1, {"weight": 3})]), weight="wieght").cost("01") == 1
     assert caught[0].filename == __file__
 
 
 @pytest.mark.filterwarnings("error")
 def test_other_missing_weights_are_not_warned_of():
-    graph = nx.Graph([(0, 1, {"length": 5}), (1, 2, {})])
+    graph = nx.from_edgelist([(0, 1, {"length": 5}), (1, 2, {})])
     assert [Problem.maxcut(graph, name).cost("010") for name in ("weight", None, "length")] == [2, 2, 6]
     assert not Problem.maxcut(nx.empty_graph(2), "length").terms
 
