@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from ..qaoa.angles import fixed_angles, from_qtensor, to_qtensor
-from .output import row, show, show_json
+from .flags import JsonFlag
+from .output import listed, row, show, show_json
 from .problem_input import BetaFlag, DepthFlag, GammaFlag, given_angles
 
 
@@ -14,7 +15,7 @@ def angles(
     gamma: GammaFlag = None,
     beta: BetaFlag = None,
     theirs: Annotated[bool, typer.Option("--from-qtensor", help="--gamma and --beta are in QTensor's units.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    json: JsonFlag = False,
 ) -> None:
     """The fixed angles of a depth, or given ones, in radians and in QTensor's units."""
     if given := given_angles(p, gamma, beta):
@@ -27,6 +28,5 @@ def angles(
     if json:
         show_json({unit: dict(zip(("gamma", "beta"), pair, strict=True)) for unit, pair in units.items()})
         return
-    for unit, pair in units.items():
-        gammas, betas = (",".join(f"{angle:.10g}" for angle in own) for own in pair)
-        show(row(unit, f"gamma {gammas}  beta {betas}"))
+    for unit, (gammas, betas) in units.items():
+        show(row(unit, f"gamma {listed(gammas, 10)}  beta {listed(betas, 10)}"))

@@ -9,7 +9,7 @@ from ..readers import ProblemFile
 from ..readers.angles import read_angles
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
-from .output import row, show, show_json
+from .output import listed, problem_row, row, show, show_json
 
 
 def energy_batch(file: ProblemFile, angles: Path, route: str, flags: RunFlags) -> None:
@@ -31,11 +31,8 @@ def energy_batch(file: ProblemFile, angles: Path, route: str, flags: RunFlags) -
         show_json(fields | {"qubits": problem.qubits} | result.report.as_dict())
         return
     rows = [row("set", f"{'energy':<15} {'error':<8} gamma  beta")]
-    for number, (value, error, *both) in enumerate(
-        zip(result.value, result.error_estimates, gammas, betas, strict=True), 1
-    ):
+    sets = zip(result.value, result.error_estimates, gammas, betas, strict=True)
+    for number, (value, error, gamma, beta) in enumerate(sets, 1):
         doubt = "unknown" if math.isnan(error) else f"{error:.2g}"
-        listed = "  ".join(",".join(f"{x:.7g}" for x in own) for own in both)
-        rows.append(row(str(number), f"{value:<15.8g} {doubt:<8} {listed}"))
-    size = f"{problem.qubits} qubits, {len(problem.terms)} terms, p = {gammas.shape[1]}"
-    show(*rows, row("problem", size), str(result.report))
+        rows.append(row(str(number), f"{value:<15.8g} {doubt:<8} {listed(gamma)}  {listed(beta)}"))
+    show(*rows, problem_row(problem, gammas.shape[1]), str(result.report))

@@ -11,7 +11,7 @@ from ..qaoa.problem import Problem
 from .batch import energy_batch
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
-from .output import row, show, show_json
+from .output import listed, problem_row, row, show, show_json
 from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
 
@@ -60,8 +60,8 @@ def energy(
     else:
         show(
             row("energy", f"{result.value:.8g}"),
-            *(row(name, ",".join(f"{x:.7g}" for x in own)) for name, own in slopes.items()),
-            row("problem", f"{file.problem.qubits} qubits, {len(file.problem.terms)} terms, p = {len(angles[0])}"),
+            *(row(name, listed(own)) for name, own in slopes.items()),
+            problem_row(file.problem, len(angles[0])),
             str(result.report),
             *(row("term", f"{term['value']:<14.7g} {' '.join(map(repr, term['labels']))}") for term in values),
         )

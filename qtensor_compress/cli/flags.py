@@ -12,6 +12,7 @@ import typer
 from ..options import BACKENDS, STRATEGIES, Options
 
 Item = TypeVar("Item")
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 _BUDGET, _PLAN, _RUN = "Memory and accuracy", "Planning", "Running"
 
@@ -58,7 +59,7 @@ class RunFlags:
         Path | None, _flag("--checkpoint", "PATH", _RUN, "Keep finished parts here, and resume from them.")
     ] = None
     mpi: Annotated[bool, _flag("--mpi", None, _RUN, "Share the work among MPI ranks. Rank 0 prints.")] = False
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False
+    json: JsonFlag = False
 
     def options(self) -> dict[str, Any]:
         """Checked keyword arguments for the library."""

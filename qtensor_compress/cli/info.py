@@ -3,18 +3,16 @@
 import importlib.metadata
 import importlib.util
 import platform
-from typing import Annotated
-
-import typer
 
 from .. import __version__
+from .flags import JsonFlag
 from .output import show, show_json
 
 #: Each optional library's module, with its name and the extra that installs it.
 _OPTIONAL = {"qtensor": ("QTensor", "qtensor"), "qiskit": ("Qiskit", "qasm"), "mpi4py": ("mpi4py", "mpi")}
 
 
-def info(json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False) -> None:
+def info(json: JsonFlag = False) -> None:
     """What was found on this machine: the device, CuPy, QTensor and the other optional libraries."""
     from ..devices import describe
 

@@ -11,7 +11,7 @@ from ..qaoa.history import check_suffix
 from ..qaoa.optimizer import METHODS, default_direction, method_named, starting_angles
 from .flags import RunFlags
 from .job import check_writable, on_root, protect_input, run_job
-from .output import complain, is_root, row, show, show_json
+from .output import complain, is_root, listed, row, show, show_json
 from .problem_input import BetaFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
 
@@ -79,7 +79,7 @@ def optimize(
         ending = "converged" if result.converged else f"not converged: {result.message}"
         show(
             row("maximum" if maximize else "minimum", f"{result.value:.8g} (from {result.history[0].value:.8g})"),
-            *(row(name, ",".join(f"{x:.7g}" for x in getattr(result, name))) for name in ("gamma", "beta")),
+            *(row(name, listed(getattr(result, name))) for name in ("gamma", "beta")),
             row("search", f"{method}, {len(result.history)} evaluations, {ending}"),
             str(result.report),
         )

@@ -3,14 +3,16 @@
 import json
 import math
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ..execution.ranks import is_root
+from ..qaoa.problem import Problem
 from ..readers.source import printable
 
-__all__ = ["complain", "is_root", "row", "show", "show_json"]
+__all__ = ["complain", "is_root", "listed", "problem_row", "row", "show", "show_json"]
 
 
 def show(*blocks: str) -> None:
@@ -32,6 +34,15 @@ def complain(message: str) -> None:
 def row(name: str, text: str) -> str:
     """A line that aligns with those of a report."""
     return f"{name:<12} {printable(text)}"
+
+
+def problem_row(problem: Problem, depth: int) -> str:
+    return row("problem", f"{problem.qubits} qubits, {len(problem.terms)} terms, p = {depth}")
+
+
+def listed(numbers: Iterable[float], digits: int = 7) -> str:
+    """As ``--gamma`` and ``--beta`` take them."""
+    return ",".join(f"{number:.{digits}g}" for number in numbers)
 
 
 def _plain(value: Any) -> Any:

@@ -187,8 +187,9 @@ def _contraction(machine: Machine, network: dict[str, Any], path: Any, sliced: A
     if (chunk_bits := decisions.pop("chunk_bits")) not in range(12, min(machine.chunk_bits, 15) + 1):
         raise ValueError("its chunks have an impossible size")
     machine = dataclasses.replace(machine, chunk_bits=chunk_bits)
-    made = Contraction(Network(inputs, output, **network), machine, tuple(map(tuple, path)), tuple(sliced), **decisions)
-    check_path(_checked(made.network), _checked(made).path)
+    whole = _checked(Network(inputs, output, **network))
+    made = _checked(Contraction(whole, machine, tuple(map(tuple, path)), tuple(sliced), **decisions))
+    check_path(made.network, made.path)
     if len(made.network.stops) in (1, 2) or not all(0 < stop <= len(inputs) for stop in made.network.stops):
         raise ValueError("its round trip has impossible stages")
     summed = {label for term in inputs for label in term} - set(output)

@@ -76,8 +76,8 @@ def _split_heading(source: Source, rows: list[Row]) -> tuple[Row | None, list[Ro
 
 def _commented_header(source: Source, first: Row) -> Row | None:
     """As NumPy writes one: just above the sets, with a word for each column."""
-    above = "\n".join(source.text.split("\n", first.line - 1)[:-1]).rstrip().split("\n")
-    row = Row(len(above), re.findall(r'[^\s,;|#%"]++', above[-1].lstrip(" /")), None)
+    number, text = source.line_above(first.line)
+    row = Row(number, re.findall(r'[^\s,;|#%"]++', text.lstrip(" /")), None)
     names = [name for cell in row.cells if (name := _angle_name(cell))]
     if len(row.cells) != len(first.cells) or len({is_beta for is_beta, _ in names}) < 2:
         return None

@@ -68,9 +68,8 @@ def _is_header(row: Row, width: int) -> bool:
 
 def _commented_header(source: Source, first_line: int, width: int) -> Row | None:
     """As NumPy writes one: just above the edges, with a known name for each column, and not in the usual order."""
-    above = source.text.split("\n", first_line - 1)[:-1]
-    number = next((n for n in range(len(above), 0, -1) if above[n - 1].strip()), 0)
-    row = Row(number, re.findall(r'[^\s,;|#%/"]++', above[number - 1]) if number else [], None)
+    number, text = source.line_above(first_line)
+    row = Row(number, re.findall(r'[^\s,;|#%/"]++', text), None)
     if len(row.cells) != width or (ends := _named_ends(row)) is None:
         return None
     others = [name for column, name in enumerate(_names(row)) if column not in ends]

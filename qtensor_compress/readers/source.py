@@ -57,6 +57,11 @@ class Source:
             if (bare := line.strip()) and not _COMMENT.match(bare):
                 yield number, line.rstrip("\n")
 
+    def line_above(self, line: int) -> tuple[int, str]:
+        """The number and text of the nearest one that is not blank, or 0 and no text."""
+        above = self.text.split("\n", line - 1)[:-1]
+        return next(((n, above[n - 1]) for n in range(len(above), 0, -1) if above[n - 1].strip()), (0, ""))
+
     def _content(self) -> bytes:
         with open(self.path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
