@@ -18,7 +18,7 @@ from .execution.engine import Engine
 from .execution.inputs import Inputs
 from .execution.work import Task
 from .options import Options
-from .planning.choice import Demand, Limits
+from .planning.demand import Demand, Limits
 from .planning.forecast import bits_per_part
 from .planning.network import Binary, binarise
 from .planning.plan import Plan

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..execution.inputs import Inputs
 from ..execution.work import Finish, Place, Task, Work
-from ..planning.choice import Demand, Limits, rough_seconds
+from ..planning.choice import rough_seconds
+from ..planning.demand import Demand, Limits
 from ..planning.padding import runs
 from ..planning.plan import Plan
 

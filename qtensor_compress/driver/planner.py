@@ -9,11 +9,13 @@ import warnings
 from collections.abc import Hashable, Sequence
 
 from ..options import Options
-from ..planning.choice import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Demand, Limits, Refusal, choose, rough_seconds
+from ..planning.choice import choose, rough_seconds
 from ..planning.contraction import Contraction
+from ..planning.demand import Demand, Limits
 from ..planning.machine import Machine
 from ..planning.plan import Plan
-from ..planning.refusal import too_many
+from ..planning.refusal import Refusal, too_many
+from ..planning.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS
 from ..units import format_bytes, format_seconds
 from .job import Job
 from .setting import Setting

@@ -8,7 +8,7 @@ from ..devices.cpu import usable_cores
 from ..execution import calibration, ranks
 from ..execution.work import Place
 from ..options import Options
-from ..planning.choice import Limits
+from ..planning.demand import Limits
 from ..planning.machine import named_card
 
 _DEFAULT_SHARE = 0.9

@@ -9,8 +9,8 @@ from ..devices import compiling
 from ..execution import checkpoint, ranks
 from ..execution.tally import COUNTS
 from ..options import Options
-from ..planning.choice import Refusal
 from ..planning.plan import Plan
+from ..planning.refusal import Refusal
 from ..report import AccuracyWarning, Report, Result
 from ..storage.ledger import OverBudget
 from ..units import format_bytes

@@ -4,18 +4,20 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ..storage.paging import LEAST_SEGMENT_BITS
 from . import search
 from .annealing import Annealing
 from .contraction import Contraction
-from .forecast import Forecast, bits_per_part
+from .demand import Demand, Limits
+from .forecast import bits_per_part
 from .machine import Machine
-from .network import Labels, Network
+from .network import Labels
 from .pairs import HOST_BITS, TABLE_BITS, Rates, segment_count_bits
 from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
 from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
+from .spilling import run_seconds, spill_bytes
 from .tree import Tree
 
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
@@ -24,62 +26,10 @@ _MOST_SEGMENT_COUNT_BITS = 10
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
-_PART_SECONDS = 1.2e-4  # to hand out a contraction, and take its value
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
 _CLOSE = 4
 LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
-
-
-@dataclasses.dataclass(frozen=True)
-class Demand:
-    """A network, and how it will be used."""
-
-    network: Network
-    error: float  # as in Contraction
-    #: In which to sum the labels or, for a state, another in which its inputs may act.
-    order: Labels = ()
-    count: int = 1  # how many times it is contracted
-    repeats: int = 1  # how many runs it takes to estimate the error of a lossy one
-    keep: bool = False
-    scratch_bytes: int = 0  # what reading the result takes on the device
-    result_bytes: int = 0  # one copy of the result, if the device holds it
-    tail_bits: float = 0.0
-    #: The labels on which a circuit begins, if its tensors are not in time order.
-    start: Labels = ()
-    #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
-    pilot: Callable[[float, Tree], float] | None = None
-
-    def extra_bytes(self, sliced: bool, lossy: bool) -> int:
-        """A slice's result is added to its part's, and that to the total; another seed's is made beside the first."""
-        return self.scratch_bytes + self.result_bytes * (
-            1 + 2 * sliced + (lossy and self.repeats > 1 and not self.keep)
-        )
-
-
-@dataclasses.dataclass(frozen=True)
-class Limits:
-    machine: Machine
-    budget_bytes: int
-    host_bytes: int = 0
-    strategy: str = "auto"
-    compress_above: int | None = None
-
-
-def spill_bytes(forecast: Forecast, room_bytes: float) -> float:
-    """What must lie on the host at the peak. Segments in transit need room on both sides."""
-    over = forecast.peak_bytes - room_bytes
-    return min(forecast.peak_bytes, over + 2 * forecast.working_bytes) if over > 0 else 0
-
-
-def run_seconds(contraction: Contraction, forecast: Forecast, room_bytes: float) -> float:
-    """All slices, with the transfers that arithmetic does not hide."""
-    seconds, spilled = forecast.seconds, spill_bytes(forecast, room_bytes)
-    if spilled:
-        for step_seconds, live in zip(forecast.step_seconds, forecast.step_bytes, strict=True):
-            moved = max(0, spilled - (forecast.peak_bytes - live))
-            seconds += max(0, moved * contraction.machine.link_seconds - step_seconds) + step_seconds / 10
-    return _PART_SECONDS + seconds * contraction.slices
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:

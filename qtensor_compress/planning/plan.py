@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from ..atomic import replacing
 from ..storage.paging import LEAST_SEGMENT_BITS
 from . import display
-from .choice import run_seconds, spill_bytes
 from .contraction import Contraction
 from .legs import share_with_both_signs
 from .machine import Machine
 from .network import Network
+from .spilling import run_seconds, spill_bytes
 from .tree import check_path
 
 T = TypeVar("T")

@@ -19,12 +19,12 @@ import numpy as np
 from ..storage.paging import LEAST_SEGMENT_BITS, Paging
 from ..units import format_bytes
 from . import search
-from .choice import Refusal
 from .contraction import Contraction
 from .forecast import bits_per_part, piece_bits
 from .machine import Machine
 from .network import Labels, Network
 from .pairs import TABLE_BITS, TapeRates, taped_cost
+from .refusal import Refusal
 from .schedule import Schedule, make_schedule
 from .steps import Product, Stored, Upload
 from .tree import Tree, complete

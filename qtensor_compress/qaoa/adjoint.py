@@ -22,7 +22,7 @@ from ..execution import results
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Place, Task, Work
-from ..planning.choice import Demand, Limits
+from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from . import sweeps
 from .open_trip import open_trip

@@ -13,9 +13,11 @@ from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.tally import Tally
 from ..execution.work import Place
-from ..planning.choice import Limits, Refusal, choose
+from ..planning.choice import choose
 from ..planning.contraction import Contraction
+from ..planning.demand import Limits
 from ..planning.legs import share_with_both_signs
+from ..planning.refusal import Refusal
 from . import sweeps
 from .cones import ERROR_PER_TOLERANCE, Cone
 from .readings import SIGNS, Readings, affordable_noise

@@ -12,7 +12,8 @@ from ..driver.pilot import tail_bits
 from ..execution import results
 from ..execution.inputs import Inputs
 from ..execution.work import Task
-from ..planning.choice import Demand, Limits, rough_seconds
+from ..planning.choice import rough_seconds
+from ..planning.demand import Demand, Limits
 from ..planning.network import Labels, Network
 from ..planning.plan import Plan
 from ..planning.tree import Tree

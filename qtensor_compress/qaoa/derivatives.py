@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from ..driver.job import Job
 from ..driver.solve import plan_only, solve
 from ..options import Options
-from ..planning.choice import Limits, Refusal
+from ..planning.demand import Limits
 from ..planning.plan import Plan
+from ..planning.refusal import Refusal
 from ..planning.tape import Tape
 from ..report import Report, Result
 from . import cone_ways

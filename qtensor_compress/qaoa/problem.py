@@ -5,16 +5,16 @@ Bit 0 is the spin Z = +1, and bit 1 is Z = -1.
 
 import dataclasses
 import math
-import numbers
-import reprlib
 import warnings
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from .matrices import field_entries, matrix_entries, rows_first
+from .terms import checked_term, finite_real, labels_of, number_labels, support
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -45,7 +45,7 @@ class Problem:
 
     def cost(self, bits: ArrayLike) -> Any:
         """C of bit strings with the qubits along the last axis, or of text such as ``"0110"``. One gives a float."""
-        table = _bit_table(bits, self.qubits)
+        table = bit_table(bits, self.qubits)
         by_qubit = np.ascontiguousarray(np.moveaxis(table, -1, 0))
         total = np.full(table.shape[:-1], self.constant)
         for coefficient, qubits in self.terms:
@@ -70,12 +70,12 @@ class Problem:
     @classmethod
     def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable, Any]], labels: Iterable[Hashable]) -> "Problem":
         """MaxCut on the vertices ``labels``, with terms in the order of ``edges``, which are ``(u, v, weight)``."""
-        qubit_of = _number_labels(labels)
+        qubit_of = number_labels(labels)
         weights: dict[tuple[int, ...], float] = {}
         scale = 0.0
         for u, v, given in edges:
-            value = _real(given, "The weight of edge", (u, v))
-            if ends := _support((u, v), qubit_of):
+            value = finite_real(given, "The weight of edge", (u, v))
+            if ends := support((u, v), qubit_of):
                 weights[ends] = weights.get(ends, 0.0) + value
                 scale += abs(value)
         halves = tuple(value / 2 for value in weights.values())
@@ -90,11 +90,11 @@ class Problem:
 
         Without ``labels``, the qubits are the labels that occur: sorted if they can be, else in order of appearance.
         """
-        pairs = [_term(term) for term in terms]
-        qubit_of = _number_labels(_labels_of(names for _, names in pairs) if labels is None else labels)
-        sums: dict[tuple[int, ...], float] = {(): _real(constant, "The coefficient of term", ())}
+        pairs = [checked_term(term) for term in terms]
+        qubit_of = number_labels(labels_of(names for _, names in pairs) if labels is None else labels)
+        sums: dict[tuple[int, ...], float] = {(): finite_real(constant, "The coefficient of term", ())}
         for coefficient, names in pairs:
-            qubits = _support(names, qubit_of)
+            qubits = support(names, qubit_of)
             sums[qubits] = sums.get(qubits, 0.0) + coefficient
         constant = sums.pop(())
         merged = tuple((coefficient, qubits) for qubits, coefficient in sums.items())
@@ -107,21 +107,19 @@ class Problem:
         Every entry of ``J`` counts, so a symmetric matrix gives each pair twice. A pandas Series or DataFrame is read
         by its labels.
         """
-        couplings, rows = _matrix_entries({} if J is None else J, "J")
-        fields = _fields({} if h is None else h, rows)
-        terms = [(value, (label,)) for label, value in fields.items() if _real(value, "The field on", label)]
-        return cls.from_terms(
-            terms + couplings, constant, _rows_first(rows, [fields, rows, *(p for _, p in couplings)])
-        )
+        couplings, rows = matrix_entries({} if J is None else J, "J")
+        fields = field_entries({} if h is None else h, rows)
+        terms = [(value, (label,)) for label, value in fields.items() if finite_real(value, "The field on", label)]
+        return cls.from_terms(terms + couplings, constant, rows_first(rows, [fields, rows, *(p for _, p in couplings)]))
 
     @classmethod
     def qubo(cls, Q: Any, constant: float = 0.0) -> "Problem":
         """C = constant + Σ Q[i, j] x_i x_j over bits x, from a matrix, a DataFrame or a mapping keyed by pairs."""
-        entries, rows = _matrix_entries(Q, "Q")
+        entries, rows = matrix_entries(Q, "Q")
         terms: list[tuple[float, tuple[Hashable, ...]]] = []
         for value, (i, j) in entries:
             terms += [(value / 4, ()), (-value / 4, (i,)), (-value / 4, (j,)), (value / 4, (i, j))]
-        return cls.from_terms(terms, constant, _rows_first(rows, [rows, *(pair for _, pair in entries)]))
+        return cls.from_terms(terms, constant, rows_first(rows, [rows, *(pair for _, pair in entries)]))
 
 
 def as_problem(source: Any) -> Problem:
@@ -138,114 +136,7 @@ def as_problem(source: Any) -> Problem:
     )
 
 
-def _real(value: Any, role: str, owner: Any) -> float:
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"{role} {reprlib.repr(owner)} must be a real number, not {reprlib.repr(value)}.")
-    try:
-        number = float(value)
-    except OverflowError:
-        number = math.inf
-    if not math.isfinite(number):
-        raise ValueError(f"{role} {reprlib.repr(owner)} must be finite, but is {number}.")
-    return number
-
-
-def _term(term: Any) -> tuple[float, tuple[Hashable, ...]]:
-    try:
-        coefficient, names = term
-        if isinstance(names, str):
-            raise TypeError
-        names = tuple(names)
-        hash(names)
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"A term is a coefficient and a list of labels, such as (2.0, [0, 1]), not {reprlib.repr(term)}. "
-            "For a list of edges, pass networkx.Graph(edges)."
-        ) from None
-    return _real(coefficient, "The coefficient of term", names), names
-
-
-def _labels_of(groups: Iterable[Iterable[Any]]) -> list[Any]:
-    found = list(dict.fromkeys(label for group in groups for label in group))
-    try:
-        return sorted(found)
-    except TypeError:
-        return found
-
-
-def _rows_first(rows: Sequence[Any], groups: list[Any]) -> list[Any]:
-    """As ``_labels_of``, but a DataFrame's own labels keep their order, so that bit i is that of row i."""
-    found = _labels_of(groups)
-    return found if _counts_from_zero(rows) else list(dict.fromkeys([*rows, *found]))
-
-
-def _counts_from_zero(labels: Sequence[Any]) -> bool:
-    return list(labels) == list(range(len(labels)))
-
-
-def _number_labels(labels: Iterable[Hashable]) -> dict[Hashable, int]:
-    qubit_of: dict[Hashable, int] = {}
-    for qubit, label in enumerate(labels):
-        if qubit_of.setdefault(label, qubit) != qubit:
-            raise ValueError(f"The label {reprlib.repr(label)} is given to two qubits.")
-    return qubit_of
-
-
-def _support(names: tuple[Hashable, ...], qubit_of: Mapping[Hashable, int]) -> tuple[int, ...]:
-    """The qubits that occur an odd number of times."""
-    try:
-        qubits = [qubit_of[name] for name in names]
-    except KeyError as error:
-        raise ValueError(f"{reprlib.repr(names)} names {error}, which is not among the labels.") from None
-    if len(set(qubits)) < len(qubits):
-        qubits = [qubit for qubit, count in Counter(qubits).items() if count % 2]
-    return tuple(sorted(qubits))
-
-
-def _fields(h: Any, rows: Sequence[Any]) -> dict[Any, Any]:
-    """A mapping as it is, a Series by its labels, and a vector by the ``rows`` of J."""
-    if isinstance(h, Mapping):
-        if h and not _counts_from_zero(rows) and not set(h) <= set(rows) and set(h) <= set(range(len(rows))):
-            warnings.warn("The keys of h are not the labels of J, so they are read as its row numbers.", stacklevel=3)
-            return {rows[int(number)]: value for number, value in h.items()}
-        return dict(h)
-    if hasattr(h, "keys") and not _counts_from_zero(labels := list(h.keys())):
-        if not rows or not _counts_from_zero(rows) or set(labels) <= set(rows):
-            return dict(zip(_number_labels(labels), (value for _, value in h.items()), strict=True))
-        warnings.warn("The rows of J do not have the labels of h, so h is read by position.", stacklevel=3)
-    values = list(h)
-    if rows and values and len(values) != len(rows):
-        raise ValueError(f"h has {len(values)} entries, but J has {len(rows)} rows.")
-    return dict(zip(rows or range(len(values)), values, strict=False))
-
-
-def _axis_labels(matrix: Any, name: str, size: int) -> tuple[Sequence[Any], Sequence[Any]]:
-    """What the rows and columns are called: a DataFrame's labels if its two axes share any, or else their numbers."""
-    if hasattr(matrix, "index") and hasattr(matrix, "columns"):
-        rows, columns = list(matrix.index), list(matrix.columns)
-        if not set(rows).isdisjoint(columns):
-            return list(_number_labels(rows)), list(_number_labels(columns))
-        if not _counts_from_zero(rows) and not _counts_from_zero(columns):
-            warnings.warn(f"{name} is read by position, since its rows and columns share no label.", stacklevel=4)
-    return range(size), range(size)
-
-
-def _matrix_entries(matrix: Any, name: str) -> tuple[list[tuple[float, Any]], Sequence[Any]]:
-    """The entries of a mapping, an array, a DataFrame or a SciPy sparse matrix, and the labels of any but the first."""
-    if isinstance(matrix, Mapping):
-        for key in matrix:
-            if not isinstance(key, tuple) or len(key) != 2:
-                raise TypeError(f"The keys of {name} must be pairs of labels, not {reprlib.repr(key)}.")
-        return [(_real(value, f"{name} at", key), key) for key, value in matrix.items()], range(0)
-    array = matrix.todok() if hasattr(matrix, "todok") else np.asarray(matrix)
-    if array.ndim != 2 or array.shape[0] != array.shape[1]:
-        raise ValueError(f"{name} must be a square matrix or a mapping from pairs, but has shape {array.shape}.")
-    rows, columns = _axis_labels(matrix, name, array.shape[0])
-    entries = {(rows[i], columns[j]): array[i, j] for i, j in sorted(zip(*array.nonzero(), strict=True))}
-    return _matrix_entries(entries, name)[0], list(dict.fromkeys([*rows, *columns]))
-
-
-def _bit_table(bits: ArrayLike, qubits: int) -> NDArray[np.bool_]:
+def bit_table(bits: ArrayLike, qubits: int) -> NDArray[np.bool_]:
     table = np.asarray(bits)
     if table.dtype.kind == "U":
         if (np.char.str_len(table) != qubits).any():

@@ -22,13 +22,12 @@ from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Task
 from ..options import Options
-from ..planning.choice import Demand, Limits
+from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from ..report import Report, Result
 from ..storage.store import Tensor
 from .angles import Angles, check_angles
-from .problem import Problem, as_problem
-from .problem import _bit_table as bit_table
+from .problem import Problem, as_problem, bit_table
 from .state import state_of
 
 _MOST_QUBITS = 62

@@ -19,7 +19,7 @@ from ..execution import parities
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Task
-from ..planning.choice import Demand, Limits
+from ..planning.demand import Demand, Limits
 from ..planning.network import Labels, Network
 from ..planning.plan import Plan
 from ..storage.store import Tensor

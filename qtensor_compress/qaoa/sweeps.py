@@ -12,8 +12,9 @@ from ..execution.inputs import Inputs
 from ..execution.launcher import measuring_bytes
 from ..execution.norms import Noise
 from ..execution.small import HostRun
-from ..planning.choice import LOSSY_MARGIN, Demand
+from ..planning.choice import LOSSY_MARGIN
 from ..planning.contraction import Contraction
+from ..planning.demand import Demand
 from ..planning.forecast import held_bytes
 from ..planning.legs import legs
 from ..planning.machine import Machine

@@ -1,0 +1,43 @@
+"""What the planner is asked for, and what it must keep within."""
+
+import dataclasses
+from collections.abc import Callable
+
+from .machine import Machine
+from .network import Labels, Network
+from .tree import Tree
+
+
+@dataclasses.dataclass(frozen=True)
+class Demand:
+    """A network, and how it will be used."""
+
+    network: Network
+    error: float  # as in Contraction
+    #: In which to sum the labels or, for a state, another in which its inputs may act.
+    order: Labels = ()
+    count: int = 1  # how many times it is contracted
+    repeats: int = 1  # how many runs it takes to estimate the error of a lossy one
+    keep: bool = False
+    scratch_bytes: int = 0  # what reading the result takes on the device
+    result_bytes: int = 0  # one copy of the result, if the device holds it
+    tail_bits: float = 0.0
+    #: The labels on which a circuit begins, if its tensors are not in time order.
+    start: Labels = ()
+    #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
+    pilot: Callable[[float, Tree], float] | None = None
+
+    def extra_bytes(self, sliced: bool, lossy: bool) -> int:
+        """A slice's result is added to its part's, and that to the total; another seed's is made beside the first."""
+        return self.scratch_bytes + self.result_bytes * (
+            1 + 2 * sliced + (lossy and self.repeats > 1 and not self.keep)
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    machine: Machine
+    budget_bytes: int
+    host_bytes: int = 0
+    strategy: str = "auto"
+    compress_above: int | None = None
