@@ -40,6 +40,11 @@ def gradient_jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: st
     angles, weight = check_angles(gamma, beta), typical_weight(problem)
     if not len(angles[0]):
         raise ValueError("A gradient needs at least one layer of angles.")
+    if not 0 < weight * weight < math.inf:
+        raise ValueError(
+            f"Derivatives by γ go as the square of the weights, which are about {weight:.0e}, and a float cannot hold "
+            "that. Scale the weights towards 1, and γ the other way."
+        )
     return [
         ConeGradientJob(problem, *angles, job.uses, weight)
         if isinstance(job, ConesJob)

@@ -26,6 +26,14 @@ class Columns(NamedTuple):
     width: int
 
 
+def without_spacers(rows: list[Row]) -> list[Row]:
+    """Drops the columns that are empty in every row. In a lone row, an empty cell may be a missing one."""
+    used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
+    if len(rows) < 2 or len(used) > max(used):
+        return rows
+    return [row._replace(cells=[cell for column, cell in enumerate(row.cells) if column in used]) for row in rows]
+
+
 def find_columns(source: Source, rows: list[Row], guessed: bool) -> tuple[Columns, list[Row]]:
     """The columns, and the rows that are edges. Unless the format was ``guessed``, a row in doubt is an edge."""
     start = _first_edge(source, rows, guessed)

@@ -1,6 +1,6 @@
 """Edge lists and CSV: two vertices a row, and perhaps a weight."""
 
-from .columns import Columns, find_columns
+from .columns import Columns, find_columns, without_spacers
 from .graph import Edge, ProblemFile, maxcut_file, weight_attribute, without_repeats
 from .gset import has_gset_header, read_gset_table
 from .source import Source, quote
@@ -23,7 +23,7 @@ def read_edge_list_or_gset(source: Source) -> ProblemFile:
 
 
 def _read(source: Source, table: Table, guessed: bool) -> ProblemFile:
-    columns, rows = find_columns(source, table.rows, guessed)
+    columns, rows = find_columns(source, without_spacers(table.rows), guessed)
     first_lines: dict[str, int] = {}
     for row in rows:
         if len(row.cells) > (columns.width if row.attributes is None else 2):

@@ -333,3 +333,9 @@ def test_without_terms_the_gradient_is_zero():
 def test_without_layers_there_is_no_gradient():
     with pytest.raises(ValueError, match="at least one layer"):
         qaoa.gradient(regular(8), [], [])
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_weights_whose_square_leaves_the_floats_are_refused(weight):
+    with pytest.raises(ValueError, match="square of the weights"):
+        qaoa.gradient([(weight, (0, 1))], [0.3 / weight], [0.2], backend="numpy")

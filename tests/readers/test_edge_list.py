@@ -182,3 +182,15 @@ def test_size_limit_covers_what_gzip_unpacks(file, monkeypatch):
     monkeypatch.setattr("qtensor_compress.readers.source.MAX_BYTES", 1000)
     with pytest.raises(FileError, match="limit"):
         read_problem(file(gzip.compress(b"0 1\n" * 1000)))
+
+
+@pytest.mark.parametrize("text", ["0,1,2\n1,2,3\n2,4,1\n", "0,1\n1,2\n2,4\n", "source,target,weight\na,b,2\nb,c,3\n"])
+def test_empty_columns_between_others_are_skipped(file, text):
+    clean = edges(file(text))
+    assert len(clean) > 1 and edges(file(text.replace(",", ",,"))) == clean
+
+
+@pytest.mark.parametrize("text", ["0,,1\n", "0,1,1\n1,,1\n2,3,1\n"])
+def test_a_missing_end_is_no_empty_column(file, text):
+    with pytest.raises(FileError, match="two vertices"):
+        read_problem(file(text))
