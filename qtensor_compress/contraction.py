@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from .driver.solve import plan_only, solve
 from .execution import results
 from .execution.engine import Engine
 from .execution.inputs import Inputs
-from .execution.work import Task
+from .execution.work import Task, Work
 from .options import Options
 from .planning.demand import Demand, Limits
 from .planning.forecast import bits_per_part
 from .planning.network import Binary, binarise
 from .planning.plan import Plan
 from .report import Report, Result
-from .storage.packed import compress
+from .storage.packed import CompressedArray, compress
 from .storage.store import Tensor
 
 #: How much larger a result's relative error is first taken to be than its intermediates', since its sums cancel.
@@ -67,14 +67,24 @@ class _NetworkJob(Job):
         return self._scale or norm(values[0])
 
 
-def _keep(shape: tuple[int, ...], engine: Engine, tensor: Tensor) -> Any:
+class _Kept(NamedTuple):
+    packed: CompressedArray
+    size: float
+    #: Of all roundings together, if the steps after each kept its share of the norm.
+    made_error: float
+    #: ``None`` if only the result was rounded, so that its error is known.
+    sketch: np.ndarray | None
+
+
+def _keep(shape: tuple[int, ...], engine: Engine, tensor: Tensor) -> _Kept:
     size = math.ldexp(math.sqrt(tensor.squared_norm), tensor.exponent)
     packed, added = results.compressed(engine, tensor, shape)
-    return packed, size, math.hypot(size * math.sqrt(sum(noise for noise, _, _ in engine.noise)), math.sqrt(added))
+    error = math.hypot(size * math.sqrt(sum(noise for noise, _, _ in engine.noise)), math.sqrt(added))
+    return _Kept(packed, size, error, results.sketch(engine, tensor) if len(engine.noise) > tensor.packed else None)
 
 
 class _CompressedJob(_NetworkJob):
-    """The result is never dense, so seeds cannot be compared. Its error is the sum of what the encoder made."""
+    """The result is never dense, so seeds are compared by its sketch."""
 
     def __init__(self, binary: Binary, scale: float | None, options: Options) -> None:
         super().__init__(binary, scale, keep=True)
@@ -82,19 +92,28 @@ class _CompressedJob(_NetworkJob):
             raise ValueError(f"A compressed result needs sizes that are powers of two, not {binary.shape}.")
         if options.checkpoint is not None or options.mpi or options.executor is not None:
             raise ValueError("A compressed result is made in one part, so checkpoint, mpi and executor do not apply.")
-        self.finish = functools.partial(_keep, binary.shape)
+        self.finish, self._lossy = functools.partial(_keep, binary.shape), options.lossy
 
     def _held_bytes(self, limits: Limits, error: float) -> int:
-        return int(bits_per_part(error / 4) / 2 * 2 ** len(self.binary.network.output))
+        return int(bits_per_part(error / 4 * self._lossy) / 2 * 2 ** len(self.binary.network.output))
 
     def result(self, values: list[Any]) -> Any:
-        return values[0][0]
+        return values[0].packed
 
     def scale(self, values: list[Any]) -> float:
-        return self._scale or values[0][1]
+        return self._scale or values[0].size
 
-    def known_error(self, values: list[Any]) -> float:
-        return values[0][2]
+    def again(self, work: Work, seed: int) -> Work:
+        return dataclasses.replace(super().again(work, seed), finish=results.sketch)
+
+    def contribution(self, task: int, value: Any) -> Any:
+        return value.sketch if isinstance(value, _Kept) else value
+
+    def known_error(self, values: list[Any]) -> float | None:
+        return values[0].made_error if values[0].sketch is None else None
+
+    def least_error(self, values: list[Any]) -> float:
+        return values[0].made_error
 
 
 def _job(binary: Binary, scale: float | None, compressed_result: bool, options: Options) -> tuple[Job, Options]:

@@ -86,7 +86,7 @@ class Attempt:
             return None
         with self.estimate_clock.running():
             known = self.job.known_error(self.values)
-            return self._scatter() if known is None else known
+            return max(self._scatter(), self.job.least_error(self.values)) if known is None else known
 
     def float32_scatter(self) -> float:
         """The error of a linear job's result, from a second run that rounds otherwise."""
@@ -106,7 +106,7 @@ class Attempt:
         few: dict[int, list[np.ndarray]] = {}
         deviation = 0.0
         for runs in range(2, _MOST_RUNS + 1):
-            work = dataclasses.replace(self._work, seed=scrambled(self.options.seed, runs), only_lossy=True)
+            work = self.job.again(self._work, scrambled(self.options.seed, runs))
             again = Tally()
             for task, value in self._run(work, f"seed{runs}", again).items():
                 first = self.job.contribution(task, self.values[task])

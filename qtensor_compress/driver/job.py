@@ -1,6 +1,7 @@
 """What the driver needs to know of a computation."""
 
 import abc
+import dataclasses
 import hashlib
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -60,6 +61,10 @@ class Job(abc.ABC):
         """What runs the parts. A job that needs more than one sweep of each contraction brings its own."""
         return Work(plan, place, *self.prepare(plan), self.finish, seed, may_vanish=self.may_vanish)
 
+    def again(self, work: Work, seed: int) -> Work:
+        """What gives the contributions that another seed changes."""
+        return dataclasses.replace(work, seed=seed, only_lossy=True)
+
     @abc.abstractmethod
     def identity(self) -> str:
         """A digest of the structure and the values, for checkpoints."""
@@ -79,6 +84,10 @@ class Job(abc.ABC):
     def known_error(self, values: list[Any]) -> float | None:
         """The error of a lossy result, if it follows from one run."""
         return None
+
+    def least_error(self, values: list[Any]) -> float:
+        """What the error is taken to be, however well the seeds agree."""
+        return 0.0
 
 
 def digest(*parts: Any, arrays: Iterable[np.ndarray] = ()) -> str:

@@ -1,4 +1,4 @@
-"""Takes a finished tensor off the device: dense, or compressed."""
+"""Takes a finished tensor off the device: dense, compressed, or as a sketch."""
 
 import contextlib
 import math
@@ -19,6 +19,7 @@ from .pieces import bits_of
 
 DOUBLE_BITS = 16  # results up to this size are complex128
 _FLOAT32_EXPONENT = 90
+_SKETCH_ROWS, _SKETCH_COLUMNS = 8, 512
 
 
 def scaled(values: np.ndarray, exponent: int) -> np.ndarray:
@@ -56,6 +57,19 @@ def dense(engine: Engine, tensor: Tensor) -> np.ndarray:
         for number, piece in enumerate(run):
             values[number * piece.size : (number + 1) * piece.size] = piece
     return scaled(values, normalised(tensor)[1])
+
+
+def sketch(engine: Engine, tensor: Tensor) -> np.ndarray:
+    """A few sums of the values under random signs. Two tensors' sketches are about as far apart as the tensors."""
+    if 1 << len(engine.contraction.network.output) <= _SKETCH_ROWS * _SKETCH_COLUMNS:
+        return dense(engine, tensor)
+    sums, random = np.zeros((_SKETCH_ROWS, _SKETCH_COLUMNS), complex), np.random.default_rng(0)
+    with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
+        for piece in run:
+            rows = piece.view(np.float32).reshape(-1, 2 * _SKETCH_COLUMNS)
+            signs = random.choice(np.array([-1, 1], np.float32), (_SKETCH_ROWS, len(rows)))
+            sums += (signs @ rows).view(np.complex64)
+    return scaled(sums.ravel() / math.sqrt(_SKETCH_ROWS), normalised(tensor)[1])
 
 
 def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> tuple[CompressedArray, float]:

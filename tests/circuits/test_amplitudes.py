@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -60,3 +61,22 @@ def test_a_compressed_result_counts_the_rounding_of_its_constant_blocks(library)
     error = np.linalg.norm(qc.decompress(result.value).ravel() - exact)
     assert error > 1e-4
     assert [result.report.error_estimate, result.value.squared_error**0.5] == pytest.approx([error] * 2, rel=0.05)
+
+
+@pytest.mark.parametrize(("qubits", "opened"), [(16, 4), (18, 13)])
+def test_a_compressed_result_counts_the_error_that_closed_qubits_magnify(library, qubits, opened):
+    edges, gates = nx.random_regular_graph(3, qubits, seed=1).edges, [Gate(H, [qubit]) for qubit in range(qubits)]
+    for gamma, beta in zip(*qc.qaoa.fixed_angles(6), strict=True):
+        gates += [Gate(np.diag(np.exp(-1j * gamma * np.array([0, 1, 1, 0]))), ends) for ends in edges]
+        gates += [Gate(H @ np.diag(np.exp([-1j * beta, 1j * beta])) @ H, [qubit]) for qubit in range(qubits)]
+    state = np.eye(1, 1 << qubits, dtype=complex).reshape((2,) * qubits)
+    for gate in gates:
+        state = np.moveaxis(state, gate.qubits, range(len(gate.qubits)))
+        state = (gate.matrix @ state.reshape(len(gate.matrix), -1)).reshape(state.shape)
+        state = np.moveaxis(state, range(len(gate.qubits)), gate.qubits)
+    exact, options = state.reshape(1 << opened, -1)[:, 0], {"backend": f"{library}_compressed"}
+    result = qc.amplitude(Circuit(qubits, gates), open=range(opened), compressed_result=True, **options)
+    error = np.linalg.norm(qc.decompress(result.value).ravel() - exact)
+    assert result.report.compressed_tensors > 1 and result.report.tolerance_met
+    assert error < 1e-3 * np.linalg.norm(exact)
+    assert 0.3 < error / result.report.error_estimate < 2
