@@ -8,10 +8,12 @@ import numpy as np
 import typer
 
 from .. import circuits
+from ..atomic import replacing
 from ..readers import CIRCUIT_FORMATS, read_circuit
 from .flags import RunFlags, parse_list
-from .job import check_writable, on_root, protect_input, run_job
+from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
+from .paths import check_writable
 
 _SHOWN_VALUES = 32
 #: A larger batch is never spelled out in JSON, where it takes forty bytes a value.
@@ -88,7 +90,7 @@ def _save(path: Path, value: Any, packed: bool) -> None:
 
         save(path, value)
     else:
-        with path.open("wb") as file:
+        with replacing(path) as file:
             np.save(file, value, allow_pickle=False)
 
 

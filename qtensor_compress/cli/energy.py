@@ -12,7 +12,16 @@ from .batch import energy_batch
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import listed, problem_row, row, show, show_json
-from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
+from .problem_input import (
+    BetaFlag,
+    DepthFlag,
+    FormatFlag,
+    GammaFlag,
+    ProblemArgument,
+    RouteFlag,
+    choose_angles,
+    load_problem,
+)
 
 
 def energy(
@@ -25,9 +34,7 @@ def energy(
         typer.Option("--angles", metavar="FILE", help="A batch: a table with gammas, then betas, on each row."),
     ] = None,
     format: FormatFlag = None,
-    route: Annotated[
-        str, typer.Option("--route", metavar="NAME", help="cones (light cones), state (the whole state) or auto.")
-    ] = "auto",
+    route: RouteFlag = "auto",
     terms: Annotated[bool, typer.Option("--terms", help="Also print the value of each edge or term.")] = False,
     gradient: Annotated[bool, typer.Option("--gradient", help="Also print the derivatives by every angle.")] = False,
     *,

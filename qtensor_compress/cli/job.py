@@ -1,7 +1,6 @@
 """What the simulating commands do alike: read on one rank, plan, and run under a progress bar."""
 
 import contextlib
-import os
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 from ..options import Options
 from . import output
 from .flags import RunFlags
+from .paths import check_distinct, check_writable
 from .progress import progress_bar
 
 Value = TypeVar("Value")
@@ -25,23 +25,9 @@ def on_root(flags: RunFlags, work: Callable[[], Value]) -> Value:
     return ranks.on_root(Options(mpi=True), work)
 
 
-def check_writable(path: Path) -> None:
-    """Refuse before the work what would fail after it."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file.")
-    if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise ValueError(f"{path} cannot be written: its folder is missing, or permission is lacking.")
-
-
 def protect_input(flags: RunFlags, source: str | Path, outputs: Mapping[str, Path | None] | None = None) -> None:
-    """Refuse to write over ``source``, under any of its names. ``outputs`` has the command's own flags for files."""
-
-    def check() -> None:
-        for flag, target in {"--save-plan": flags.save_plan, **(outputs or {})}.items():
-            if target is not None and os.path.isfile(source) and target.exists() and target.samefile(source):
-                raise ValueError(f"{flag} would overwrite {source}, which is an input. Give another name.")
-
-    on_root(flags, check)
+    """Refuse to write over ``source``, a plan or another output. ``outputs`` has the command's own flags for files."""
+    on_root(flags, lambda: check_distinct(Path(source), flags, outputs or {}))
 
 
 def run_job(flags: RunFlags, make_plan: Callable[..., Any], run: Callable[..., Value]) -> Value | None:

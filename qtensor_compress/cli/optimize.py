@@ -10,9 +10,10 @@ from .. import qaoa
 from ..qaoa.history import check_suffix
 from ..qaoa.optimizer import METHODS, default_direction, method_named, starting_angles
 from .flags import RunFlags
-from .job import check_writable, on_root, protect_input, run_job
+from .job import on_root, protect_input, run_job
 from .output import complain, is_root, listed, row, show, show_json
-from .problem_input import BetaFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
+from .paths import check_writable
+from .problem_input import BetaFlag, FormatFlag, GammaFlag, ProblemArgument, RouteFlag, choose_angles, load_problem
 
 
 def optimize(
@@ -32,9 +33,7 @@ def optimize(
     history: Annotated[
         Path | None, typer.Option("--history", metavar="FILE", help="Keep every evaluation in a .json or .csv file.")
     ] = None,
-    route: Annotated[
-        str, typer.Option("--route", metavar="NAME", help="cones (light cones), state (the whole state) or auto.")
-    ] = "auto",
+    route: RouteFlag = "auto",
     *,
     flags: RunFlags,
 ) -> None:

@@ -17,6 +17,9 @@ ProblemArgument = Annotated[
         metavar="PROBLEM", help="An edge list, CSV, Gset, DIMACS, GraphML or jsonterms file, or sample:cubic22."
     ),
 ]
+RouteFlag = Annotated[
+    str, typer.Option("--route", metavar="NAME", help="cones (light cones), state (the whole state) or auto.")
+]
 FormatFlag = Annotated[
     str | None,
     typer.Option("--format", metavar="NAME", help=f"One of {', '.join(PROBLEM_FORMATS)}. Default: by content."),

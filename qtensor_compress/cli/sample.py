@@ -10,8 +10,9 @@ import typer
 from .. import qaoa
 from ..atomic import replacing
 from .flags import RunFlags
-from .job import check_writable, on_root, protect_input, run_job
+from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
+from .paths import check_writable
 from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
 
 _DEFAULT_SHOTS, _COMMONEST = 1000, 10

@@ -135,3 +135,23 @@ def test_no_flag_overwrites_an_input(cli, line, target):
 def test_a_plan_may_be_saved_over_itself(cli):
     assert cli("energy graph --p 1 --plan-only --save-plan plan", graph="0 1\n1 2\n").status == 0
     assert "value" in cli("energy graph --p 1 --plan plan --save-plan plan --json").json
+
+
+def test_an_output_does_not_overwrite_a_plan(cli):
+    assert cli("sample graph --p 1 --plan-only --save-plan plan", graph="0 1\n1 2\n").status == 0
+    saved = Path("plan").read_bytes()
+    assert "would overwrite plan" in cli("sample graph --p 1 --plan plan --output plan").err
+    assert "both name" in cli("sample graph --p 1 --save-plan plan --output ./plan").err
+    assert Path("plan").read_bytes() == saved
+
+
+def test_a_batch_that_cannot_be_written_leaves_the_earlier_one(cli, monkeypatch):
+    def cut_short(file, *arguments, **keywords):
+        file.write(b"half")
+        raise OSError("4096 requested and 1016 written")
+
+    Path("batch.npy").write_bytes(b"earlier")
+    monkeypatch.setattr("numpy.save", cut_short)
+    outcome = cli("amplitude circuit --open 0 --out batch.npy", circuit="1\n0 h 0\n")
+    assert outcome.status == 1 and "batch.npy could not be written" in outcome.err
+    assert Path("batch.npy").read_bytes() == b"earlier" and not list(Path().glob(".*.draft"))
