@@ -14,6 +14,8 @@ from .values import read_numbers
 
 _MENTION = re.compile("gamma|beta|γ|β", re.IGNORECASE)
 _NAME = re.compile("(?:(gamma|γ)|beta|β)s?([0-9]{0,9})(?:rad|radians)?")
+#: A name that ends as a layer's does, and so may be a misspelt angle.
+_LAYERED = re.compile(r".*[0-9]\W*+")
 #: What was meant as a number, whether or not it is a valid one.
 _NUMERIC = re.compile(r"[-+.,]*+(?:[0-9]|(?:nan|inf|pi|π)\b)", re.IGNORECASE)
 
@@ -103,4 +105,6 @@ def _named_columns(source: Source, header: Row) -> list[int]:
             f"beta_2. It is {quote(' '.join(header.cells))}.",
             header.line,
         )
+    if unused := [quote(cell) for cell in header.cells if _LAYERED.fullmatch(cell) and not _angle_name(cell)]:
+        source.notes.append(f"These columns are not named as angles, and are unused: {', '.join(unused[:8])}.")
     return [column for _, _, column in found]

@@ -1,5 +1,8 @@
 """Edge lists and CSV: two vertices a row, and perhaps a weight."""
 
+import re
+from collections.abc import Iterable
+
 from .columns import Columns, find_columns, without_spacers
 from .graph import Edge, ProblemFile, maxcut_file, weight_attribute, without_repeats
 from .gset import has_gset_header, read_gset_table
@@ -32,6 +35,7 @@ def _read(source: Source, table: Table, guessed: bool) -> ProblemFile:
             if column >= len(row.cells) or not row.cells[column]:
                 raise source.error(f"An edge needs two vertices: {quote(' '.join(row.cells))}.", row.line)
             first_lines.setdefault(row.cells[column], row.line)
+    _refuse_edges_in_comments(source, first_lines, table.separator)
     if guessed:
         _refuse_stray_text(source, rows, columns, first_lines)
     vertex = read_labels(source, first_lines)
@@ -73,6 +77,20 @@ def _refuse_stray_text(source: Source, rows: list[Row], columns: Columns, first_
         "the format 'edges' if it is one.",
         stray.line,
     )
+
+
+def _refuse_edges_in_comments(source: Source, labels: Iterable[str], separator: str) -> None:
+    """Where a vertex is called #2, a line that begins with #1 is likely an edge too."""
+    if vertex := next((label for label in labels if re.match(r"#\S", label)), None):
+        kept = {number for number, _ in source.lines()}
+        for number, line in enumerate(source.text.split("\n"), 1):
+            cells = line.split(separator.strip() or None)
+            if number not in kept and re.match(r'\s*+"?#[^\s#]', line) and len(cells) > 1:
+                raise source.error(
+                    f"{quote(line)} may be a comment or an edge, since a vertex is called {quote(vertex)}. Take the # "
+                    "out of the vertices' names, or put a space after a comment's.",
+                    number,
+                )
 
 
 def _refuse_small_matrix(source: Source, rows: list[Row]) -> None:

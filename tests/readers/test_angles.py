@@ -66,3 +66,8 @@ def test_what_was_assumed_is_noted(file):
 def test_doubtful_files_are_refused_with_file_and_line(file, text, message):
     with pytest.raises(FileError, match=f"input.*{message}"):
         read_angles(file(text))
+
+
+def test_a_misspelt_angle_is_named(file):
+    assert "'gama_2', 'bta_2'" in read_angles(file("gamma_1,beta_1,gama_2,bta_2\n" + CSV)).notes[0]
+    assert not read_angles(file("value,gamma_1,beta_1,seconds\n" + CSV)).notes

@@ -194,3 +194,9 @@ def test_empty_columns_between_others_are_skipped(file, text):
 def test_a_missing_end_is_no_empty_column(file, text):
     with pytest.raises(FileError, match="two vertices"):
         read_problem(file(text))
+
+
+def test_an_edge_is_not_lost_as_a_comment(file):
+    with pytest.raises(FileError, match=r"line 2: .* comment or an edge"):
+        read_problem(file("source,target,weight\n#1,#2,1\nA,#2,5\nA,B,2\n"))
+    assert len(edges(file("source,target,weight\n# one, two\nA,#2,5\nA,B,2\n"))) == 2
