@@ -17,7 +17,7 @@ from .execution import results
 from .execution.engine import Engine
 from .execution.inputs import Inputs
 from .execution.work import Task, Work
-from .options import Options
+from .options import Options, check_scale
 from .planning.demand import Demand, Limits
 from .planning.forecast import bits_per_part
 from .planning.network import Binary, binarise
@@ -34,8 +34,7 @@ class _NetworkJob(Job):
     route = "network"
 
     def __init__(self, binary: Binary, scale: float | None, keep: bool = False) -> None:
-        if scale is not None and not 0 < scale < math.inf:
-            raise ValueError(f"scale must be positive and finite, but is {scale}.")
+        check_scale(scale)
         self.binary, self._scale, self.keep = binary, scale, keep
         self._shape = (binary.network.digest, binary.order, scale is None, keep)
         self.structure = (*self._shape, binary.start)

@@ -12,6 +12,12 @@ from .units import parse_bytes
 
 BACKENDS = ("auto", "cupy_compressed", "numpy_compressed", "cupy", "numpy")
 STRATEGIES = ("auto", "dense", "slice", "compress")
+_LOOSEST = 1e100  # allows any result, and can be squared
+
+
+def check_scale(scale: Any) -> None:
+    if scale is not None and (isinstance(scale, str | complex) or not 0 < scale < math.inf):
+        raise ValueError(f"scale must be a finite number above 0, not {scale!r}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Options:
             raise TypeError(f"tolerance must be a number, not {type(self.tolerance).__name__}.")
         if not 0 <= self.tolerance < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {self.tolerance}.")
-        object.__setattr__(self, "tolerance", float(self.tolerance))
+        object.__setattr__(self, "tolerance", min(float(self.tolerance), _LOOSEST))
         for name, least in (("compress_above", 0), ("seed", 0), ("threads", 1)):
             self._check_whole(name, least)
         if not self.lossy and (self.compress_above is not None or self.strategy == "compress"):
@@ -64,6 +70,8 @@ class Options:
                 f"Compression was asked for, but backend={self.backend!r}, tolerance={self.tolerance} and "
                 f"strategy={self.strategy!r} never lose precision. Use a *_compressed backend and a tolerance above 0."
             )
+        if self.progress and not callable(self.progress):
+            raise TypeError(f"progress must be a function of the fraction done, not {self.progress!r}.")
         if self.mpi and self.executor is not None:
             raise ValueError("Give mpi or executor, not both.")
 

@@ -39,9 +39,9 @@ class Report:
     slices: int = 1
     resumed_parts: int = 0
     notes: list[str] = dataclasses.field(default_factory=list)
-    #: Bytes live on the device after each step of the largest part.
+    #: The most bytes live on the device during each step of the largest part.
     memory_trace: list[int] = dataclasses.field(default_factory=list, repr=False)
-    #: A rough figure for the error of float32 arithmetic, which only amplitudes and networks have.
+    #: A rough figure for the error of float32 arithmetic, in a network's value or a gradient's complex steps.
     float32_estimate: float | None = None
 
     @property
@@ -59,8 +59,9 @@ class Report:
             error, compression = "none from compression", "none"
         else:
             error = "not estimated" if self.error_estimate is None else f"about {self.error_estimate:.2g}"
-            error += ", ABOVE THE TOLERANCE" if self.tolerance_met is False else ""
             compression = f"{self.compressed_tensors} tensors, ratio {self.ratio:.2f}"
+        if self.tolerance_met is False:
+            error += ", ABOVE THE TOLERANCE" if self.compressed_tensors else ", but float32's is ABOVE THE TOLERANCE"
         extras = {"planning": self.plan_seconds, "compiling": self.compile_seconds, "estimating": self.estimate_seconds}
         rows = [
             ("error", error),

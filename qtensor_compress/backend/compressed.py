@@ -1,8 +1,6 @@
 """The backend that QTensor's simulators call. It records their steps, and contracts when they ask for the result."""
 
 import functools
-import math
-import numbers
 import operator
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..options import Options
+from ..options import Options, check_scale
 from ..report import Report
 from .deferred import Deferred, Network
 from .expectation import is_expectation
@@ -40,8 +38,7 @@ class CompressedBackend:
             raise ValueError(f"device must be one of {', '.join(_BACKEND_OF_DEVICE)}, not {device!r}.")
         if device != "auto" and "backend" in options:
             raise ValueError("Give device or backend, not both.")
-        if scale is not None and not (isinstance(scale, numbers.Real) and 0 < scale < math.inf):
-            raise ValueError(f"scale must be a finite number above 0, not {scale!r}.")
+        check_scale(scale)
         self.options = Options.of(**{"backend": _BACKEND_OF_DEVICE[device], **options})
         self.scale = scale
         self._turn = threading.RLock()

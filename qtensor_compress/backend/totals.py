@@ -57,12 +57,14 @@ class Totals:
 
     def __str__(self) -> str:
         error = "not estimated" if self.error_estimate is None else f"{self.error_estimate:.2g} (one sigma, of the sum)"
+        if not self.compressed_tensors:
+            error = "none from compression"
         if self.missed_tolerance:
             error += f", {self.missed_tolerance} ABOVE THE TOLERANCE"
         compressed = f"{self.compressed_tensors} tensors, ratio {self.ratio:.2f}" if self.compressed_tensors else "none"
         rows = {
             "contractions": self.contractions,
-            "error": error if self.compressed_tensors else "none from compression",
+            "error": error,
             "compressed": compressed,
             "peak memory": f"{format_bytes(self.peak_bytes)} (uncompressed: {format_bytes(self.dense_peak_bytes)})",
             "time": f"{format_seconds(self.total_seconds)}, of which contracting {format_seconds(self.seconds)}",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ..options import Options
 from ..report import Result
 from .circuit import Circuit
 from .cirq_objects import from_cirq
@@ -14,19 +15,27 @@ if TYPE_CHECKING:
     from ..planning.plan import Plan
 
 
-def amplitude(circuit: Any, bits: Bits = None, open: Iterable[int] = (), **options: Any) -> Result:
+def amplitude(circuit: Any, bits: Bits = None, open: Iterable[int] = (), *, wait: bool = True, **options: Any) -> Any:
     """<bits|circuit|0...0>, as an array with one axis for each qubit of ``open``, in that order.
 
     ``bits`` has qubit 0 leftmost and is all zeros by default. It holds a bit for every qubit, where those of open
     qubits are ignored, or for the closed qubits alone. ``options`` are those of ``contract``; with
-    ``compressed_result=True`` the value is a ``CompressedArray``.
+    ``compressed_result=True`` the value is a ``CompressedArray``, and with ``wait=False`` the result is a ``Future``.
     """
     from ..contraction import contract
+    from ..driver.background import in_background
 
     circuit = as_circuit(circuit)
-    result = contract(*amplitude_network(circuit, bits, open), **options)
-    result.report.notes += circuit.notes
-    return result
+    network = amplitude_network(circuit, bits, open)
+    own = {name: options.pop(name) for name in ("order", "start", "scale", "compressed_result") if name in options}
+
+    def run(settings: Options) -> Result:
+        result = contract(*network, **own | vars(settings))
+        result.report.notes += circuit.notes
+        return result
+
+    checked = Options.of(**options)
+    return run(checked) if wait else in_background(run, checked)
 
 
 def plan(circuit: Any, bits: Bits = None, open: Iterable[int] = (), **options: Any) -> "Plan":

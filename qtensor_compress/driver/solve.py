@@ -20,6 +20,7 @@ from .planner import Caution, adopt, find_plan
 from .setting import Setting
 
 _MOST_TIGHTENINGS, _MOST_RECOVERIES = 2, 4
+_FLOAT32_TOLERANCE = 1e-7
 _SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
 
 
@@ -39,6 +40,21 @@ def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Pla
 def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
     setting = Setting.of(options, running=False)
     return ranks.on_root(options, lambda: _planned(jobs, setting, options, _given(options), Caution()))
+
+
+def _overruled(plan: Plan, options: Options) -> list[str]:
+    """Notes on the options that had no effect, because the plan was given."""
+    notes = []
+    if plan.compressed_tensors and not options.estimate and plan.tolerance > options.tolerance:
+        notes.append(
+            f"The plan is for a tolerance of {plan.tolerance:g}, not {options.tolerance:g}, and without an estimate "
+            "it cannot be tightened."
+        )
+    if options.compress_above is not None and any(
+        contraction.compress_above != options.compress_above for contraction in plan.contractions
+    ):
+        notes.append("The plan decides what is compressed, so compress_above had no effect.")
+    return notes
 
 
 class _Solver:
@@ -120,9 +136,17 @@ class _Solver:
             self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
             self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
 
+    def _warn(self, note: str) -> None:
+        self.notes.append(note)
+        warnings.warn(note, AccuracyWarning, stacklevel=5)
+
     def float32_error(self, attempt: Attempt) -> tuple[float | None, bool]:
         """What the steps' norms suggest or, if that is near the tolerance, a second run shows; and if it will do."""
         if not attempt.job.linear:
+            used = any(contraction.schedule.steps for contraction in attempt.plan.contractions)
+            if used and self.options.estimate and 0 < self.options.tolerance < _FLOAT32_TOLERANCE:
+                self._warn(f"Large tensors are float32, which cannot promise a tolerance below {_FLOAT32_TOLERANCE:g}.")
+                return None, False
             return None, True
         error, clock = attempt.tally.float32_error, Stopwatch()
         allowed = self.options.tolerance * attempt.job.scale(attempt.values) if error and self.options.estimate else 0
@@ -136,11 +160,10 @@ class _Solver:
             self.estimate_seconds += clock.seconds
         if not 0 < allowed < SIGMAS * error:
             return error, True
-        self.notes.append(
+        self._warn(
             f"The tolerance allows {allowed:.2g}, and float32 arithmetic is off by about {error:.1g}: the result is "
             "much smaller than the terms that cancel in it, or the tolerance is too tight for float32."
         )
-        warnings.warn(self.notes[-1], AccuracyWarning, stacklevel=4)
         return error, False
 
     def solve(self) -> tuple[Attempt, float | None, bool | None]:
@@ -172,8 +195,7 @@ class _Solver:
             self.estimate_seconds += attempt.clock.seconds
             del attempt
             attempt, estimate = self._attempt()
-        self.notes.append(f"The tolerance allows {allowed:.2g}, and the error is about {estimate:.2g}: {why}.")
-        warnings.warn(self.notes[-1], AccuracyWarning, stacklevel=4)
+        self._warn(f"The tolerance allows {allowed:.2g}, and the error is about {estimate:.2g}: {why}.")
         return attempt, estimate, False
 
 
@@ -202,7 +224,7 @@ def solve(jobs: Sequence[Job], options: Options) -> Result:
         dense_peak_bytes=plan.dense_peak_bytes,
         slices=plan.slices,
         resumed_parts=attempt.resumed_parts,
-        notes=solver.notes,
+        notes=solver.notes + (_overruled(plan, options) if options.plan else []),
         memory_trace=tally.trace,
         float32_estimate=float32_error,
         **{name: getattr(tally, name) for name in COUNTS} | {"peak_bytes": solver.peaks[0]},

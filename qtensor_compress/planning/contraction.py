@@ -12,6 +12,8 @@ from .steps import Upload
 from .tree import Path, Tree
 
 _FINEST_SHARE_BITS = 8
+#: Far beyond it every value would round to zero with every seed, and the seeds would show no error.
+_MOST_ERROR = 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,7 +69,8 @@ class Contraction:
         sizes = [tensor.bits for tensor in self.schedule.packed]
         shares = {bits: 2.0 ** max(bits - max(sizes), -_FINEST_SHARE_BITS) for bits in set(sizes)}
         total = sum(shares[bits] for bits in sizes)
-        return {bits: self.error * (share / total) ** 0.5 for bits, share in shares.items()}
+        error = min(self.error, _MOST_ERROR)
+        return {bits: error * (share / total) ** 0.5 for bits, share in shares.items()}
 
     @functools.cached_property
     def part_bits(self) -> dict[int, float]:

@@ -80,3 +80,9 @@ def test_a_compressed_result_counts_the_error_that_closed_qubits_magnify(library
     assert result.report.compressed_tensors > 1 and result.report.tolerance_met
     assert error < 1e-3 * np.linalg.norm(exact)
     assert 0.3 < error / result.report.error_estimate < 2
+
+
+def test_amplitude_need_not_wait(tmp_path):
+    (tmp_path / "circuit").write_text("1\n0 rx 0 1.0\n")
+    result = qc.amplitude(tmp_path / "circuit", backend="numpy", scale=1, wait=False).result()
+    assert result.value == pytest.approx(np.cos(0.5)) and "radians" in str(result.report)

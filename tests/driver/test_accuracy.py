@@ -7,6 +7,7 @@ import pytest
 import qtensor_compress as qc
 from benchmarks.cases import cases
 from qtensor_compress import contraction
+from qtensor_compress.backend.totals import Totals
 from qtensor_compress.driver.attempt import Attempt
 from qtensor_compress.report import AccuracyWarning
 from tests.support.reference import einsum, qaoa_energy, random_circuit
@@ -175,3 +176,42 @@ def test_seeds_that_happen_to_agree_do_not_end_the_estimate():
     runs = [qc.amplitude(circuit, "010000000000000001", [4, 16, 2], seed=seed, **options) for seed in range(30)]
     assert all(run.report.compressed_tensors for run in runs)
     assert sum(run.report.error_estimate == 0 for run in runs) <= 2
+
+
+def test_a_given_plan_says_which_options_it_overrules():
+    job = (nx.random_regular_graph(3, 16, seed=1), *qc.qaoa.fixed_angles(3))
+    options = {"backend": "numpy_compressed", "route": "state", "compress_above": 10, "tolerance": 0.1}
+    options |= {"plan": qc.qaoa.plan(*job, **options), "estimate": False}
+    assert not qc.qaoa.energy(*job, **options).report.notes
+    assert "for a tolerance of 0.1, not 1e-05" in str(qc.qaoa.energy(*job, **options | {"tolerance": 1e-5}).report)
+    assert "compress_above had no effect" in str(qc.qaoa.energy(*job, **options | {"compress_above": 8}).report)
+
+
+def test_an_energy_does_not_claim_a_tolerance_beyond_float32():
+    job = (nx.random_regular_graph(3, 16, seed=1), *qc.qaoa.fixed_angles(1))
+    with pytest.warns(AccuracyWarning, match="float32"):
+        report = qc.qaoa.energy(*job, backend="numpy", route="state", tolerance=1e-12).report
+    assert report.tolerance_met is False and "ABOVE THE TOLERANCE" in str(report)
+    on_host = qc.qaoa.energy(*job, backend="numpy", route="cones", tolerance=1e-12)
+    assert on_host.report.tolerance_met
+    assert on_host.value == pytest.approx(qaoa_energy(qc.qaoa.Problem.maxcut(job[0]), *job[1:]), rel=1e-12)
+
+
+@pytest.mark.parametrize(("option", "error"), [({"progress": True}, TypeError), ({"scale": "1"}, ValueError)])
+def test_an_option_of_the_wrong_type_is_named(option, error):
+    with pytest.raises(error, match=f"{next(iter(option))} must be"):
+        qc.contract([np.ones(2)], ["i"], "", backend="numpy", **option)
+
+
+@pytest.mark.parametrize("route", ["cones", "state"])
+def test_the_estimate_holds_at_any_tolerance(route):
+    graph, angles = nx.random_regular_graph(3, 12, seed=1), qc.qaoa.fixed_angles(2)
+    result = qc.qaoa.energy(graph, *angles, backend="numpy_compressed", route=route, compress_above=5, tolerance=1e300)
+    error = abs(result.value - qaoa_energy(qc.qaoa.Problem.maxcut(graph), *angles))
+    assert result.report.compressed_tensors and error < 4 * result.report.error_estimate
+
+
+def test_totals_show_a_miss_without_compression():
+    totals = Totals()
+    totals.add(qc.Report(tolerance_met=False), "network")
+    assert "1 ABOVE THE TOLERANCE" in str(totals)
