@@ -26,11 +26,12 @@ class Columns(NamedTuple):
     width: int
 
 
-def without_spacers(rows: list[Row]) -> list[Row]:
+def without_spacers(source: Source, rows: list[Row]) -> list[Row]:
     """Drops the columns that are empty in every row. In a lone row, an empty cell may be a missing one."""
     used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
     if len(rows) < 2 or len(used) > max(used):
         return rows
+    source.notes.append("A column is empty in every row, and is skipped.")
     return [row._replace(cells=[cell for column, cell in enumerate(row.cells) if column in used]) for row in rows]
 
 

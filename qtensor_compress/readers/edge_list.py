@@ -26,7 +26,7 @@ def read_edge_list_or_gset(source: Source) -> ProblemFile:
 
 
 def _read(source: Source, table: Table, guessed: bool) -> ProblemFile:
-    columns, rows = find_columns(source, without_spacers(table.rows), guessed)
+    columns, rows = find_columns(source, without_spacers(source, table.rows), guessed)
     first_lines: dict[str, int] = {}
     for row in rows:
         if len(row.cells) > (columns.width if row.attributes is None else 2):

@@ -188,6 +188,7 @@ def test_size_limit_covers_what_gzip_unpacks(file, monkeypatch):
 def test_empty_columns_between_others_are_skipped(file, text):
     clean = edges(file(text))
     assert len(clean) > 1 and edges(file(text.replace(",", ",,"))) == clean
+    assert "empty in every row" in read_problem(file(text.replace(",", ",,"))).notes[0]
 
 
 @pytest.mark.parametrize("text", ["0,,1\n", "0,1,1\n1,,1\n2,3,1\n"])
