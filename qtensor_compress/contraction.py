@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .devices import open_device
 from .driver.attempt import norm
 from .driver.background import in_background
 from .driver.job import Job, digest
@@ -115,6 +116,14 @@ class _CompressedJob(_NetworkJob):
         return values[0].made_error
 
 
+def _written(arrays: Iterable[Any], options: Options) -> list[Any]:
+    """Arrays on the GPU are read on the current stream, which does not wait for ``options.stream``."""
+    arrays = list(arrays)
+    if options.stream is not None and any(hasattr(array, "__cuda_array_interface__") for array in arrays):
+        open_device(options.device, stream=options.stream).synchronize()
+    return arrays
+
+
 def _job(binary: Binary, scale: float | None, compressed_result: bool, options: Options) -> tuple[Job, Options]:
     if not compressed_result:
         return _NetworkJob(binary, scale), options
@@ -146,7 +155,7 @@ def contract(
     """
 
     def run(settings: Options) -> Result:
-        binary = binarise(arrays, inputs, output, order, start)
+        binary = binarise(_written(arrays, settings), inputs, output, order, start)
         if any(array.size == 0 for array in binary.arrays):
             zeros = np.zeros(binary.shape, np.complex64 if compressed_result else complex)
             return Result(compress(zeros, 0) if compressed_result else zeros, Report())
@@ -168,9 +177,10 @@ def contract_expectation(
     **options: Any,
 ) -> Result:
     """``contract``, for a circuit that is its own mirror image around its Z gates."""
-    job = _NetworkJob(binarise(arrays, inputs, output, order, start), scale)
+    settings = Options.of(**options)
+    job = _NetworkJob(binarise(_written(arrays, settings), inputs, output, order, start), scale)
     job.may_vanish = True
-    return solve([job], Options.of(**options))
+    return solve([job], settings)
 
 
 def plan(
@@ -185,7 +195,7 @@ def plan(
     **options: Any,
 ) -> Plan:
     """What ``contract`` would do, with nothing allocated. Pass it back as ``plan=`` to skip the search."""
-    job, settings = _job(
-        binarise(arrays, inputs, output, order, start), scale, compressed_result, Options.of(**options)
-    )
+    settings = Options.of(**options)
+    binary = binarise(_written(arrays, settings), inputs, output, order, start)
+    job, settings = _job(binary, scale, compressed_result, settings)
     return plan_only([job], settings)

@@ -63,7 +63,7 @@ class Binary:
 
 
 def _numeric(array: Any, number: int) -> np.ndarray:
-    values = np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array)
+    values = np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") and hasattr(array, "get") else array)
     if values.dtype.kind not in "biufc":
         raise TypeError(f"Array {number} holds {values.dtype}, not numbers.")
     return values

@@ -122,13 +122,33 @@ print(np.linalg.norm(qc.contract(*job, backend="cupy").value - a @ b) / np.linal
     assert float(error) < 1e-5
 
 
-def test_a_background_job_on_another_stream_waits_for_the_callers():
+def write_five_late(value):
     import cupy
 
     source = 'extern "C" __global__ void late(float* x) { for (auto t = clock64(); clock64() - t < 1e9;); *x = 5; }'
-    value, other = cupy.zeros((), np.float32), cupy.cuda.Stream(non_blocking=True)
     cupy.RawKernel(source, "late")((1,), (1,), (value,))
+
+
+def test_a_background_job_on_another_stream_waits_for_the_callers():
+    import cupy
+
+    value, other = cupy.zeros((), np.float32), cupy.cuda.Stream(non_blocking=True)
+    write_five_late(value)
     assert qc.contract([value], [""], "", backend="cupy", stream=other, wait=False).result().value == 5
+
+
+def test_inputs_are_read_after_the_work_on_the_given_stream():
+    import cupy
+
+    with cupy.cuda.Stream(non_blocking=True) as other:
+        value = cupy.zeros((), np.float32)
+        write_five_late(value)
+    assert qc.contract([value], [""], "", backend="cupy", stream=other).value == 5
+
+
+def test_an_input_may_be_numbas_array_on_the_gpu():
+    cuda = pytest.importorskip("numba.cuda")
+    assert qc.contract([cuda.to_device(np.arange(4.0))], ["i"], "", backend="cupy").value == 6
 
 
 def test_a_job_in_the_background_sends_no_stream_to_other_processes():
