@@ -3,6 +3,7 @@
 Names load on first use, so importing the package compiles nothing and needs neither a GPU nor QTensor.
 """
 
+import concurrent.futures.thread  # noqa: F401  (now, because a thread that outlives the main one cannot import it)
 from importlib import import_module
 from typing import Any
 

@@ -5,15 +5,23 @@ processor. ``FLOATS`` and ``INTS`` take the usual operators; shifts are logical,
 """
 
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.compiler_lock import global_compiler_lock as _compiler
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from .caching import cached
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise ImportError("NUMBA_DISABLE_JIT is set, but qtensor_compress's kernels run only compiled. Unset it.")
+if hasattr(os, "register_at_fork"):
+    # A process forked while another thread compiles would wait for Numba's lock for ever.
+    os.register_at_fork(before=_compiler.acquire, after_in_parent=_compiler.release, after_in_child=_compiler.release)
 
 LANES = 16
 _I1, _I16, _I32, _I64, _F32 = ir.IntType(1), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()

@@ -95,7 +95,12 @@ class CpuDevice(Device):
         others = []
         try:
             for call in calls[1:]:
-                others.append(_pool(os.getpid()).submit(function, *call, *arguments))
+                try:
+                    others.append(_pool(os.getpid()).submit(function, *call, *arguments))
+                except RuntimeError as error:
+                    if "cannot schedule" not in str(error):  # after any other, the call may be queued all the same
+                        raise
+                    function(*call, *arguments)  # the main thread has ended, and pools take no more work
             function(*calls[0], *arguments)
         finally:
             _join(others)

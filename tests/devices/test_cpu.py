@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import threadpoolctl
 
@@ -17,3 +21,9 @@ def test_blas_keeps_to_the_threads_until_the_last_run_ends():
         assert set(counts()) == {1}
         second.__exit__(None, None, None)
         assert set(counts()) == {2}
+
+
+def test_numba_switched_off_is_named():
+    command = [sys.executable, "-c", "from qtensor_compress import compress"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    assert "ImportError: NUMBA_DISABLE_JIT is set" in done.stderr
