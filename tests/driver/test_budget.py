@@ -60,13 +60,14 @@ def test_slicing_keeps_any_budget_exactly(library, seed):
 
 
 def test_one_byte_too_little_names_the_need(library):
+    graph = nx.LCF_graph(22, [5, -5], 11)  # random graphs differ between releases of NetworkX
     options = {"backend": library, "route": "state"}
     with pytest.raises(MemoryError, match=r"needs .* \(\d+ bytes\)") as refusal:
-        qc.qaoa.energy(GRAPH, *ANGLES, memory="1MiB", **options)
+        qc.qaoa.energy(graph, *ANGLES, memory="1MiB", **options)
     need = int(re.search(r"(\d+) bytes", str(refusal.value))[1])
     with pytest.raises(MemoryError, match=f"{need} bytes"):
-        qc.qaoa.energy(GRAPH, *ANGLES, memory=need - 1, **options)
-    assert qc.qaoa.energy(GRAPH, *ANGLES, memory=need, **options).report.peak_bytes <= need
+        qc.qaoa.energy(graph, *ANGLES, memory=need - 1, **options)
+    assert qc.qaoa.energy(graph, *ANGLES, memory=need, **options).report.peak_bytes <= need
 
 
 @pytest.mark.parametrize(("opened", "memory"), [(18, "3MiB"), (18, 1), (10, 1)])
