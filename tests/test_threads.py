@@ -1,12 +1,10 @@
 """Jobs in threads of the user's, or of ours, while the process ends or forks."""
 
-import subprocess
-import sys
-
 import networkx as nx
 import pytest
 
 import qtensor_compress as qc
+from tests.support.processes import run_python
 
 JOB = """
 import multiprocessing, threading, networkx, qtensor_compress as qc
@@ -17,7 +15,7 @@ def energy(vertices=20, p=3, **options):
 
 
 def printed(code):
-    done = subprocess.run([sys.executable, "-c", JOB + code], capture_output=True, text=True, timeout=120)
+    done = run_python(JOB + code)
     assert done.stdout, done.stderr
     return float(done.stdout)
 

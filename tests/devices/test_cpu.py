@@ -1,11 +1,10 @@
 import os
-import subprocess
-import sys
 
 import pytest
 import threadpoolctl
 
 from qtensor_compress.devices import CpuDevice, cpu
+from tests.support.processes import run_python
 
 
 def test_blas_keeps_to_the_threads_until_the_last_run_ends():
@@ -24,6 +23,5 @@ def test_blas_keeps_to_the_threads_until_the_last_run_ends():
 
 
 def test_numba_switched_off_is_named():
-    command = [sys.executable, "-c", "from qtensor_compress import compress"]
-    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    done = run_python("from qtensor_compress import compress", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert "ImportError: NUMBA_DISABLE_JIT is set" in done.stderr

@@ -3,8 +3,6 @@
 import concurrent.futures
 import gc
 import re
-import subprocess
-import sys
 
 import networkx as nx
 import numpy as np
@@ -17,6 +15,7 @@ from qtensor_compress.driver import planner
 from qtensor_compress.planning import contraction, forecast
 from qtensor_compress.qaoa import state
 from qtensor_compress.storage import ledger
+from tests.support.processes import run_python
 from tests.support.reference import einsum, noise, qaoa_energy, random_circuit, relative_error
 
 GRAPH, ANGLES = nx.random_regular_graph(3, 22, seed=3), qc.qaoa.fixed_angles(6)
@@ -225,10 +224,6 @@ def test_interleaved_pair_fits_its_prediction(library):
             pool.set_limit(0)
     assert not result.report.notes
     assert relative_error(result.value, einsum(*network)) < 1e-5
-
-
-def run_python(code):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize(
