@@ -20,6 +20,7 @@ struct View {
     u64 origin;
     float step, fine, scale;
     u32 dither;
+    float floor;
 };
 
 // Where a tensor is written, and how it is rounded.

@@ -59,19 +59,20 @@ INLINE void each_element(const View& view, u64 index, const uint4& low, const ui
 
 INLINE void load(const View& view, const Instruction* op, u32 position, u32 offset, bool ones, float2 (&v)[BLOCK]) {
     const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ view.origin;
-    if (view.packed && !ones) {
-        read_block(view, index, v);
-        return;
-    }
     if (ones) {
 #pragma unroll
         for (int r = 0; r < BLOCK; ++r) v[r] = make_float2(1, 0);
-        return;
-    }
-    const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-    each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
+    } else if (view.packed) {
+        read_block(view, index, v);
+        if (view.floor == 0) return;
 #pragma unroll
-    for (int i = 0; i < 32; ++i) part(v, i) *= view.scale;
+        for (int i = 0; i < 32; ++i) part(v, i) += view.floor;
+    } else {
+        const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
+        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
+#pragma unroll
+        for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(part(v, i), view.scale, view.floor);
+    }
 }
 
 // A bit that the result lacks has a column outside it, which drops every duplicate. Returns the squared norm.

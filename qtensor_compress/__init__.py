@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 _SUBMODULES = ("qaoa", "circuits", "readers")
 _HOMES = {
+    "AccuracyError": "report",
     "CompressedArray": "storage.packed",
     "CompressedBackend": "backend",
     "Compressor": "backend",

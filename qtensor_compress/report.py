@@ -1,13 +1,26 @@
 """What a run returns: its value, and an account of how it was reached."""
 
 import dataclasses
+import math
 from typing import Any
 
 from .units import format_bytes, format_seconds
 
 
 class AccuracyWarning(UserWarning):
-    """The estimated error of a result is above the tolerance."""
+    """A result may miss the tolerance, and the caller's options forbid the remedy."""
+
+
+class AccuracyError(ArithmeticError):
+    """No remedy in reach brings a result within the tolerance. ``result`` is the best one, if any could be had."""
+
+    def __init__(self, message: str, result: Any = None, error_estimate: float = math.inf) -> None:
+        super().__init__(message)
+        self.result, self.error_estimate = result, error_estimate
+
+    @property
+    def value(self) -> Any:
+        return getattr(self.result, "value", None)
 
 
 @dataclasses.dataclass
@@ -41,8 +54,10 @@ class Report:
     notes: list[str] = dataclasses.field(default_factory=list)
     #: The most bytes live on the device during each step of the largest part.
     memory_trace: list[int] = dataclasses.field(default_factory=list, repr=False)
-    #: A rough figure for the error of float32 arithmetic, in a network's value or a gradient's complex steps.
+    #: A rough figure for the error of float32 arithmetic.
     float32_estimate: float | None = None
+    #: Of the large tensors, in the run that gave the value.
+    precision: str = "complex64"
 
     @property
     def ratio(self) -> float:

@@ -6,6 +6,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from ..report import AccuracyError
+
 _INTERRUPTED = 130
 _TRACEBACK_VARIABLE = "QTENSOR_COMPRESS_TRACEBACK"
 
@@ -49,6 +51,6 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {str(error.strerror).rstrip('.')}."
     if isinstance(error, MemoryError):
         return str(error) or "Out of memory."
-    if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError | OverflowError):
+    if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError | OverflowError | AccuracyError):
         return str(error)
     return f"Unexpected {type(error).__name__}: {str(error).rstrip('.')}. Set {_TRACEBACK_VARIABLE}=1 to see where."

@@ -1,7 +1,8 @@
 """Runs a plan, and measures the error of its result."""
 
+import collections
 import contextlib
-import dataclasses
+import functools
 import math
 import time
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..codec.views import scrambled
 from ..devices import compiling
+from ..execution.gauge import reaches_every_sum
 from ..execution.parts import run_parts
 from ..execution.tally import Tally
 from ..execution.work import Place, Work, accumulate
@@ -18,9 +20,13 @@ from ..options import Options
 from ..planning.plan import Plan
 from .job import Job
 
-_WANTED_FREEDOM, _MOST_RUNS = 4, 5
-_SCANNED, _PAGE_BYTES = 1 << 14, 1 << 12
-_PHASE = 0.6 + 0.8j
+_WANTED_FREEDOM, _MOST_RUNS, _FAR = 4, 5, 50
+_SCANNED = 1 << 14
+
+
+def checked_tolerance(options: Options) -> float:
+    """A tolerance of 0 forbids compression. No arithmetic meets it, so the result is held to the default one."""
+    return options.tolerance or Options.tolerance
 
 
 class Stopwatch:
@@ -42,12 +48,17 @@ class Attempt:
     def __init__(self, job: Job, plan: Plan, place: Place, options: Options, identity: str, name: str) -> None:
         self.job, self.plan, self.options, self.identity, self.name = job, plan, options, identity, name
         self.tally, self.resumed_parts = Tally(), 0
+        self._float32_errors: dict[int, float] = collections.defaultdict(float)
         self.clock, self.estimate_clock = Stopwatch(), Stopwatch()
         with self.clock.running():
             place = place._replace(threads=plan.machine.workers)
             self._work = job.work(plan, place, options.seed)
             values = self._run(self._work, "value", self.tally)
             self.values = [values[task] for task in range(len(values))]
+        #: The error from compression, the one that probes showed, if any ran, and the one to judge the result by.
+        self.estimate: float | None = 0.0
+        self.measured: float | None = None
+        self.error = self._judge()
 
     def _run(self, work: Work, stage: str, tally: Tally) -> dict[int, Any]:
         costs, progress = [part.seconds for part in work.parts], self.options.progress
@@ -67,64 +78,68 @@ class Attempt:
             task, value = work.parts[number].task, outcome.pop("value")
             values[task] = accumulate(values.get(task), value)
             del value
-            tally.add(Tally.from_arrays(outcome))
-            self.resumed_parts += resumed and stage == "value"
+            tally.add(own := Tally.from_arrays(outcome))
+            if stage == "value":
+                self.resumed_parts += resumed
+                self._float32_errors[task] = math.hypot(self._float32_errors[task], own.float32_error)
             finished, within = finished + costs[number], 0.0
             advance(0)
         return values
 
-    def estimate_error(self) -> float | None:
-        """One standard deviation of the result's error from compression.
+    @property
+    def lossy(self) -> bool:
+        return self.tally.compressed_tensors > 0
 
-        Random rounding is unbiased, and a contraction is linear in each tensor, so runs with other seeds scatter as
-        the error does. Seeds are added until the variance has four degrees of freedom: five runs for one real value,
-        three for a complex one, and two for many.
+    @functools.cached_property
+    def scale(self) -> float:
+        return self.job.scale(self.values)
+
+    @property
+    def float32_error(self) -> float:
+        """What the steps' norms make likely."""
+        return self.job.float32_error([self._float32_errors[task] for task in range(len(self.values))])
+
+    def _judge(self) -> float:
+        job, tally = self.job, self.tally
+        allowed = checked_tolerance(self.options) * self.scale / job.margin
+        doubt = self.float32_error if job.unitary else tally.float32_suspicion
+        if self.lossy:
+            self.estimate = job.known_error(self.values) if self.options.estimate else None
+        if tally.underflowed and not job.unitary:
+            raise OverflowError("Entries may have fallen out of complex128's range.")
+        if not self.options.estimate or (self.estimate is not None and (job.unitary or doubt <= allowed)):
+            return math.hypot(self.estimate or 0.0, doubt if doubt > allowed else self.float32_error)
+        if doubt > allowed and not job.unitary and not reaches_every_sum(self.plan.contractions[0].network):
+            return doubt
+        self.measured = self._scatter(allowed)
+        if self.lossy:
+            self.estimate = max(self.measured, job.least_error(self.values))
+        return math.hypot(self.estimate or self.measured, self.float32_error * job.unitary)
+
+    def _scatter(self, allowed: float) -> float:
+        """One standard deviation of the result's error, from *probes*: runs that round otherwise.
+
+        Random rounding is unbiased, and a contraction is linear in each tensor, so such runs scatter as the error
+        does. They are added until the variance has four degrees of freedom: five runs for one real value, three for a
+        complex one, and two for many. Fewer do if the error is far above what is ``allowed`` or, of an exact run,
+        far below.
         """
-        if not self.tally.compressed_tensors:
-            return 0.0
-        if not self.options.estimate:
-            return None
-        with self.estimate_clock.running():
-            known = self.job.known_error(self.values)
-            return max(self._scatter(), self.job.least_error(self.values)) if known is None else known
-
-    def float32_scatter(self) -> float:
-        """The error of a linear job's result, from a second run that rounds otherwise."""
-        # The plan has no room of its own for the first result, which is held meanwhile.
-        held_bytes = self.values[0].nbytes // _PAGE_BYTES * _PAGE_BYTES * (self.plan.machine.kind == "cpu")
-        plan, again = dataclasses.replace(self.plan, extra_bytes=self.plan.extra_bytes + held_bytes), Tally()
-        if held_bytes and plan.predicted_host_bytes > plan.host_bytes:
-            raise MemoryError("The budget has no room for a second result.")
-        work = dataclasses.replace(self._work, plan=plan, inputs=self._work.inputs.turned(_PHASE))
-        (gap,) = self._run(work, "turned", again).values()
-        self.tally.peak_bytes = max(self.tally.peak_bytes, again.peak_bytes)
-        gap /= _PHASE ** len(work.inputs.arrays)
-        gap -= self.values[0]
-        return norm(gap) / math.sqrt(2)
-
-    def _scatter(self) -> float:
-        few: dict[int, list[np.ndarray]] = {}
-        deviation = 0.0
+        gaps: dict[int, list[np.ndarray]] = {}
+        deviation, contribution = 0.0, functools.cache(lambda task: self.job.contribution(task, self.values[task]))
         for runs in range(2, _MOST_RUNS + 1):
-            work = self.job.again(self._work, scrambled(self.options.seed, runs))
-            again = Tally()
-            for task, value in self._run(work, f"seed{runs}", again).items():
-                first = self.job.contribution(task, self.values[task])
-                gap = self.job.contribution(task, value)
-                gap -= first
-                if gap.size > _SCANNED:
-                    return norm(gap) / math.sqrt(2)
-                few.setdefault(task, [0 * gap]).append(gap)
+            work, again = self.job.probe_run(self._work, scrambled(self.options.seed, runs)), Tally()
+            with self.estimate_clock.running():
+                for task, value in self._run(work, f"probe{runs}", again).items():
+                    gap = self.job.contribution(task, value) - contribution(task)
+                    gaps.setdefault(task, [0 * gap]).append(gap)
             self.tally.peak_bytes = max(self.tally.peak_bytes, again.peak_bytes)
-            gaps = np.concatenate(
-                [np.array(samples).reshape(runs, -1).view(np.float64) for samples in few.values()], axis=1
-            )
-            unit = np.abs(gaps).max()
-            if not unit:
-                continue  # where few roundings matter, two seeds may well agree on all of them
-            variances = np.var(gaps / unit, axis=0, ddof=1)
+            table = np.concatenate([np.array(own).reshape(runs, -1).view(np.float64) for own in gaps.values()], axis=1)
+            unit = np.abs(table).max() or 1.0
+            variances = np.var(table / unit, axis=0, ddof=1)
             variance, fourth, parts = variances.sum(), (variances**2).sum(), variances.size
             deviation = float(unit * math.sqrt(variance))
+            if not allowed / _FAR * (not self.lossy) < deviation < allowed * _FAR:
+                break
             # Satterthwaite's count, with the squared variances freed of their bias.
             freedom = (runs - 1) * min(parts, variance**2 / fourth * (runs + 1) / (runs - 1) if parts > 2 else parts)
             if freedom >= _WANTED_FREEDOM * (1 if parts <= 2 else 2):

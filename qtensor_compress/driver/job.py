@@ -3,8 +3,8 @@
 import abc
 import dataclasses
 import hashlib
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from ..planning.padding import runs
 from ..planning.plan import Plan
 
 SIGMAS = 2.0
+#: Gives a job's tensors in complex128, for each of its tasks. It is also told how often it will be called.
+Contract = Callable[["Job", int], list[np.ndarray]]
+
+
+class Solution(NamedTuple):
+    result: Any
+    #: What the tolerance is relative to, and the absolute error.
+    scale: float
+    error: float
 
 
 class Job(abc.ABC):
@@ -26,13 +35,11 @@ class Job(abc.ABC):
     structure: Hashable
     #: Takes a contraction's value from the tensor that it leaves. It must be picklable.
     finish: Finish
-    #: Whether the result is one dense tensor, which is linear in each input.
-    linear = False
     #: The tolerance is met when it is this many estimates or more.
     margin = SIGMAS
-    #: Whether a tensor that falls below float32's range counts as zero, and is no error. In an expectation it does: at
-    #: angles such as π/2 one holds only residues of cos(π/2), and unitary gates cannot make those matter beside 1.
-    may_vanish = False
+    #: Whether the networks are unitary circuits, judged beside a norm of 1. Nothing that is small in them can grow, so
+    #: underflow is harmless, and the norms tell float32's error. Any other job has one task, with inputs of its own.
+    unitary = True
 
     @abc.abstractmethod
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
@@ -59,11 +66,11 @@ class Job(abc.ABC):
 
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
         """What runs the parts. A job that needs more than one sweep of each contraction brings its own."""
-        return Work(plan, place, *self.prepare(plan), self.finish, seed, may_vanish=self.may_vanish)
+        return Work(plan, place, *self.prepare(plan), self.finish, seed)
 
-    def again(self, work: Work, seed: int) -> Work:
-        """What gives the contributions that another seed changes."""
-        return dataclasses.replace(work, seed=seed, only_lossy=True)
+    def probe_run(self, work: Work, seed: int) -> Work:
+        """A run that rounds otherwise, whose contributions are compared with the first run's."""
+        return dataclasses.replace(work, seed=seed, only_lossy=True, probing=True)
 
     @abc.abstractmethod
     def identity(self) -> str:
@@ -88,6 +95,19 @@ class Job(abc.ABC):
     def least_error(self, values: list[Any]) -> float:
         """What the error is taken to be, however well the seeds agree."""
         return 0.0
+
+    def float32_error(self, errors: list[float]) -> float:
+        """Of the result, from each task's. Tasks share their gates' rounding, so their errors add up."""
+        return sum(float(np.abs(self.contribution(task, np.array([error]))).sum()) for task, error in enumerate(errors))
+
+    def in_complex128(self, contract: Contract) -> Solution:
+        """The error leaves out that of ``contract`` itself."""
+        values = [*map(self.read, contract(self, 1))]
+        return Solution(self.result(values), self.scale(values), self.least_error(values))
+
+    def read(self, dense: np.ndarray) -> Any:
+        """What ``finish`` gives, from a flat tensor on the host."""
+        return dense
 
 
 def digest(*parts: Any, arrays: Iterable[np.ndarray] = ()) -> str:

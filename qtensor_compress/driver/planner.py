@@ -51,7 +51,7 @@ def _demands(job: Job, limits: Limits, options: Options, tolerance: float, cauti
 def _plan_of(
     route: str, limits: Limits, tolerance: float, demands: Sequence[Demand], contractions: tuple[Contraction, ...]
 ) -> Plan:
-    extras = (d.extra_bytes(bool(c.sliced), c.lossy) for d, c in zip(demands, contractions, strict=True))
+    extras = (d.extra_bytes(bool(c.sliced)) for d, c in zip(demands, contractions, strict=True))
     return Plan(
         route,
         limits.machine,

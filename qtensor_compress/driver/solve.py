@@ -1,45 +1,37 @@
-"""Plans a job and runs it, again if need be, until both the budget and the tolerance are kept."""
+"""Runs a job until its result is within the tolerance: with tighter bounds, then with none, then in complex128."""
 
 import dataclasses
+import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
 
 from ..devices import compiling
-from ..execution import checkpoint, ranks
-from ..execution.tally import COUNTS
+from ..execution.tally import COUNTS, Tally
 from ..options import Options
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
-from ..report import AccuracyWarning, Report, Result
-from ..storage.ledger import OverBudget
-from ..units import format_bytes
-from .attempt import Attempt, Stopwatch
-from .job import SIGMAS, Job, digest
-from .planner import Caution, adopt, find_plan
-from .setting import Setting
+from ..report import AccuracyError, AccuracyWarning, Report, Result
+from ..units import format_bytes, format_seconds
+from .attempt import Attempt, Stopwatch, checked_tolerance
+from .job import SIGMAS, Job, Solution
+from .precise import NeedsSlices, Precise
+from .runner import Runner
 
-_MOST_TIGHTENINGS, _MOST_RECOVERIES = 2, 4
-_FLOAT32_TOLERANCE = 1e-7
-_SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
-
-
-def _given(options: Options) -> Plan | None:
-    return options.plan if options.plan is None or isinstance(options.plan, Plan) else Plan.load(options.plan)
-
-
-def _job_of(jobs: Sequence[Job], plan: Plan) -> Job:
-    return next(job for job in jobs if job.route == plan.route).for_plan(plan)
+_MOST_TIGHTENINGS, _LEAST_FACTOR = 2, 1e-3
+#: A remedy is in reach if it takes no longer than this, or than so many first runs.
+_REACH_SECONDS, _REACH_RUNS = 3600.0, 1000
+#: Complex128's rounding over float32's, and the least relative error that it can have.
+_DOUBLE_SHARE, _DOUBLE_ERROR = 2.0**-29, 2.0**-53
+#: A result within this many of its own errors of zero is zero, as far as complex128 can tell.
+_ZERO_ERRORS = 100
 
 
-def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
-    plan = adopt(given, jobs, setting, options) if given else find_plan(jobs, setting, options, caution)
-    return _job_of(jobs, plan).completed(plan, options.tolerance, given)
-
-
-def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
-    setting = Setting.of(options, running=False)
-    return ranks.on_root(options, lambda: _planned(jobs, setting, options, _given(options), Caution()))
+class _OutOfReach(Exception):
+    """A remedy cannot be had. The message says what it would take."""
 
 
 def _overruled(plan: Plan, options: Options) -> list[str]:
@@ -59,175 +51,212 @@ def _overruled(plan: Plan, options: Options) -> list[str]:
 
 class _Solver:
     def __init__(self, jobs: Sequence[Job], options: Options) -> None:
-        self.jobs, self.options, self.caution = jobs, options, Caution()
-        self.plan_clock, self.estimate_seconds = Stopwatch(), 0.0
-        #: Measured and predicted, for the attempt that held the most.
-        self.peaks = (0, 0)
-        self.notes: list[str] = []
-        #: By a second run, if one was needed. Other seeds do not show it, since they round float32 almost alike.
-        self.measured_float32_error = 0.0
-        with self.plan_clock.running():
-            self.setting = Setting.of(options, running=True)
-        self.budget_bytes, self.identity, self.attempts = self.setting.limits.budget_bytes, "", 0
-        if options.checkpoint is not None or options.mpi:
-            choices = (options.tolerance, options.seed, options.compress_above, self.setting.limits.strategy)
-            self.identity = digest([job.identity() for job in jobs], self.setting.place.kind, choices)
+        self.options, self.runner, self.tightenings = options, Runner(jobs, options), 0
+        self.tolerance, self.notes = checked_tolerance(options), self.runner.notes
+        #: The latest result, its account, and what is wrong with it, if anything.
+        self.solution = Solution(None, 0.0, math.inf)
+        self.report, self.fault, self.margin = Report(), "", SIGMAS
+        self.estimate_seconds = 0.0
 
-    def _plan(self) -> Plan:
-        options = self.options
+    def _take(self, solution: Solution, margin: float, report: Report, cause: str) -> None:
+        self.estimate_seconds += self.report.seconds
+        self.solution, self.report, self.margin = solution, report, margin
+        allowed = self.tolerance * solution.scale
+        missed = not margin * solution.error <= allowed
+        self.fault = f"The tolerance allows {allowed:.2g}, and {cause} about {solution.error:.2g}" * missed
 
-        def make() -> Plan:
-            return _planned(self.jobs, self.setting, options, None if self.attempts else _given(options), self.caution)
-
-        with self.plan_clock.running():
-            if options.checkpoint is None:
-                return ranks.on_root(options, make)
-            text = checkpoint.remember(options, self.identity, f"plan{self.attempts}", lambda: make().to_json())
-            plan = Plan.from_json(text, "The checkpoint's plan")
-            if options.memory is not None and plan.budget_bytes > options.memory < plan.wanted_bytes:
-                raise Refusal(
-                    f"The checkpoint's plan needs {format_bytes(plan.predicted_peak_bytes)}, but the budget is "
-                    f"{format_bytes(options.memory)}. Raise memory, or start again in another directory."
-                )
-            return dataclasses.replace(plan, budget_bytes=min(plan.budget_bytes, options.memory or plan.budget_bytes))
-
-    def _attempt(self) -> tuple[Attempt, float | None]:
-        """A run that kept the budget, and its error."""
-        for recovery in range(_MOST_RECOVERIES + 1):
-            plan = self._plan()
-            self.attempts += 1
-            job = _job_of(self.jobs, plan)
-            try:
-                attempt = Attempt(job, plan, self.setting.place, self.options, self.identity, f"run{self.attempts}")
-                estimate = attempt.estimate_error()
-            except MemoryError as error:
-                if recovery == _MOST_RECOVERIES or isinstance(error, Refusal):
-                    raise
-                self._recover(plan, error)
-                continue
-            break
+    def _take_attempt(self, attempt: Attempt) -> None:
+        plan, job = attempt.plan, attempt.job
+        float32 = attempt.float32_error if attempt.lossy or attempt.measured is None else attempt.measured
+        report = _report(plan, attempt.tally, attempt.clock.seconds, plan.predicted_seconds, plan.slices)
+        report.error_estimate, report.resumed_parts = attempt.estimate, attempt.resumed_parts
+        report.float32_estimate = float32
+        if not any(contraction.schedule.steps for contraction in plan.contractions):
+            report.precision = "complex128"
+        cause = "compression's error is" if attempt.lossy else "float32's error is"
+        error = max(attempt.error, _DOUBLE_ERROR * attempt.scale)
+        self._take(Solution(job.result(attempt.values), attempt.scale, error), job.margin, report, cause)
         self.estimate_seconds += attempt.estimate_clock.seconds
-        self.peaks = max(self.peaks, (attempt.tally.peak_bytes, plan.predicted_peak_bytes))
-        return attempt, estimate
 
-    def _check_plan(self) -> None:
-        """Raises the refusal that the next attempt would meet."""
-        with self.plan_clock.running():
-            ranks.on_root(self.options, lambda: find_plan(self.jobs, self.setting, self.options, self.caution))
+    @property
+    def _longest_seconds(self) -> float:
+        return max(_REACH_SECONDS, _REACH_RUNS * self.runner.plans[0].predicted_seconds)
 
-    def _spare_more_bits(self) -> None:
-        """As many as fit. A job that cannot be sliced may have room for only a few."""
-        spared, refusals = self.caution.spare_bits, []
-        for more in (spared + _SPARE_BITS[0], *_SPARE_BITS[1:]):
-            self.caution = dataclasses.replace(self.caution, spare_bits=spared + more)
+    def _reachable(self) -> bool:
+        try:
+            return self.runner.look_ahead().predicted_seconds <= self._longest_seconds
+        except Refusal:
+            return False
+
+    def _tighten(self, least_factor: float) -> bool:
+        """Whether tighter bounds, that should meet the tolerance, are in reach. If so the next run has them."""
+        runner, (_, scale, error) = self.runner, self.solution
+        factor, before = self.tolerance * scale / (2 * self.margin * error), runner.caution
+        if self.tightenings == _MOST_TIGHTENINGS or not factor >= least_factor:
+            return False
+        runner.caution = dataclasses.replace(before, error=before.error * max(factor, _LEAST_FACTOR))
+        if not self._reachable():
+            runner.caution = before
+            return False
+        self.tightenings += 1
+        self.notes.append(f"{self.fault}, so the job was repeated with tighter bounds.")
+        return True
+
+    def _stop_compressing(self) -> None:
+        runner = self.runner
+        runner.options = dataclasses.replace(runner.options, strategy="slice", compress_above=None)
+        runner.setting.limits = dataclasses.replace(runner.setting.limits, strategy="slice", compress_above=None)
+
+    def _lose_less(self) -> None:
+        """Sets up the next run after a lossy one that missed."""
+        runner = self.runner
+        beyond_float32 = self.margin * (self.report.float32_estimate or 0) > self.tolerance * self.solution.scale
+        if not beyond_float32 and self._tighten(_LEAST_FACTOR):
+            return
+        before = runner.options, runner.setting.limits
+        self._stop_compressing()
+        if self._reachable():
+            self.notes.append(f"{self.fault}, so the job was repeated without compression.")
+            return
+        runner.options, runner.setting.limits = before
+        if not self._tighten(0):
+            need = runner.plans[-1].dense_peak_bytes
+            raise _OutOfReach(
+                f"Within the budget, no more exact plan was found that takes under "
+                f"{format_seconds(self._longest_seconds)}. One without compression needs a memory of "
+                f"{format_bytes(need)} ({need} bytes)."
+            )
+
+    def _in_float32(self) -> None:
+        """Ends with a result that will do, or with the best that float32 has."""
+        while True:
             try:
-                return self._check_plan()
+                attempt = self.runner.attempt()
+            except OverflowError:
+                self.fault = "Entries left the range of the numbers in use"
+                return
+            self._take_attempt(attempt)
+            lossy = attempt.lossy
+            del attempt
+            if not (self.fault and lossy and self.options.estimate):
+                return
+            self._lose_less()
+            self.solution = Solution(None, 0.0, math.inf)  # the budget has no room for two results
+
+    def _in_complex128(self, job: Job, plan: Plan | None) -> None:
+        runner, (_, scale, error) = self.runner, self.solution
+        plans: dict[Hashable, Plan] = {job.structure: plan} if plan else {}
+
+        def plan_of(own: Job) -> Plan:
+            if own.structure not in plans:
+                plans[own.structure] = runner.plan([own])
+            return plans[own.structure]
+
+        # Float32's result is kept meanwhile, since it is the best if this fails.
+        place = runner.setting.place
+        held_bytes = getattr(self.solution.result, "nbytes", 0) * (place.kind == "cpu")
+        precise = Precise(plan_of, place, self.options, runner.identity, self._longest_seconds, held_bytes)
+        # Where float32 still saw the result, its error tells that of complex128, and no second run is needed.
+        own_error, seen = error * _DOUBLE_SHARE, job.unitary or 3 * error < scale
+
+        def contract(own: Job, runs: int) -> list[np.ndarray]:
+            nonlocal own_error
+            if seen and (job.unitary or 10 * own_error < self.tolerance * scale):
+                return precise.values(own, runs)
+            values, own_error = precise.with_error(own)
+            return values
+
+        with (clock := Stopwatch()).running():
+            result, scale, error = job.in_complex128(contract)
+        error = max(math.hypot(error, own_error), _DOUBLE_ERROR * scale)
+        report = _report(runner.plans[-1], precise.tally, clock.seconds, precise.predicted_seconds, precise.slices)
+        report.route, report.precision, report.error_estimate = job.route, "complex128", error
+        runner.peaks = max(runner.peaks, (precise.tally.peak_bytes + held_bytes,) * 2)
+        self.notes += [f"{self.fault}, so the job was repeated in complex128.", *precise.notes]
+        self._take(Solution(result, scale, error), job.margin, report, "complex128's error is")
+        if self.fault and scale <= _ZERO_ERRORS * error and not job.unitary:
+            self.fault = ""
+            self.notes.append("The result is zero, as far as complex128 can tell.")
+
+    def _more_precisely(self) -> None:
+        """By the route that ran or, if that is out of reach, by another."""
+        runner, refusals = self.runner, []
+        self._stop_compressing()
+        last = runner.plans[-1]
+        for job in sorted(runner.jobs, key=lambda job: job.route != last.route):
+            try:
+                return self._in_complex128(job, last if job.route == last.route else None)
             except Refusal as refusal:
                 refusals.append(refusal)
-        raise Refusal(f"The data compressed worse than planned. {refusals[0]}")
+        raise _OutOfReach(f"Computing it in complex128 is out of reach. {refusals[0]}")
 
-    def _recover(self, plan: Plan, error: MemoryError) -> None:
-        self.peaks = max(self.peaks, (getattr(error, "peak_bytes", 0), plan.predicted_peak_bytes))
-        if isinstance(error, OverBudget) and plan.compressed_tensors:
-            self._spare_more_bits()
-            self.notes.append("The data compressed worse than planned, so the job was planned again with more room.")
-        else:
-            smaller = int(0.6 * plan.predicted_peak_bytes)
-            self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
-            self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
+    def solve(self) -> str:
+        """Returns why the result may miss the tolerance, if the options forbid the remedy."""
+        self._in_float32()
+        if self.fault and not self.options.estimate and self.solution.result is not None:
+            return f"{self.fault} at worst. With estimate=False, no further run could check or mend that."
+        try:
+            if self.fault:
+                self._more_precisely()
+        except NeedsSlices as need:
+            if self.solution.result is None:
+                raise _OutOfReach(need) from None
+            return f"{self.fault}. {need}"
+        if self.fault:
+            raise _OutOfReach("No more precision is to be had.")
+        return ""
 
-    def _warn(self, note: str) -> None:
-        self.notes.append(note)
-        warnings.warn(note, AccuracyWarning, stacklevel=5)
+    def result(self) -> Result:
+        runner, report = self.runner, self.report
+        report.tolerance_met = False if self.fault else None if report.error_estimate is None else True
+        report.plan_seconds, report.estimate_seconds = runner.plan_clock.seconds, self.estimate_seconds
+        report.budget_bytes, (report.peak_bytes, report.predicted_peak_bytes) = runner.budget_bytes, runner.peaks
+        report.notes = self.notes + (_overruled(runner.plans[0], self.options) if self.options.plan else [])
+        return Result(self.solution.result, report)
 
-    def float32_error(self, attempt: Attempt) -> tuple[float | None, bool]:
-        """What the steps' norms suggest or, if that is near the tolerance, a second run shows; and if it will do."""
-        if not attempt.job.linear:
-            used = any(contraction.schedule.steps for contraction in attempt.plan.contractions)
-            if used and self.options.estimate and 0 < self.options.tolerance < _FLOAT32_TOLERANCE:
-                self._warn(f"Large tensors are float32, which cannot promise a tolerance below {_FLOAT32_TOLERANCE:g}.")
-                return None, False
-            return None, True
-        error, clock = attempt.tally.float32_error, Stopwatch()
-        allowed = self.options.tolerance * attempt.job.scale(attempt.values) if error and self.options.estimate else 0
-        if 0 < allowed < SIGMAS * error:
-            try:
-                with clock.running():
-                    error = self.measured_float32_error = attempt.float32_scatter()
-            except MemoryError:
-                self.notes.append("There was no memory for a second run, so float32's error may be overstated.")
-            self.peaks = max(self.peaks, (attempt.tally.peak_bytes, attempt.plan.predicted_peak_bytes))
-            self.estimate_seconds += clock.seconds
-        if not 0 < allowed < SIGMAS * error:
-            return error, True
-        self._warn(
-            f"The tolerance allows {allowed:.2g}, and float32 arithmetic is off by about {error:.1g}: the result is "
-            "much smaller than the terms that cancel in it, or the tolerance is too tight for float32."
-        )
-        return error, False
-
-    def solve(self) -> tuple[Attempt, float | None, bool | None]:
-        attempt, estimate = self._attempt()
-        for tightening in range(_MOST_TIGHTENINGS + 1):
-            if estimate is None:
-                return attempt, None, None
-            scale = attempt.job.scale(attempt.values) if estimate else 0.0
-            allowed = self.options.tolerance * scale
-            if attempt.job.margin * estimate <= allowed:
-                return attempt, estimate, True
-            why = "tighter bounds did not bring it down"
-            if tightening and 3 * estimate > scale:
-                why = "the result cannot be told from zero, so no relative accuracy can be reached"
-                break
-            if tightening == _MOST_TIGHTENINGS:
-                break
-            self.notes.append(
-                f"A run's error was about {estimate:.2g}, too near or above {allowed:.2g}, so it was repeated."
-            )
-            factor = max(1e-3, allowed / (2 * attempt.job.margin * estimate))
-            self.caution = dataclasses.replace(self.caution, error=self.caution.error * factor)
-            try:
-                self._check_plan()
-            except Refusal:
-                self.notes.pop()
-                why = "a tighter bound does not fit in the budget"
-                break
-            self.estimate_seconds += attempt.clock.seconds
-            del attempt
-            attempt, estimate = self._attempt()
-        self._warn(f"The tolerance allows {allowed:.2g}, and the error is about {estimate:.2g}: {why}.")
-        return attempt, estimate, False
+    def advice(self) -> str:
+        _, scale, error = self.solution
+        if error == math.inf:
+            return ""
+        if 3 * error >= scale:
+            enough = _rounded_up(self.margin * error / self.tolerance)
+            return f" The result cannot be told from zero; as an absolute accuracy, scale={enough} would do."
+        return f" A tolerance of {_rounded_up(self.margin * error / scale)} would do."
 
 
-def solve(jobs: Sequence[Job], options: Options) -> Result:
-    """``jobs`` are ways to one result, of which the fastest is taken."""
-    start, compiled = time.perf_counter(), compiling.seconds()
-    solver = _Solver(jobs, options)
-    attempt, estimate, met = solver.solve()
-    float32_error, float32_met = solver.float32_error(attempt)
-    plan, tally = attempt.plan, attempt.tally
-    if tally.compressed_tensors and estimate is not None:
-        estimate = max(estimate, solver.measured_float32_error)
-    value = attempt.job.result(attempt.values)
-    report = Report(
+def _rounded_up(number: float) -> str:
+    """With room for the estimate's own scatter."""
+    return f"{2.5 * number:.0e}"
+
+
+def _report(plan: Plan, tally: Tally, seconds: float, predicted_seconds: float, slices: int) -> Report:
+    return Report(
         device=plan.machine.kind,
         route=plan.route,
-        error_estimate=estimate,
-        tolerance_met=float32_met and met,
-        seconds=attempt.clock.seconds,
-        plan_seconds=solver.plan_clock.seconds,
-        compile_seconds=compiling.seconds() - compiled,
-        estimate_seconds=solver.estimate_seconds,
-        predicted_seconds=plan.predicted_seconds,
-        budget_bytes=solver.budget_bytes,
-        predicted_peak_bytes=solver.peaks[1],
+        seconds=seconds,
+        predicted_seconds=predicted_seconds,
         dense_peak_bytes=plan.dense_peak_bytes,
-        slices=plan.slices,
-        resumed_parts=attempt.resumed_parts,
-        notes=solver.notes + (_overruled(plan, options) if options.plan else []),
+        slices=slices,
         memory_trace=tally.trace,
-        float32_estimate=float32_error,
-        **{name: getattr(tally, name) for name in COUNTS} | {"peak_bytes": solver.peaks[0]},
+        **{name: getattr(tally, name) for name in COUNTS},
     )
-    report.total_seconds = time.perf_counter() - start
-    return Result(value, report)
+
+
+def solve(jobs: Sequence[Job], options: Options, present: Callable[[Result], Any] = lambda result: result) -> Any:
+    """``jobs`` are ways to one result, of which the fastest is taken. ``present`` gives it the caller's form."""
+    start, compiled = time.perf_counter(), compiling.seconds()
+    solver = _Solver(jobs, options)
+
+    def result() -> Any:
+        plain = solver.result()
+        plain.report.compile_seconds = compiling.seconds() - compiled
+        plain.report.total_seconds = time.perf_counter() - start
+        return None if plain.value is None else present(plain)
+
+    try:
+        if doubt := solver.solve():
+            solver.notes.append(doubt)
+            warnings.warn(doubt, AccuracyWarning, stacklevel=4)
+    except _OutOfReach as why:
+        raise AccuracyError(f"{solver.fault}. {why}{solver.advice()}", result(), solver.solution.error) from None
+    return result()

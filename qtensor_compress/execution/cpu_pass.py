@@ -113,6 +113,8 @@ def load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, al
                 address, index = spare, 0
             real, imag = blocks.load_interleaved(address)
             real, imag = real * v.floats(view.scale), imag * v.floats(view.scale)
+        if view.floor:
+            real, imag = real + v.floats(view.floor), imag + v.floats(view.floor)
         if index & 1:  # the mirror image of a symmetric tensor
             real, imag = v.reverse(real), v.reverse(imag)
         if merge:

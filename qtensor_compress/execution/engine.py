@@ -18,7 +18,7 @@ from ..storage.store import Store, Tensor
 from .launcher import Launcher
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import multiplied_pieces, uploaded_pieces
-from .rounding import joint_mean_square
+from .rounding import floor, joint_mean_square
 from .small import HostRun
 from .tally import Tally
 from .waves import Waves
@@ -36,8 +36,9 @@ class Engine:
         host_bytes: int,
         extra_bytes: int = 0,
         paging: Paging | None = None,
-        may_vanish: bool = False,
+        probing: bool = False,
     ) -> None:
+        """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters."""
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
         self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
@@ -50,7 +51,7 @@ class Engine:
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
         #: For each rounding of the last slice.
         self.noise: list[Noise] = []
-        self._ahead, self._may_vanish = device.kind == "gpu", may_vanish
+        self._ahead, self._probing = device.kind == "gpu" and not probing, probing
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> "Engine":
@@ -116,7 +117,7 @@ class Engine:
         borrowed: Collection[Tensor],
     ) -> Tensor:
         contraction, store = self.contraction, self.store
-        norms = Norms(self.launcher, contraction.machine, self._ahead, self._may_vanish)
+        norms = Norms(self.launcher, self._ahead)
         self.noise, self.tally.trace = norms.noise, []
         with store.uploaded(host.tables, "tables") as tables:
             for number, step in [*enumerate(contraction.schedule.steps)][only]:
@@ -130,6 +131,9 @@ class Engine:
                 result = tensors[stored.number] = store.create(
                     stored.bits, stored.segment_bits, stored.packed, exponent
                 )
+                table_gain = host.table_gain(code)
+                if self._probing:
+                    result.view = result.view._replace(floor=floor(step, table_gain))
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
                     writer = Writer(self.launcher, code, program, tables, source, result)
                     waves = Waves(
@@ -138,7 +142,7 @@ class Engine:
                     for _ in writer.write(contraction, waves, scrambled(seed, number), joint_mean_square(operands)):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self._count(result, writer.most_live_bytes)
-                norms.after(step, operands, result)
+                norms.after(step, table_gain, operands, result)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)

@@ -6,23 +6,18 @@ either way, unless the sizes drift towards the ends of float32. Then the steps m
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from ..codec.views import Sink, View
-from ..planning.machine import Machine
-from ..planning.program import extraction
-from ..planning.steps import Apply, Pass, Product, Step, Stored
+from ..codec.views import View
+from ..planning.steps import Apply, Pass, Product, Step
 from ..storage.store import Tensor
 from . import rounding
 from .launcher import Launcher
 
-#: Mean squares below which float32 loses a tensor's norm, and then its values.
-_FAINT, _LOST, _MAGNIFIED = 2.0**-110, 2.0**-220, 2.0**85
 #: Each sum over positive values doubles the mean square, so this many of them stay within the drift.
 _MOST_SUMS, _MOST_DRIFT = 64, 2.0**80
 _MOST_UNREAD = 16
-_OUT_OF_RANGE = "A tensor left the range of float32 within one pass: the inputs' entries span too many orders."
 
 #: A rounding's squared error over the squared norm, the same if it had been the full step^2 / 6 in every part, and
 #: the number of elements. Even noise is given twice, and over a norm that includes it.
@@ -35,7 +30,8 @@ class Drifted(Exception):
 
 class _Unread(NamedTuple):
     step: Step
-    operands: Sequence[tuple[Tensor, float]]
+    table_gain: float
+    operands: rounding.Operands
     result: Tensor
     totals: Callable[[], tuple[float, float]]
 
@@ -43,12 +39,12 @@ class _Unread(NamedTuple):
 def normalised(tensor: Tensor) -> tuple[View, int]:
     """A view whose values have a root mean square near one, and its exponent."""
     shift = round(math.log2(tensor.squared_norm) - tensor.bits) // 2 if tensor.squared_norm else 0
-    return tensor.view._replace(scale=2.0**-shift), tensor.exponent + shift
+    return tensor.view._replace(scale=2.0**-shift, floor=tensor.view.floor * 2.0**-shift), tensor.exponent + shift
 
 
 def finite(squared_norm: float) -> float:
     if not math.isfinite(squared_norm):
-        raise OverflowError(_OUT_OF_RANGE)
+        raise OverflowError("A tensor left the range of float32 within one pass.")
     return squared_norm
 
 
@@ -59,10 +55,10 @@ def _sums(step: Step) -> int:
 
 
 class Norms:
-    """For one run of steps. Unless it may run ``ahead``, it waits for each. See ``Job.may_vanish``."""
+    """For one run of steps. Unless it may run ``ahead``, it waits for each."""
 
-    def __init__(self, launcher: Launcher, machine: Machine, ahead: bool, may_vanish: bool) -> None:
-        self._launcher, self._machine, self._ahead, self._may_vanish = launcher, machine, ahead, may_vanish
+    def __init__(self, launcher: Launcher, ahead: bool) -> None:
+        self._launcher, self._ahead = launcher, ahead
         self._unread: list[_Unread] = []
         self._unread_sums = 0
         self.noise: list[Noise] = []
@@ -74,9 +70,8 @@ class Norms:
             self.catch_up()
         self._unread_sums += sums
 
-    def after(self, step: Step, operands: Sequence[tuple[Tensor, float]], result: Tensor) -> None:
-        """Each operand comes with the scale that it was read at."""
-        self._unread.append(_Unread(step, operands, result, self._launcher.totals_later()))
+    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor) -> None:
+        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later()))
         if not self._ahead:
             self.catch_up()
 
@@ -84,14 +79,13 @@ class Norms:
         """Waits for the device, once for all the steps since the last call."""
         if self._unread:
             self._launcher.device.synchronize()
-        for step, operands, result, totals in self._unread:
+        for step, table_gain, operands, result, totals in self._unread:
             result.squared_norm, error = totals()
             sizes = (rounding.mean_square(result), rounding.joint_mean_square(operands))
             if self._ahead and not all(1 / _MOST_DRIFT < size < _MOST_DRIFT for size in sizes):
                 raise Drifted
-            if finite(sizes[0]) < _FAINT:
-                result.squared_norm = self._faint_norm(result, step.result)
-            result.rounding_variance = rounding.variance(step, operands, result)
+            finite(result.squared_norm)
+            result.doubts = rounding.doubts(step, table_gain, operands, result)
             if result.view.dither:
                 share = error * result.view.step**2 / (result.squared_norm + error * result.view.step**2 or 1)
                 self.noise.append((share, share, 1 << result.bits))
@@ -99,16 +93,3 @@ class Norms:
                 unit = result.view.step**2 / (result.squared_norm or 1)
                 self.noise.append((error * unit, 2**result.bits / 3 * unit, 1 << result.bits))
         self._unread, self._unread_sums = [], 0
-
-    def _faint_norm(self, result: Tensor, stored: Stored) -> float:
-        """Squares underflow in float32 long before values do, so a faint result is measured again, magnified."""
-        launcher, code = self._launcher, extraction(stored, stored.labels, self._machine).code
-        view, sink = result.view._replace(scale=_MAGNIFIED), Sink(View(), 1 << result.bits, measure=1)
-        with launcher.store.uploaded(code.words) as program:
-            launcher.run(code, program, 0, [view], sink, 0, 1 << len(code.step.outer))
-            norm = finite(launcher.totals_later()()[0]) / _MAGNIFIED**2
-        if not 0 < norm < _LOST * 2**result.bits:
-            return norm
-        if self._may_vanish:
-            return 0.0
-        raise OverflowError(_OUT_OF_RANGE)

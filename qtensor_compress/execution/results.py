@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -19,13 +19,13 @@ from .pieces import bits_of
 
 DOUBLE_BITS = 16  # results up to this size are complex128
 _FLOAT32_EXPONENT = 90
-_SKETCH_ROWS, _SKETCH_COLUMNS = 8, 512
+_SKETCH_ROWS, _SKETCH_COLUMNS, _SKETCHED_AT_ONCE = 8, 512, 1 << 13
 
 
 def scaled(values: np.ndarray, exponent: int) -> np.ndarray:
     """``values`` times 2^exponent, in place if they are many and float32 can hold the result."""
     if values.size <= 1 << DOUBLE_BITS or abs(exponent) > _FLOAT32_EXPONENT:
-        values = values.astype(np.complex128)
+        values = values.astype(np.complex128, copy=False)
     parts = values.view(values.real.dtype)
     if abs(exponent) > 800 and parts.any():
         size = exponent + math.log2(np.abs(parts).max())
@@ -59,17 +59,34 @@ def dense(engine: Engine, tensor: Tensor) -> np.ndarray:
     return scaled(values, normalised(tensor)[1])
 
 
-def sketch(engine: Engine, tensor: Tensor) -> np.ndarray:
+def sketch_of(runs: Iterable[np.ndarray]) -> np.ndarray:
     """A few sums of the values under random signs. Two tensors' sketches are about as far apart as the tensors."""
+    sums, random = np.zeros((_SKETCH_ROWS, _SKETCH_COLUMNS), complex), np.random.default_rng(0)
+    for run in runs:
+        for start in range(0, run.size, _SKETCHED_AT_ONCE):
+            rows = (
+                run[start : start + _SKETCHED_AT_ONCE].astype(complex).view(np.float64).reshape(-1, 2 * _SKETCH_COLUMNS)
+            )
+            sums += (np.sign(random.random((len(rows), _SKETCH_ROWS)) - 0.5).T @ rows).view(complex)
+    return sums.ravel() / math.sqrt(_SKETCH_ROWS)
+
+
+def summary(values: np.ndarray) -> np.ndarray:
+    """What runs are compared by: a small result itself, and a large one's sketch."""
+    return values if values.size <= _SKETCH_ROWS * _SKETCH_COLUMNS else sketch_of([values])
+
+
+def summarised(engine: Engine, tensor: Tensor) -> np.ndarray:
+    """The ``summary`` of a stored tensor, which is never dense."""
     if 1 << len(engine.contraction.network.output) <= _SKETCH_ROWS * _SKETCH_COLUMNS:
         return dense(engine, tensor)
-    sums, random = np.zeros((_SKETCH_ROWS, _SKETCH_COLUMNS), complex), np.random.default_rng(0)
     with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
-        for piece in run:
-            rows = piece.view(np.float32).reshape(-1, 2 * _SKETCH_COLUMNS)
-            signs = random.choice(np.array([-1, 1], np.float32), (_SKETCH_ROWS, len(rows)))
-            sums += (signs @ rows).view(np.complex64)
-    return scaled(sums.ravel() / math.sqrt(_SKETCH_ROWS), normalised(tensor)[1])
+        return scaled(sketch_of(run), normalised(tensor)[1])
+
+
+def check_storable(typical_size: float) -> None:
+    if typical_size and abs(math.log2(typical_size)) > _FLOAT32_EXPONENT:
+        raise OverflowError(f"The result's entries are about {typical_size:.0e}, which a compressed array cannot hold.")
 
 
 def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> tuple[CompressedArray, float]:
@@ -79,13 +96,12 @@ def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> tuple[
     new order of axes breaks their blocks up.
     """
     exponent = normalised(tensor)[1]
-    if abs(exponent) > _FLOAT32_EXPONENT:
-        raise OverflowError(f"The result's entries are about 2^{exponent}, which a compressed array cannot hold.")
+    check_storable(2.0 ** min(max(exponent, -1000), 1000) * bool(tensor.squared_norm))
     quantiser = Quantiser.near(math.ldexp(tensor.view.step, tensor.exponent))
     host, rows, payloads, added = CpuDevice(), [], [], 0.0
     with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
         for piece in run:
-            packed = encode_with(host, piece * np.float32(2.0**exponent), quantiser)
+            packed = encode_with(host, np.ldexp(piece.view(np.float32), exponent).view(np.complex64), quantiser)
             own_rows, payload = canonical.export(packed)
             added += packed.squared_error
             rows.append(own_rows)

@@ -13,7 +13,25 @@ from ..planning.program import Code
 from ..planning.steps import Step, Upload
 from .inputs import Inputs
 
-_SAFE = 2.0**200
+_SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
+
+
+@simd.inlined
+def _most_gain(values: np.ndarray, flags: int) -> float:
+    """The square of a table's norm as an operator: its largest entry's or, of a gate's matrices, singular value's."""
+    most, stride = 0.0, 16 if flags & PLANAR else 1
+    for i in range(len(values)):
+        if not flags & GATE:
+            most = max(most, values[i].real ** 2 + values[i].imag ** 2)
+        elif not i & 3 * stride:
+            a, b, c, d = values[i], values[i + stride], values[i + 2 * stride], values[i + 3 * stride]
+            top, bottom = (
+                (a.real**2 + a.imag**2 + b.real**2 + b.imag**2),
+                (c.real**2 + c.imag**2 + d.real**2 + d.imag**2),
+            )
+            overlap, half = a * c.conjugate() + b * d.conjugate(), (top - bottom) / 2
+            most = max(most, (top + bottom) / 2 + math.sqrt(half**2 + overlap.real**2 + overlap.imag**2))
+    return most
 
 
 @simd.inlined
@@ -41,11 +59,16 @@ def _run(
     workspace: np.ndarray,
     offsets: np.ndarray,
     exponents: np.ndarray,
+    least: np.ndarray,
     tables: np.ndarray,
     table_exponents: np.ndarray,
-) -> None:
-    """Slots below ``slot`` lie in ``inputs``. A slot's true value is its data times 2^exponent."""
-    leaves, at, debt = slot, 0, 0.0
+    table_gains: np.ndarray,
+) -> bool:
+    """Slots below ``slot`` lie in ``inputs``. A slot's true value is its data times 2^exponent.
+
+    Returns whether a product may have underflowed, going by each slot's ``least`` entry that is not zero.
+    """
+    leaves, at, debt, underflowed = slot, 0, 0.0, False
     steps = np.zeros((64, 2), np.int64)
     while at < len(code):
         left, right, bits, summed = code[at + 1], code[at + 2], code[at + 3], code[at + 4]
@@ -60,7 +83,8 @@ def _run(
             below_a, below_b, at = below_a + code[at], below_b + code[at + 1], at + 2
         a = np.int64((inputs if left < leaves else workspace).ctypes.data) + 16 * offsets[left]
         b = np.int64((inputs if right < leaves else workspace).ctypes.data) + 16 * offsets[right]
-        counter, largest = 0, 0.0
+        counter, largest, smallest = 0, 0.0, np.inf
+        underflowed |= min(least[left], least[right], least[left] * least[right]) < _LEAST_PRODUCT
         for i in range(1 << bits):
             real = imag = 0.0
             for _ in range(1 << summed):
@@ -75,16 +99,20 @@ def _run(
                 bit = simd.trailing_zeros(counter)
                 a, b = a + 16 * steps[bit, 0], b + 16 * steps[bit, 1]
             out[i] = complex(real, imag)
-            largest = max(largest, abs(real), abs(imag))
+            size = max(abs(real), abs(imag))
+            largest, smallest = max(largest, size), min(smallest, size if size else np.inf)
         if 0 < largest < 1 / _SAFE or _SAFE < largest < np.inf:
             shift = max(-1000, round(math.log2(largest)))
             exponents[slot] += shift
             for i in range(1 << bits):
                 out[i] *= 2.0**-shift
+            smallest *= 2.0**-shift
+        least[slot] = smallest
         if table >= 0:
             shift, debt = _write_table(out, tables[2 * table :], flags, debt)
-            table_exponents[slot] = exponents[slot] + shift
+            table_exponents[slot], table_gains[slot] = exponents[slot] + shift, _most_gain(out, flags) * 4.0**-shift
         slot += 1
+    return underflowed
 
 
 class HostRun:
@@ -100,21 +128,28 @@ class HostRun:
             self._offsets[leaf] += stride * fixed[label]
         self._workspace = np.empty(program.workspace_size, np.complex128)
         self.tables = np.zeros(2 * program.table_size, np.float32)
-        arrays = (inputs.flat, self._workspace, self._offsets, self._exponents, self.tables, self._table_exponents)
-        compiling.call(_run, program.host_code, leaves, *arrays)
+        least, self._table_gains = np.ones((2, program.slots))
+        least[: leaves - 1] = inputs.least[sources]
+        slots = (inputs.flat, self._workspace, self._offsets, self._exponents, least)
+        tables = (self.tables, self._table_exponents, self._table_gains)
+        self.underflowed = compiling.call(_run, program.host_code, leaves, *slots, *tables)
         if contraction.schedule.steps:
             del self._workspace
 
     def result(self) -> tuple[np.ndarray, int]:
         """The values and their exponent, for a contraction that the host does alone."""
         start = self._offsets[-1]
-        return self._workspace[start : start + (1 << len(self._network.output))], int(self._exponents[-1])
+        return self._workspace[start : start + (1 << len(self._network.output))].copy(), int(self._exponents[-1])
 
     def exponent(self, step: Step, code: Code) -> int:
         """What the host has taken out of the values that it gives to a step."""
         if isinstance(step, Upload):
             return int(self._exponents[step.node])
         return int(self._table_exponents[code.slots.start : code.slots.stop].sum())
+
+    def table_gain(self, code: Code) -> float:
+        """The most that a step's tables, or the last few of them, can multiply a mean square by."""
+        return float(np.cumprod(self._table_gains[code.slots.start : code.slots.stop][::-1]).max(initial=1.0))
 
     def piece(self, leaf: int, fixed: Mapping[int, int], out: np.ndarray) -> None:
         self._inputs.piece(self._sources[leaf], self._network.inputs[leaf], {**self._fixed, **fixed}, out)

@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -77,7 +76,8 @@ class Work:
     #: Told the predicted seconds of whatever is done. It stays behind when the work is sent to another process.
     advance: Callable[[float], None] = _ignore
     only_lossy: bool = False
-    may_vanish: bool = False
+    #: As in ``Engine``.
+    probing: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "advance": _ignore}
@@ -104,16 +104,20 @@ class Work:
         task = self.tasks[part.task]
         contraction = plan.contractions[task.contraction]
         hosts = (HostRun(contraction, self.inputs, task.sources, bits_of(n, contraction.sliced)) for n in part.slices)
-        if not contraction.schedule.steps:
-            value = sum(results.scaled(*host.result()) for host in hosts)
-            return {"value": value, **Tally(contraction.host_bytes + plan.extra_bytes).as_arrays()}  # type: ignore[dict-item]
         total: Any = None
+        if not contraction.schedule.steps:
+            tally = Tally(contraction.host_bytes + plan.extra_bytes)
+            for host in hosts:
+                total = accumulate(total, results.scaled(*host.result()))
+                tally.underflowed |= host.underflowed
+            return {"value": total, **tally.as_arrays()}
         room, held = plan.room_bytes + plan.scratch_bytes, plan.extra_bytes - plan.scratch_bytes
-        with Engine(self.place.open(), contraction, room, plan.host_bytes, held, may_vanish=self.may_vanish) as engine:
+        with Engine(self.place.open(), contraction, room, plan.host_bytes, held, probing=self.probing) as engine:
             for index, host in zip(part.slices, hosts, strict=True):
                 tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance)
                 total = accumulate(total, self.finish(engine, tensor))
-                engine.tally.float32_error = math.hypot(engine.tally.float32_error, rounding.error(tensor))
+                engine.tally.add_errors(*rounding.errors(tensor))
+                engine.tally.underflowed |= host.underflowed
                 engine.store.destroy(tensor)
         return {"value": total, **engine.tally.as_arrays()}
 

@@ -19,6 +19,7 @@ from .pieces import Source
 from .waves import Waves
 
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
+_SPARSE = 2.0**-10  # a sample's mean square, over a typical one
 
 
 class Writer:
@@ -30,7 +31,7 @@ class Writer:
         # A step that works on pieces has a pass over one segment only.
         self.whole = len(code.step.columns) == stored.bits
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
-        self.most_live_bytes = 0
+        self.most_live_bytes, self._probing = 0, bool(result.view.floor)
 
     def _launch(self, wave: int, sink: Sink, count: int, within: int = 0) -> None:
         views = self.source(wave)
@@ -38,9 +39,9 @@ class Writer:
             sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
         self.launcher.run(self.code, *self.addresses, views, sink, wave * self.wave_chunks * self.whole, count, within)
 
-    def _sampled_mean_square(self) -> float:
+    def _sampled_mean_square(self, share: int) -> float:
         chunks = 1 << len(self.code.step.outer)
-        count = min(chunks, max(8, chunks // SAMPLED_SHARE))
+        count = min(chunks, max(8, chunks // share))
         self._launch(0, Sink(View(), 1 << self.result.bits, measure=1), count, chunks)
         elements = 2 ** len(self.code.step.columns) * count / chunks
         return finite(self.launcher.totals_later()()[0]) / elements
@@ -48,7 +49,20 @@ class Writer:
     def _mean_square(self, network: Network, operand_mean_square: float) -> float:
         if network.closed_trip and self.code.stages:
             return operand_mean_square * 2**self.code.projections
-        return 4.0**-self.result.exponent if network.state else self._sampled_mean_square()
+        if network.state:
+            return 4.0**-self.result.exponent
+        sampled = self._sampled_mean_square(SAMPLED_SHARE)
+        # In a sparse tensor a probe's sample may hold only its own noise, and a step for that would fill the memory.
+        if self._probing and sampled < _SPARSE * operand_mean_square:
+            return self._sampled_mean_square(1)
+        return sampled
+
+    def _quantiser(self, contraction: Contraction, seed: int, operand_mean_square: float) -> Quantiser:
+        """Random rounding adds step^2 / 6 to each of two parts. A probe's adds as much, but evenly, even to zeros."""
+        mean_square = self._mean_square(contraction.network, operand_mean_square)
+        step = contraction.tensor_errors[self.result.bits] * math.sqrt((6 if self._probing else 3) * mean_square)
+        quantiser = Quantiser.near(max(step, 4 * self.result.view.floor), seed)
+        return quantiser._replace(even=self._probing or contraction.network.closed_trip)
 
     def write(self, contraction: Contraction, waves: Waves, seed: int, operand_mean_square: float) -> Iterator[None]:
         """Yields after each wave."""
@@ -56,10 +70,7 @@ class Writer:
         size = 1 << result.bits
         sink = Sink(result.view, size, self.launcher.cursor)
         if result.packed:
-            mean_square = self._mean_square(contraction.network, operand_mean_square)
-            # Random rounding adds step^2 / 6 to each of two parts.
-            quantiser = Quantiser.near(contraction.tensor_errors[result.bits] * math.sqrt(3 * mean_square), seed)
-            quantiser = quantiser._replace(even=contraction.network.closed_trip)
+            quantiser = self._quantiser(contraction, seed, operand_mean_square)
             result.quantise(quantiser)
             counted = 0.0 if quantiser.even else min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size))
             sink = sink.packed_with(quantiser)._replace(error_share=counted)

@@ -64,7 +64,7 @@ class _Chooser:
         self.tried: set[tuple[Tree, bool]] = set()
         # A sum of slices needs room for more copies of the result.
         self.may_slice = (
-            limits.strategy != "dense" and not demand.keep and demand.extra_bytes(True, False) < limits.budget_bytes
+            limits.strategy != "dense" and not demand.keep and demand.extra_bytes(True) < limits.budget_bytes
         )
         # In a budget that the kernels' own buffers fill, only slices that the host does alone are worth scheduling.
         lean = dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS)
@@ -80,7 +80,7 @@ class _Chooser:
         return self.demand.count * _rough_seconds(tree, self.machine, sliced)
 
     def room(self, candidate: Contraction) -> int:
-        return self.limits.budget_bytes - self.demand.extra_bytes(bool(candidate.sliced), candidate.lossy)
+        return self.limits.budget_bytes - self.demand.extra_bytes(bool(candidate.sliced))
 
     def seconds(self, candidate: Contraction) -> float:
         seconds = self.demand.count * run_seconds(candidate, candidate.sketch, self.room(candidate))
@@ -165,7 +165,7 @@ class _Chooser:
 
     def _capacity(self, lossy: bool, with_host: bool = False) -> float:
         """The elements that the budget holds."""
-        room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False, lossy)
+        room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False)
         return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)
 
     def _may_win(self, rough: float, lossy: bool) -> bool:
@@ -269,7 +269,7 @@ class _Chooser:
             for tree in trees:
                 if self.to_beat > _SKETCH_SECONDS * len(tree.path):
                     self._try(tree, (), lossy, False)
-        if self._settled(forced) or self.demand.extra_bytes(False, False) >= self.limits.budget_bytes:
+        if self._settled(forced) or self.demand.extra_bytes(False) >= self.limits.budget_bytes:
             return
         # Time order is often the best whole, and by far the worst in slices.
         whole_seconds = self.rough_seconds(trees[0])

@@ -27,11 +27,9 @@ class Demand:
     #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
     pilot: Callable[[float, Tree], float] | None = None
 
-    def extra_bytes(self, sliced: bool, lossy: bool) -> int:
-        """A slice's result is added to its part's, and that to the total; another seed's is made beside the first."""
-        return self.scratch_bytes + self.result_bytes * (
-            1 + 2 * sliced + (lossy and self.repeats > 1 and not self.keep)
-        )
+    def extra_bytes(self, sliced: bool) -> int:
+        """A slice's result is added to its part's, and that to the total."""
+        return self.scratch_bytes + self.result_bytes * (1 + 2 * sliced)
 
 
 @dataclasses.dataclass(frozen=True)

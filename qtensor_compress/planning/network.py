@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import reprlib
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -82,6 +83,13 @@ def _in_bits(values: np.ndarray, labels: Sequence[Hashable]) -> np.ndarray:
 _Names = tuple[Hashable, ...]
 
 
+def _not_an_order(order: _Names) -> ValueError:
+    return ValueError(
+        f"order lists labels in the order of their summing, but {reprlib.repr(order)} has none of the arrays' labels. "
+        "A contraction path, as opt_einsum and cotengra give, is not taken: leave it out, and the planner finds one."
+    )
+
+
 @functools.lru_cache(maxsize=4)
 def _structure(
     shapes: tuple[tuple[int, ...], ...], terms: tuple[_Names, ...], opened: _Names, order: _Names, start: _Names
@@ -95,6 +103,8 @@ def _structure(
             if sizes.setdefault(label, size) != size:
                 raise ValueError(f"Label {label!r} has size {size} in array {number}, and {sizes[label]} before it.")
     # An order is a hint, and may well name labels that the caller has sliced away.
+    if order and not any(label in sizes for label in order) and sizes.keys() - set(opened):
+        raise _not_an_order(order)
     order = tuple(label for label in order if label in sizes)
     for name, labels in (("output", opened), ("order", order)):
         for label, count in collections.Counter(labels).items():
@@ -117,13 +127,20 @@ def _structure(
 def binarise(
     arrays: Iterable[Any], inputs: Iterable[Any], output: Iterable[Hashable], order: Any = None, start: Any = ()
 ) -> Binary:
+    if isinstance(arrays, str) or (isinstance(inputs, str) and ("," in inputs or "->" in inputs)):
+        raise TypeError(
+            "An einsum string is not taken. Give the arrays, their labels and the output's apart: for 'ij,jk->ik', "
+            "that is contract([a, b], ['ij', 'jk'], 'ik')."
+        )
     values, terms = [_numeric(array, number) for number, array in enumerate(arrays)], tuple(map(tuple, inputs))
     if len(values) != len(terms) or not values:
         raise ValueError(
             f"Give one list of labels for each array, and at least one: got {len(terms)} for {len(values)}."
         )
-    shapes = tuple([array.shape for array in values])
-    binary, others = _structure(shapes, terms, tuple(output), () if order is None else tuple(order), tuple(start))
+    shapes, order = tuple([array.shape for array in values]), () if order is None else tuple(order)
+    if any(isinstance(entry, list) for entry in order):
+        raise _not_an_order(order)
+    binary, others = _structure(shapes, terms, tuple(output), order, tuple(start))
     for number in others:
         values[number] = _in_bits(values[number], terms[number])
     return dataclasses.replace(binary, arrays=values)

@@ -22,8 +22,9 @@ def _cost(one: float, other: float, kept: float, met_bits: int, setting: _Settin
     largest, room, rates, taped = setting
     met = _POWERS[min(met_bits, 1023)]
     if taped:
-        return min(_taped_cost(max(one, other, kept), met, rates)), 0.0
-    seconds, held = _pair_cost(min(one, other), max(one, other), kept, met, largest, rates)
+        seconds, held = min(_taped_cost(max(one, other, kept), met, rates)), one + other + max(one, other, kept)
+    else:
+        seconds, held = _pair_cost(min(one, other), max(one, other), kept, met, largest, rates)
     return seconds * 2 * held / room if held > room else seconds, held
 
 

@@ -62,6 +62,11 @@ def _sweep_seconds(start: Annealing) -> float:
     return len(start.core.nodes) * (_ROTATION_SECONDS + _WORD_SECONDS * start.words)
 
 
+def sweeps_within(start: Annealing, seconds: float) -> int:
+    """For the one round that a tree without passes gets."""
+    return int(min(_MOST_TAPE_SWEEPS, max(_LEAST_SWEEPS, seconds / _sweep_seconds(start))))
+
+
 @dataclasses.dataclass
 class Effort:
     """What one line of search has used. Its rounds grow longer, and have seeds of their own."""
@@ -188,8 +193,7 @@ def tree_for_tape(tree: Tree, rates: TapeRates, tape_seconds: float) -> Tree | N
     if len((core := core_of(tree.network)).nodes) <= 2:
         return None
     start = Annealing(core, tree.elimination_order(), rates)
-    sweeps = int(min(_MOST_TAPE_SWEEPS, max(_LEAST_SWEEPS, tape_seconds / _sweep_seconds(start))))
-    return Tree(tree.network, start.annealed(sweeps, _TAPE_HEAT, 0).path())
+    return Tree(tree.network, start.annealed(sweeps_within(start, tape_seconds), _TAPE_HEAT, 0).path())
 
 
 def labels_to_slice(tree: Tree, width: int, outputs_too: bool = False) -> Labels | None:

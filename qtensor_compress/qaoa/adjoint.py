@@ -17,18 +17,20 @@ from typing import Any
 import numpy as np
 
 from ..codec.views import scrambled
-from ..driver.job import Job, digest
-from ..execution import results
+from ..driver.job import Contract, Job, Solution, digest
+from ..execution import results, rounding
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Place, Task, Work
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from . import sweeps
+from .differences import by_differences
 from .open_trip import open_trip
 from .problem import Problem
 from .readings import SIGNS, Readings, affordable_noise
 from .round_trip import RoundTrip, round_trip
+from .state import StateJob
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -89,6 +91,13 @@ class AdjointJob(Job):
 
     def scale(self, values: list[Any]) -> float:
         return self.problem.scale
+
+    def float32_error(self, errors: list[float]) -> float:
+        turn = self.trip.turn
+        return rounding.state_error(len(self.trip.network.inputs)) * turn.leverage * self.trip.layers**0.5
+
+    def in_complex128(self, contract: Contract) -> Solution:
+        return by_differences(self.problem, self.angles, self.weight, StateJob, contract)
 
     def known_error(self, values: list[Any]) -> float:
         return Readings(values, self.trip, self.weight).error()

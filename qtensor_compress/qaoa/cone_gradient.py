@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..codec.views import scrambled
-from ..driver.job import SIGMAS
+from ..driver.job import SIGMAS, Contract, Solution
 from ..execution.engine import Engine
 from ..execution.pieces import bits_of
 from ..execution.reverse import reverse
@@ -21,8 +22,12 @@ from . import cone_steps
 from .cone_trip import ConeTrip
 from .cone_ways import steps_are_faster, tape_of, warn_if_slow, ways_of
 from .cones import Cone, ConesJob
+from .differences import by_differences
 from .gates import Gate
 from .problem import Problem
+
+#: Of one cone's gradient by reverse mode, as measured against complex128.
+_FLOAT32_ERROR = 2e-6
 
 
 def _slope(gate: Gate, gamma: np.ndarray, beta: np.ndarray, weight: float) -> tuple[int, np.ndarray]:
@@ -82,7 +87,7 @@ class _Reversal(Work):
             return contextlib.nullcontext()
         first = tape.pairs[tape.device_steps[0]].forward
         extra = tape.host_bytes + tape.workspace_bytes - first.host_bytes  # the engine counts the first pair's itself
-        return Engine(self.place.open(), first, self.plan.budget_bytes - extra, 0, extra, tape.paging, self.may_vanish)
+        return Engine(self.place.open(), first, self.plan.budget_bytes - extra, 0, extra, tape.paging, self.probing)
 
 
 class ConeGradientJob(ConesJob):
@@ -129,8 +134,18 @@ class ConeGradientJob(ConesJob):
         ways = (self.ways[task.contraction] for task in tasks)
         trips = {task: (way, self.cones.cone(task)) for task, way in enumerate(ways) if isinstance(way, ConeTrip)}
         own: dict[str, Any] = {"slopes": slopes, "angle_numbers": numbers, "angles": self.angles, "trips": trips}
-        own |= {"weight": self.weight, "rates": rates, "may_vanish": self.may_vanish}
+        own |= {"weight": self.weight, "rates": rates}
         return _Reversal(plan, place, inputs, tasks, self.finish, seed, **own)
+
+    def float32_error(self, errors: list[float]) -> float:
+        assert self.plan is not None
+        in_float32 = [isinstance(way, ConeTrip) or bool(way and way.device_steps) for way in self.ways]
+        tasks = enumerate(self.cones.merged[1])
+        reach = sum(abs(self._weights[number]) for number, task in tasks if in_float32[task.contraction])
+        return _FLOAT32_ERROR * reach + self.step_error(self.plan)
+
+    def in_complex128(self, contract: Contract) -> Solution:
+        return by_differences(self.problem, self.angles, self.weight, functools.partial(ConesJob, uses=1), contract)
 
     def identity(self) -> str:
         return f"gradient of {super().identity()}"

@@ -151,7 +151,7 @@ cones_of = functools.lru_cache(maxsize=4)(Cones)
 class ConesJob(Job):
     """Its result is the expectation of each term's product of Z."""
 
-    route, may_vanish = "cones", True
+    route = "cones"
 
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, uses: int) -> None:
         """The time to plan so many cones counts against this route, shared among the plan's ``uses``."""

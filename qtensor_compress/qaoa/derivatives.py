@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..driver.job import Job
-from ..driver.solve import plan_only, solve
+from ..driver.runner import plan_only
+from ..driver.solve import solve
 from ..options import Options
 from ..planning.demand import Limits
 from ..planning.plan import Plan
@@ -73,13 +74,13 @@ def _state_instead(jobs: list[Job], options: Options) -> Plan | None:
     return None
 
 
-def gradient(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Gradient:
+def gradient(problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Gradient:
     """An energy and its derivatives by every angle, by reverse mode. The arguments are those of ``energy``.
 
     The tolerance, relative to the sum of |weights|, and ``report.error_estimate`` are for the norm of the vector
     (value, d_gamma / w, d_beta), where w is the root mean square of the weights.
     """
-    problem, checked = as_problem(graph), Options.of(**options)
+    problem, checked = as_problem(problem), Options.of(**options)
     return solve_gradient(problem, gradient_jobs(problem, gamma, beta, route), checked)
 
 
@@ -88,11 +89,16 @@ def solve_gradient(problem: Problem, jobs: list[Job], options: Options) -> Gradi
     layers = len(jobs[0].angles[0])
     if not problem.terms:
         return Gradient(problem.constant, Report(route="cones"), np.zeros(layers), np.zeros(layers))
-    result = solve(jobs, dataclasses.replace(options, plan=options.plan or _state_instead(jobs, options)))
-    if result.report.route == "cones":
-        _count_ways(result.report, next(job for job in jobs if isinstance(job, ConeGradientJob)))
-    value, by_gamma, by_beta = np.split(result.value, [1, 1 + layers])
-    return Gradient(problem.constant + float(value[0]), result.report, by_gamma * typical_weight(problem), by_beta)
+
+    def present(result: Result) -> Gradient:
+        cones = next((job for job in jobs if isinstance(job, ConeGradientJob) and job.plan), None)
+        # A run in complex128 has no estimate for float32, and took none of these ways.
+        if cones and result.report.route == "cones" and result.report.float32_estimate is not None:
+            _count_ways(result.report, cones)
+        value, by_gamma, by_beta = np.split(result.value, [1, 1 + layers])
+        return Gradient(problem.constant + float(value[0]), result.report, by_gamma * typical_weight(problem), by_beta)
+
+    return solve(jobs, dataclasses.replace(options, plan=options.plan or _state_instead(jobs, options)), present)
 
 
 def _count_ways(report: Report, job: ConeGradientJob) -> None:
@@ -110,11 +116,11 @@ def _count_ways(report: Report, job: ConeGradientJob) -> None:
     report.slices, report.predicted_peak_bytes, report.dense_peak_bytes = map(max, zip(*counts, strict=True))
     report.predicted_seconds = cone_ways.predicted_seconds(job.plan, job.ways, job.cones.layers)
     if job.plan.stepped:
-        report.float32_estimate = error = job.step_error(job.plan)
+        error = job.step_error(job.plan)
         report.notes.append(f"Complex steps stood in for a slow reverse mode, and may be off by {error:.1g}.")
 
 
-def gradient_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
+def gradient_plan(problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
     """What ``gradient`` would do, for any angles of this depth. By light cones it is the plan of the energy."""
-    jobs, checked = gradient_jobs(as_problem(graph), gamma, beta, route), Options.of(**options)
+    jobs, checked = gradient_jobs(as_problem(problem), gamma, beta, route), Options.of(**options)
     return (checked.plan is None and _state_instead(jobs, checked)) or plan_only(jobs, checked)

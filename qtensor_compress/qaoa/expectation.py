@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from ..driver.background import in_background
 from ..driver.job import Job
-from ..driver.solve import plan_only, solve
+from ..driver.runner import plan_only
+from ..driver.solve import solve
 from ..options import Options
 from ..planning.plan import Plan
 from ..report import Result

@@ -10,14 +10,16 @@ import dataclasses
 import functools
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..driver.job import Job, digest
-from ..driver.solve import plan_only, solve
-from ..execution import drawing
+from ..driver.runner import plan_only
+from ..driver.solve import solve
+from ..execution import drawing, rounding
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Task
@@ -28,7 +30,7 @@ from ..report import Report, Result
 from ..storage.store import Tensor
 from .angles import Angles, check_angles
 from .problem import Problem, as_problem, bit_table
-from .state import state_of
+from .state import squares, state_of
 
 _MOST_QUBITS = 62
 _MOST_SHOT_BITS = 1 << 34
@@ -38,7 +40,7 @@ _ERROR_PER_TOLERANCE, _MOST_ERROR = 0.52, 0.15
 
 @dataclasses.dataclass(frozen=True)
 class Samples:
-    #: One row of 0 and 1 for each shot, with qubit 0 first.
+    #: One row of 0 and 1 for each shot, with qubit 0 first. They are signed, so that ``1 - 2 * bits`` gives spins.
     bits: np.ndarray
     costs: np.ndarray
     report: Report
@@ -46,7 +48,7 @@ class Samples:
     @property
     def strings(self) -> list[str]:
         """Each shot as text, with qubit 0 leftmost."""
-        return [row.tobytes().decode() for row in self.bits + np.uint8(ord("0"))]
+        return [row.tobytes().decode() for row in (self.bits + ord("0")).astype(np.uint8)]
 
 
 def _noise(engine: Engine) -> float:
@@ -67,6 +69,8 @@ class _DistributionJob(Job):
     """Its result is what ``finish`` gives after the noise. ``request`` tells checkpoints what that is."""
 
     route, margin = "state", math.sqrt(2)  # its estimate is a bound, and not a deviation
+    #: The same result, from every outcome's probability.
+    from_chances: Callable[[np.ndarray], np.ndarray]
 
     def __init__(self, problem: Problem, angles: Angles) -> None:
         qubits = len({qubit for _, members in problem.terms for qubit in members})
@@ -93,6 +97,15 @@ class _DistributionJob(Job):
     def scale(self, values: list[Any]) -> float:
         return 1.0
 
+    def float32_error(self, errors: list[float]) -> float:
+        return rounding.state_error(len(self.state.network.inputs))
+
+    def read(self, dense: np.ndarray) -> np.ndarray:
+        """Bit i of an outcome is output label i, which is the reverse of the tensor's order."""
+        chances = squares(dense).reshape((2,) * len(self.state.qubits)).T.ravel()
+        chances /= chances.sum()
+        return np.concatenate([[0], self.from_chances(chances)])
+
     def known_error(self, values: list[Any]) -> float:
         noise = values[0][:1].view(np.float64)[0]
         return float(math.sqrt(noise) + noise)
@@ -102,52 +115,59 @@ def _is_uniform(problem: Problem, angles: Angles) -> bool:
     return not problem.terms or not len(angles[0])
 
 
-def sample(graph: Any, gamma: ArrayLike, beta: ArrayLike, shots: int, **options: Any) -> Samples:
+def sample(problem: Any, gamma: ArrayLike, beta: ArrayLike, shots: int, **options: Any) -> Samples:
     """Independent measurements of every qubit. The same ``seed``, plan and device give the same ones.
 
     ``report.error_estimate`` bounds the total variation distance from the true distribution, and is kept below the
     tolerance.
     """
-    problem, angles, checked = as_problem(graph), check_angles(gamma, beta), Options.of(**options)
+    problem, angles, checked = as_problem(problem), check_angles(gamma, beta), Options.of(**options)
     if isinstance(shots, bool) or not isinstance(shots, numbers.Integral):
         raise TypeError(f"shots must be a whole number, not {shots!r}.")
     most = _MOST_SHOT_BITS // max(64, problem.qubits)
     if not 1 <= shots <= most:
         raise ValueError(f"shots must be between 1 and {most}, but is {shots}. For more, call again with other seeds.")
-    report, drawn, qubits = Report(route="state"), np.zeros(0, np.int64), []
-    if not _is_uniform(problem, angles):
-        job = _DistributionJob(problem, angles)
-        job.finish, job.request = functools.partial(_draw, int(shots), checked.seed), f"{shots} shots"
-        result = solve([job], checked)
-        report, drawn, qubits = result.report, result.value, job.state.qubits
-    # A qubit in no term stays |+>.
-    bits = np.random.default_rng([checked.seed, 1]).integers(2, size=(shots, problem.qubits), dtype=np.uint8)
-    for place, qubit in enumerate(qubits):
-        bits[:, qubit] = drawn >> place & 1
-    return Samples(bits, problem.cost(bits), report)
+
+    def present(qubits: list[int], result: Result) -> Samples:
+        # A qubit in no term stays |+>.
+        coins = np.random.default_rng([checked.seed, 1]).integers(2, size=(shots, problem.qubits), dtype=np.uint8)
+        bits = coins.view(np.int8)
+        for place, qubit in enumerate(qubits):
+            bits[:, qubit] = result.value >> place & 1
+        return Samples(bits, problem.cost(bits), result.report)
+
+    if _is_uniform(problem, angles):
+        return present([], Result(None, Report(route="state")))
+    job = _DistributionJob(problem, angles)
+    job.finish, job.request = functools.partial(_draw, int(shots), checked.seed), f"{shots} shots"
+    job.from_chances = lambda chances: np.random.default_rng(checked.seed).choice(len(chances), shots, p=chances)
+    return solve([job], checked, functools.partial(present, job.state.qubits))
 
 
-def probability(graph: Any, gamma: ArrayLike, beta: ArrayLike, bits: ArrayLike, **options: Any) -> Result:
+def probability(problem: Any, gamma: ArrayLike, beta: ArrayLike, bits: ArrayLike, **options: Any) -> Result:
     """The chance that ``sample`` gives ``bits``: text such as ``"0110"``, or 0 and 1 along the last axis.
 
     Several strings give an array. No probability, nor any sum of them, is off by more than ``report.error_estimate``.
     """
-    problem, angles, checked = as_problem(graph), check_angles(gamma, beta), Options.of(**options)
+    problem, angles, checked = as_problem(problem), check_angles(gamma, beta), Options.of(**options)
     table = bit_table(bits, problem.qubits)
-    report, chances, free = Report(route="state"), np.ones(table.shape[:-1]), problem.qubits
-    if not _is_uniform(problem, angles):
-        job = _DistributionJob(problem, angles)
-        outcomes = np.ravel(table[..., job.state.qubits] @ (1 << np.arange(len(job.state.qubits))))
-        job.finish, job.request = functools.partial(_look_up, outcomes), digest(outcomes.tolist())
-        result = solve([job], checked)
-        report, chances, free = result.report, result.value.reshape(chances.shape), free - len(job.state.qubits)
-    chances = np.ldexp(chances, -free)
-    return Result(chances if chances.ndim else float(chances), report)
+
+    def present(qubits: list[int], result: Result) -> Result:
+        chances = np.ldexp(result.value.reshape(table.shape[:-1]), len(qubits) - problem.qubits)
+        return Result(chances if chances.ndim else float(chances), result.report)
+
+    if _is_uniform(problem, angles):
+        return present([], Result(np.ones(table.shape[:-1]), Report(route="state")))
+    job = _DistributionJob(problem, angles)
+    outcomes = np.ravel(table[..., job.state.qubits] @ (1 << np.arange(len(job.state.qubits))))
+    job.finish, job.request = functools.partial(_look_up, outcomes), digest(outcomes.tolist())
+    job.from_chances = lambda chances: chances[outcomes]
+    return solve([job], checked, functools.partial(present, job.state.qubits))
 
 
-def sample_plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, **options: Any) -> Plan:
+def sample_plan(problem: Any, gamma: ArrayLike, beta: ArrayLike, **options: Any) -> Plan:
     """What ``sample`` or ``probability`` would do, with nothing allocated. It serves any angles of this depth."""
-    problem, angles = as_problem(graph), check_angles(gamma, beta)
+    problem, angles = as_problem(problem), check_angles(gamma, beta)
     if _is_uniform(problem, angles):
         raise ValueError("Without terms or layers every bit string is equally likely, so there is nothing to plan.")
     return plan_only([_DistributionJob(problem, angles)], Options.of(**options))

@@ -15,7 +15,7 @@ import networkx as nx
 import numpy as np
 
 from ..driver.job import Job, digest
-from ..execution import parities
+from ..execution import parities, rounding
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.work import Task
@@ -118,6 +118,12 @@ def _measure(groups: Sequence[Labels], engine: Engine, tensor: Tensor) -> np.nda
     return np.array([sum(made for made, _, _ in engine.noise), even, per_element, *np.divide(sums, norm * kept)])
 
 
+def squares(dense: np.ndarray) -> np.ndarray:
+    """|amplitude|^2 of a flat state in complex128, in its place."""
+    real, imag = dense.real, dense.imag
+    return np.square(np.hypot(real, imag, out=real), out=real)
+
+
 class StateJob(Job):
     """Its result is the expectation of each term's product of Z."""
 
@@ -158,6 +164,18 @@ class StateJob(Job):
 
     def scale(self, values: list[Any]) -> float:
         return self.problem.scale
+
+    def float32_error(self, errors: list[float]) -> float:
+        return 2 * rounding.state_error(len(self.state.network.inputs)) * float(np.hypot.reduce(self.coefficients))
+
+    def read(self, dense: np.ndarray) -> np.ndarray:
+        chances = squares(dense).reshape((2,) * len(self.state.qubits))
+        sums = []
+        for _, qubits in ((1.0, ()), *self.problem.terms):
+            axes = [self.state.place[qubit] for qubit in qubits]
+            marginal = np.einsum(chances, range(chances.ndim), axes).ravel()
+            sums.append(marginal @ np.where(np.bitwise_count(np.arange(marginal.size)) & 1, -1.0, 1.0))
+        return np.array([0, 0, 0, *np.divide(sums[1:], sums[0])])
 
     def known_error(self, values: list[Any]) -> float:
         made, even, per_element = values[0][:3]

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,14 @@ from ..devices import Buffer, Device
 from .arena import Arena, HostArena
 from .ledger import Account
 from .paging import Paging
+
+
+class Doubts(NamedTuple):
+    """Mean squares of float32's error in stored values: from rounding, likely and if wary; and lost to underflow."""
+
+    likely: float = 0.0
+    wary: float = 0.0
+    lost: float = 0.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -34,8 +43,7 @@ class Tensor:
     pages: dict[int, list[int]] = dataclasses.field(default_factory=dict)
     spilled: set[int] = dataclasses.field(default_factory=set)
     squared_norm: float = 0.0
-    #: The squared error from float32 arithmetic, over the squared norm.
-    rounding_variance: float = 0.0
+    doubts: Doubts = dataclasses.field(default_factory=Doubts)
 
     @property
     def owner(self) -> str:

@@ -1,0 +1,72 @@
+"""The job of contracting a network to a result that stays compressed."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..execution import results
+from ..execution.engine import Engine
+from ..options import Options
+from ..planning.demand import Limits
+from ..planning.forecast import bits_per_part
+from ..planning.network import Binary
+from ..storage.packed import CompressedArray, compress
+from ..storage.store import Tensor
+from .attempt import norm
+from .network_job import NetworkJob
+
+
+class _Kept(NamedTuple):
+    packed: CompressedArray
+    size: float
+    #: Of all roundings together, if the steps after each kept its share of the norm.
+    made_error: float
+    #: Whether only the result was rounded, so that its error is known.
+    rounded_once: bool
+    summary: np.ndarray
+
+
+def _keep(shape: tuple[int, ...], engine: Engine, tensor: Tensor) -> _Kept:
+    size, summary = math.ldexp(math.sqrt(tensor.squared_norm), tensor.exponent), results.summarised(engine, tensor)
+    packed, added = results.compressed(engine, tensor, shape)
+    error = math.hypot(size * math.sqrt(sum(noise for noise, _, _ in engine.noise)), math.sqrt(added))
+    return _Kept(packed, size, error, len(engine.noise) <= tensor.packed, summary)
+
+
+class CompressedJob(NetworkJob):
+    def __init__(self, binary: Binary, scale: float | None, options: Options) -> None:
+        super().__init__(binary, scale, keep=True)
+        if math.prod(binary.shape) != 1 << len(binary.network.output):
+            raise ValueError(f"A compressed result needs sizes that are powers of two, not {binary.shape}.")
+        if options.checkpoint is not None or options.mpi or options.executor is not None:
+            raise ValueError("A compressed result is made in one part, so checkpoint, mpi and executor do not apply.")
+        self.finish, self._tolerance = functools.partial(_keep, binary.shape), options.tolerance * options.lossy
+
+    def _held_bytes(self, limits: Limits, error: float) -> int:
+        lossy = limits.compress_above is not None
+        return int(bits_per_part(error / 4 * lossy) / 2 * 2 ** len(self.binary.network.output))
+
+    def result(self, values: list[Any]) -> Any:
+        return values[0].packed
+
+    def scale(self, values: list[Any]) -> float:
+        return self._scale or values[0].size
+
+    def contribution(self, task: int, value: Any) -> Any:
+        return value.summary if isinstance(value, _Kept) else value
+
+    def known_error(self, values: list[Any]) -> float | None:
+        return values[0].made_error if values[0].rounded_once else None
+
+    def least_error(self, values: list[Any]) -> float:
+        return values[0].made_error
+
+    def read(self, dense: np.ndarray) -> _Kept:
+        """No part moves by more than its share of a quarter of the tolerance."""
+        size = norm(dense)
+        results.check_storable(size / math.sqrt(dense.size))
+        bound = self._tolerance * (self._scale or size) / 4 / math.sqrt(2 * dense.size)
+        packed = compress(dense.astype(np.complex64).reshape(self.binary.shape), bound)
+        return _Kept(packed, size, math.hypot(math.sqrt(packed.squared_error), 2.0**-25 * size), True, dense[:0])

@@ -1,0 +1,121 @@
+"""Plans a job and runs it in float32, again if need be, until the budget is kept."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from ..execution import checkpoint, ranks
+from ..options import Options
+from ..planning.plan import Plan
+from ..planning.refusal import Refusal
+from ..storage.ledger import OverBudget
+from ..units import format_bytes
+from .attempt import Attempt, Stopwatch
+from .job import Job, digest
+from .planner import Caution, adopt, find_plan
+from .setting import Setting
+
+_MOST_RECOVERIES = 4
+_SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
+
+
+def _given(options: Options) -> Plan | None:
+    return options.plan if options.plan is None or isinstance(options.plan, Plan) else Plan.load(options.plan)
+
+
+def job_of(jobs: Sequence[Job], plan: Plan) -> Job:
+    return next(job for job in jobs if job.route == plan.route).for_plan(plan)
+
+
+def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
+    plan = adopt(given, jobs, setting, options) if given else find_plan(jobs, setting, options, caution)
+    return job_of(jobs, plan).completed(plan, options.tolerance, given)
+
+
+def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
+    setting = Setting.of(options, running=False)
+    return ranks.on_root(options, lambda: _planned(jobs, setting, options, _given(options), Caution()))
+
+
+class Runner:
+    """``jobs`` are ways to one result. Each plan is made with the ``caution`` that earlier ones have taught."""
+
+    def __init__(self, jobs: Sequence[Job], options: Options) -> None:
+        self.jobs, self.options, self.caution = jobs, options, Caution()
+        self.plan_clock, self.plans = Stopwatch(), list[Plan]()
+        #: Measured and predicted, for the run that held the most.
+        self.peaks = (0, 0)
+        self.notes: list[str] = []
+        with self.plan_clock.running():
+            self.setting = Setting.of(options, running=True)
+        self.budget_bytes, self.identity = self.setting.limits.budget_bytes, ""
+        if options.checkpoint is not None or options.mpi:
+            choices = (options.tolerance, options.seed, options.compress_above, self.setting.limits.strategy)
+            self.identity = digest([job.identity() for job in jobs], self.setting.place.kind, choices)
+
+    def plan(self, jobs: Sequence[Job]) -> Plan:
+        """The next plan. A checkpoint keeps each, so that a job which resumes makes the same decisions."""
+        options = self.options
+
+        def make() -> Plan:
+            return _planned(jobs, self.setting, options, None if self.plans else _given(options), self.caution)
+
+        with self.plan_clock.running():
+            if options.checkpoint is None:
+                plan = ranks.on_root(options, make)
+            else:
+                text = checkpoint.remember(options, self.identity, f"plan{len(self.plans)}", lambda: make().to_json())
+                plan = self._within_budget(Plan.from_json(text, "The checkpoint's plan"))
+        self.plans.append(plan)
+        return plan
+
+    def _within_budget(self, plan: Plan) -> Plan:
+        memory = self.options.memory
+        if memory is not None and plan.budget_bytes > memory < plan.wanted_bytes:
+            raise Refusal(
+                f"The checkpoint's plan needs {format_bytes(plan.predicted_peak_bytes)}, but the budget is "
+                f"{format_bytes(memory)}. Raise memory, or start again in another directory."
+            )
+        return dataclasses.replace(plan, budget_bytes=min(plan.budget_bytes, memory or plan.budget_bytes))
+
+    def look_ahead(self) -> Plan:
+        """The plan that the next attempt would get, or its refusal."""
+        with self.plan_clock.running():
+            return ranks.on_root(self.options, lambda: find_plan(self.jobs, self.setting, self.options, self.caution))
+
+    def attempt(self) -> Attempt:
+        """A run that kept the budget, with its error measured."""
+        for recovery in range(_MOST_RECOVERIES + 1):
+            plan = self.plan(self.jobs)
+            try:
+                name = f"run{len(self.plans)}"
+                attempt = Attempt(job_of(self.jobs, plan), plan, self.setting.place, self.options, self.identity, name)
+            except MemoryError as error:
+                if recovery == _MOST_RECOVERIES or isinstance(error, Refusal):
+                    raise
+                self._recover(plan, error)
+                continue
+            break
+        self.peaks = max(self.peaks, (attempt.tally.peak_bytes, plan.predicted_peak_bytes))
+        return attempt
+
+    def _spare_more_bits(self) -> None:
+        """As many as fit. A job that cannot be sliced may have room for only a few."""
+        spared, refusals = self.caution.spare_bits, []
+        for more in (spared + _SPARE_BITS[0], *_SPARE_BITS[1:]):
+            self.caution = dataclasses.replace(self.caution, spare_bits=spared + more)
+            try:
+                self.look_ahead()
+                return
+            except Refusal as refusal:
+                refusals.append(refusal)
+        raise Refusal(f"The data compressed worse than planned. {refusals[0]}")
+
+    def _recover(self, plan: Plan, error: MemoryError) -> None:
+        self.peaks = max(self.peaks, (getattr(error, "peak_bytes", 0), plan.predicted_peak_bytes))
+        if isinstance(error, OverBudget) and plan.compressed_tensors:
+            self._spare_more_bits()
+            self.notes.append("The data compressed worse than planned, so the job was planned again with more room.")
+        else:
+            smaller = int(0.6 * plan.predicted_peak_bytes)
+            self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
+            self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
