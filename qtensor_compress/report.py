@@ -76,7 +76,7 @@ class Report:
             error = "not estimated" if self.error_estimate is None else f"about {self.error_estimate:.2g}"
             compression = f"{self.compressed_tensors} tensors, ratio {self.ratio:.2f}"
         if self.tolerance_met is False:
-            error += ", ABOVE THE TOLERANCE" if self.compressed_tensors else ", but float32's is ABOVE THE TOLERANCE"
+            error += ", ABOVE THE TOLERANCE" if self.compressed_tensors else ", but rounding's is ABOVE THE TOLERANCE"
         extras = {"planning": self.plan_seconds, "compiling": self.compile_seconds, "estimating": self.estimate_seconds}
         rows = [
             ("error", error),

@@ -19,34 +19,43 @@ def check(network, library, above=None, **options):
     """Returns the report."""
     backend = library if above is None else f"{library}_compressed"
     result = qc.contract(*network, backend=backend, compress_above=above, estimate=False, tolerance=2e-4, **options)
-    exact = einsum(*network)
-    assert result.value.shape == exact.shape
-    assert relative_error(result.value, exact) < (1e-3 if result.report.compressed_tensors else 5e-5)
+    value, exact = qc.decompress(result.value) if options.get("compressed_result") else result.value, einsum(*network)
+    assert value.shape == exact.shape
+    assert (result.report.compressed_tensors > 0) == (above is not None)
+    assert relative_error(value, exact) < (5e-5 if above is None else 1e-3)
     assert result.report.peak_bytes <= result.report.budget_bytes
     return result.report
 
 
+def drawn(seed, bits, library, above):
+    """Many random networks store no intermediate of more than 2^above elements, and so would test no compression."""
+    networks = (random_network(seed + 1000 * n, bits) for n in range(200))
+    options = {"backend": f"{library}_compressed", "compress_above": above, "estimate": False, "tolerance": 2e-4}
+    return next(network for network in networks if above is None or qc.plan(*network, **options).compressed_tensors)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_networks(kernels, seed):
-    check(random_network(seed, 13), kernels, [None, 3, 7, 11][seed % 4])
+    above = [None, 3, 7, 11][seed % 4]
+    check(drawn(seed, 13, kernels, above), kernels, above)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_networks_of_many_segments(library, seed):
-    check(random_network(100 + seed, 18), library, [None, 12, 16][seed % 3])
+    above = [None, 12, 16][seed % 3]
+    check(drawn(100 + seed, 18, library, above), library, above)
 
 
 @pytest.mark.parametrize(("seed", "above"), [(0, None), (1, 5), (2, 4), (3, 10)])
 def test_random_circuits(kernels, seed, above):
-    report = check(random_circuit(seed, 14, 5, [14, 3, 0, 13][seed]), kernels, above)
-    assert (report.compressed_tensors > 0) == (above is not None)
+    check(random_circuit(seed, 14, 5, [14, 3, 0, 13][seed]), kernels, above)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_small_chunks(kernels, seed, monkeypatch):
-    typical = calibration._typical
+    typical, above = calibration._typical, [None, 7][seed % 2]
     monkeypatch.setattr(calibration, "_typical", lambda device: dataclasses.replace(typical(device), chunk_bits=12))
-    check(random_network(seed, 13) if seed < 4 else random_circuit(seed, 14, 4, 14), kernels, [None, 7][seed % 2])
+    check(drawn(seed, 13, kernels, above) if seed < 4 else random_circuit(seed, 14, 4, 14), kernels, above)
 
 
 @pytest.mark.parametrize("above", [None, 15])
@@ -55,7 +64,7 @@ def test_wide_circuit_is_paged(library, above):
     assert report.ratio > 1.3 if above else report.reused_bytes > 0
 
 
-@pytest.mark.parametrize("above", [None, 12])
+@pytest.mark.parametrize("above", [None, 8])
 @pytest.mark.parametrize(("batch", "side", "summed"), [(0, 6, 7), (2, 5, 6), (1, 4, 12), (0, 9, 4)])
 def test_heavy_pairs_are_matrix_products(kernels, batch, side, summed, above):
     shared, left, right = (
@@ -64,7 +73,7 @@ def test_heavy_pairs_are_matrix_products(kernels, batch, side, summed, above):
     inputs = [[term[n] for n in RANDOM.permutation(len(term))] for term in (shared + left, shared + right)]
     network = ([noise(RANDOM, (2,) * len(term)) for term in inputs], inputs, right + shared[:batch] + left)
     assert isinstance(qc.plan(*network).contractions[0].schedule.steps[-1], Product)
-    check(network, kernels, above)
+    check(network, kernels, above, compressed_result=above is not None)
 
 
 def test_compressed_operands_meet(kernels):
@@ -106,8 +115,7 @@ def test_amplitude_far_below_float32(library):
 @pytest.mark.parametrize("factor", [1e-4, 1e3])
 def test_large_tensors_carry_their_exponent(kernels, factor):
     arrays, inputs, output = random_circuit(1, 14, 3, 14)
-    report = check(([array * factor**0.5 for array in arrays], inputs, output), kernels, 8)
-    assert report.compressed_tensors
+    check(([array * factor**0.5 for array in arrays], inputs, output), kernels, 8)
 
 
 def test_result_beyond_float64_is_an_error_and_not_zero():
@@ -163,6 +171,9 @@ def test_result_can_stay_compressed(library):
         (([np.ones(2), np.ones(3)], "ii", ""), "size 3 in array 1"),
         (([np.ones(2)], "i", "j"), "'j' of the output is on no array"),
         (([np.ones(2)], "i", "ii"), "is repeated"),
+        (([np.ones(2)] * 3, "iii", "", [(0, 1), (0, 1)]), "A contraction path"),
+        (([np.ones(2)] * 3, [[0]] * 3, "", [[0, 1], [0, 1]]), "A contraction path"),
+        (([np.ones(2)] * 2, "ii", "", np.einsum_path("i,i", [1], [1])[0]), "A contraction path"),
         (([np.ones(2), np.array([1, np.nan])], "ii", ""), "Array 1 holds NaN"),
         (([np.full((2,) * 17, np.inf)], [range(17)], ""), "Array 0 holds NaN"),
     ],
@@ -170,3 +181,9 @@ def test_result_can_stay_compressed(library):
 def test_bad_networks_are_named(network, message):
     with pytest.raises(ValueError, match=message):
         qc.contract(*network)
+
+
+@pytest.mark.parametrize("arguments", [("i,i->", np.ones(2), np.ones(2)), ([np.ones(2)] * 2, "i,i->", "")])
+def test_an_einsum_string_is_named(arguments):
+    with pytest.raises(TypeError, match="einsum string"):
+        qc.contract(*arguments)

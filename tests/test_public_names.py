@@ -22,8 +22,8 @@ def names(text):
 
 EXPORTS = {
     "qtensor_compress": names("""
-        CompressedArray CompressedBackend Compressor Options Plan Report Result amplitude circuits compress contract
-        decompress get_backend load plan qaoa readers register save"""),
+        AccuracyError CompressedArray CompressedBackend Compressor Options Plan Report Result amplitude circuits
+        compress contract decompress get_backend load plan qaoa readers register save"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),
@@ -49,7 +49,7 @@ REPORT = names("""
     device route error_estimate tolerance_met seconds plan_seconds compile_seconds estimate_seconds total_seconds
     predicted_seconds budget_bytes peak_bytes predicted_peak_bytes dense_peak_bytes host_peak_bytes spilled_bytes
     moved_bytes reused_bytes transfer_seconds compressed_tensors compressed_dense_bytes compressed_held_bytes ratio
-    slices resumed_parts notes float32_estimate""")
+    slices resumed_parts notes float32_estimate precision""")
 PLAN = names("""
     device machine route budget_bytes tolerance predicted_seconds predicted_peak_bytes predicted_host_bytes
     dense_peak_bytes compressed_tensors slices""")

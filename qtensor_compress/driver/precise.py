@@ -18,6 +18,7 @@ from ..options import Options
 from ..planning.contraction import Contraction
 from ..planning.machine import typical_cpu
 from ..planning.plan import Plan
+from ..planning.refusal import Refusal
 from ..planning.unfused import Unfused, plan_unfused
 from ..units import format_seconds
 from .attempt import norm
@@ -79,14 +80,14 @@ class Precise:
     def _contract(self, plan: Plan, number: int, arrays: list[Any], runs: int, seed: int | None) -> np.ndarray:
         contraction = plan.contractions[number]
         gauge = None if seed is None else Gauge(contraction.network.inputs, seed)
-        try:
-            values, exponent = self._run(self._unfused(plan, contraction, 16, runs), arrays, gauge)
-        except OverflowError:
-            if _EXTENDED == 16:
-                raise
-            self.notes = ["Entries spanned more than complex128's range, so NumPy's clongdouble was used, on the CPU."]
-            values, exponent = self._run(self._unfused(plan, contraction, _EXTENDED, runs), arrays, gauge)
-        return results.scaled(values, exponent) if values.any() else values
+        for itemsize in dict.fromkeys([16, _EXTENDED]):
+            try:
+                values, exponent = self._run(self._unfused(plan, contraction, itemsize, runs), arrays, gauge)
+            except OverflowError:
+                self.notes = ["Entries spanned more than complex128's range, so NumPy's clongdouble ran on the CPU."]
+            else:
+                return results.scaled(values, exponent) if values.any() else values
+        raise Refusal("The entries of a tensor span more than the range of any type. Narrow those of the inputs.")
 
     def values(self, job: Job, runs: int = 1, seed: int | None = None) -> list[np.ndarray]:
         """Of each task, flat. The job will be contracted ``runs`` times in all. A ``seed`` gives it a random gauge."""

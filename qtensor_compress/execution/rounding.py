@@ -21,7 +21,7 @@ _UNDERFLOW = 2.0 ** (2 * -109)
 _FAINTEST = 2.0**-126
 #: A step that closes many qubits of an uneven state often leaves a mean square this far below the typical one.
 _USUAL_LOSS = 2.0**9
-#: So that the products of a few figures stay within a double, and a floor within float32.
+#: A larger gain would put a floor beyond float32.
 _HUGE = 2.0**200
 
 
@@ -59,9 +59,9 @@ def doubts(step: Step, table_gain: float, operands: Operands, result: Tensor) ->
 
     def carried(which: int) -> float:
         """Each operand's error times the others, whose own errors may be all that they hold."""
-        errors = [min(_HUGE, tensor.doubts[which] * scale**2) for tensor, scale in operands]
+        errors = [tensor.doubts[which] * scale**2 for tensor, scale in operands]
         padded = [size + error for size, error in zip(sizes, errors, strict=True)]
-        return sum(error * math.prod(padded[:n] + padded[n + 1 :]) for n, error in enumerate(errors))
+        return sum(error * math.prod(padded[:n] + padded[n + 1 :]) for n, error in enumerate(errors) if error)
 
     if isinstance(step, Pass | Product):
         typical = typical_gain * math.prod(sizes)
@@ -78,7 +78,7 @@ def doubts(step: Step, table_gain: float, operands: Operands, result: Tensor) ->
 
 def errors(tensor: Tensor) -> tuple[float, float]:
     """The L2 norm of the likely error in the tensor's true values, and of the most that is suspected."""
-    half = 2.0 ** min(1000, (tensor.exponent + tensor.bits / 2) / 2)
+    half = 2.0 ** min(1000, max(-1000, (tensor.exponent + tensor.bits / 2) / 2))
     likely, suspected = tensor.doubts.likely, tensor.doubts.wary + tensor.doubts.lost
     return math.sqrt(likely) * half * half, math.sqrt(suspected) * half * half
 

@@ -93,8 +93,9 @@ class AdjointJob(Job):
         return self.problem.scale
 
     def float32_error(self, errors: list[float]) -> float:
-        turn = self.trip.turn
-        return rounding.state_error(len(self.trip.network.inputs)) * turn.leverage * self.trip.layers**0.5
+        """Each derivative is a difference of sums over all qubits, times the leverage."""
+        trip = self.trip
+        return rounding.state_error(len(trip.network.inputs)) * trip.turn.leverage * (trip.layers * trip.qubits) ** 0.5
 
     def in_complex128(self, contract: Contract) -> Solution:
         return by_differences(self.problem, self.angles, self.weight, StateJob, contract)

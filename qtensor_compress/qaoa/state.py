@@ -166,7 +166,7 @@ class StateJob(Job):
         return self.problem.scale
 
     def float32_error(self, errors: list[float]) -> float:
-        return 2 * rounding.state_error(len(self.state.network.inputs)) * float(np.hypot.reduce(self.coefficients))
+        return rounding.state_error(len(self.state.network.inputs)) * float(np.hypot.reduce(self.coefficients))
 
     def read(self, dense: np.ndarray) -> np.ndarray:
         chances = squares(dense).reshape((2,) * len(self.state.qubits))

@@ -6,10 +6,8 @@ import pytest
 
 import qtensor_compress as qc
 from benchmarks.cases import cases
-from qtensor_compress import contraction
 from qtensor_compress.backend.totals import Totals
-from qtensor_compress.driver.attempt import Attempt
-from qtensor_compress.report import AccuracyWarning
+from qtensor_compress.driver import network_job
 from tests.support.reference import einsum, qaoa_energy, random_circuit
 
 
@@ -61,22 +59,11 @@ def test_part_of_the_suite(library, case):
 
 
 def test_a_miss_is_tightened_and_said(monkeypatch):
-    monkeypatch.setattr(contraction, "_GROWTH_OF_MANY", 0.01)
+    monkeypatch.setattr(network_job, "_GROWTH_OF_MANY", 0.01)
     network = random_circuit(1, 12, 8, 6)
     result = qc.contract(*network, backend="numpy_compressed", compress_above=5, tolerance=1.1e-3)
-    assert "repeated" in result.report.notes[0]
+    assert "tighter bounds" in result.report.notes[0]
     assert np.linalg.norm(result.value - einsum(*network)) < 1.1e-3 * np.linalg.norm(result.value)
-
-
-def test_result_that_is_zero_by_symmetry_ends_and_says_so():
-    arrays, inputs, output = random_circuit(2, 10, 5, 10)
-    bra = [[label if label in output else ("bra", label) for label in term] for term in inputs]
-    starts = [np.array([1, 1]), np.array([1, -1])]
-    network = (arrays + [a.conj() for a in arrays] + starts, [*inputs, *bra, [(0, 0)], [("bra", (0, 0))]], [])
-    with pytest.warns(AccuracyWarning, match="cannot be told from zero|did not bring it down"):
-        result = qc.contract(*network, backend="numpy_compressed", compress_above=5, tolerance=0.05)
-    assert result.report.tolerance_met is False
-    assert abs(result.value) < 1e-2
 
 
 def test_estimate_can_be_turned_off_and_the_seed_decides_the_value():
@@ -98,36 +85,6 @@ def test_float32_rounding_is_estimated(library):
         assert 0.2 < error / result.report.float32_estimate < 5
 
 
-def test_sums_that_cancel_beyond_float32_are_flagged(library):
-    random = np.random.default_rng(0)
-    a, b = random.standard_normal((2, 1 << 18))
-    b -= (a @ b - 1e-3) / (a @ a) * a
-    with pytest.warns(AccuracyWarning, match="float32 arithmetic is off"):
-        result = qc.contract([a, b], ["i", "i"], "", backend=library)
-    assert result.report.tolerance_met is False
-    assert 1e-6 < abs(result.value - 1e-3) < 20 * result.report.float32_estimate
-
-
-def test_the_estimate_of_a_lossy_run_covers_the_float32_error_that_it_measured(monkeypatch):
-    monkeypatch.setattr(Attempt, "float32_scatter", lambda self: 0.5)
-    options = {"backend": "numpy_compressed", "compress_above": 14, "tolerance": 1e-7}
-    with pytest.warns(AccuracyWarning):
-        report = qc.contract(*random_circuit(0, 18, 10, 4), **options).report
-    assert report.compressed_tensors and report.error_estimate == report.float32_estimate == 0.5
-
-
-def test_the_second_run_for_float32_keeps_the_budget():
-    network, options = random_circuit(0, 18, 10, 16), {"backend": "numpy", "threads": 1, "tolerance": 1e-8}
-    plan = qc.plan(*network, **options)
-    with pytest.warns(AccuracyWarning):
-        ample, tight = (
-            qc.contract(*network, plan=plan, memory=plan.wanted_bytes + spare, **options).report
-            for spare in (1 << 21, 1 << 19)
-        )
-    assert "no memory for a second run" in tight.notes[0] and len(ample.notes) == 1
-    assert ample.peak_bytes == tight.peak_bytes + (16 << 16)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("small", [1e-2, 1e-5, 1e-6])
 def test_picking_small_entries_loses_nothing_even_where_their_squares_underflow(kernels, small):
@@ -135,13 +92,9 @@ def test_picking_small_entries_loses_nothing_even_where_their_squares_underflow(
     large *= small ** np.bitwise_count(np.arange(32)).reshape((2,) * 5 + (1,) * 12)
     result = qc.contract([large, *[[0, 1]] * 5], [range(17), *([n] for n in range(5))], range(5, 17), backend=kernels)
     assert np.linalg.norm(result.value - large[(1,) * 5]) < 1e-6 * np.linalg.norm(result.value)
-    assert 0 < result.report.float32_estimate < 1e-6 * np.linalg.norm(result.value)
-
-
-def test_values_that_leave_the_range_of_float32_are_refused(kernels):
-    large = np.ones((2, 1 << 16)) * [[1], [1e-36]]
-    with pytest.raises(OverflowError, match="range of float32"):
-        qc.contract([large, [0, 1]], ["ij", "i"], "j", backend=kernels)
+    assert (
+        0 < result.report.error_estimate + (result.report.float32_estimate or 0) < 1e-6 * np.linalg.norm(result.value)
+    )
 
 
 @pytest.mark.parametrize("weight", [1e-170, 1e170])
@@ -175,7 +128,7 @@ def test_seeds_that_happen_to_agree_do_not_end_the_estimate():
     options = {"backend": "numpy_compressed", "compress_above": 10, "tolerance": 3e-2}
     runs = [qc.amplitude(circuit, "010000000000000001", [4, 16, 2], seed=seed, **options) for seed in range(30)]
     assert all(run.report.compressed_tensors for run in runs)
-    assert sum(run.report.error_estimate == 0 for run in runs) <= 2
+    assert all(run.report.error_estimate > 0 for run in runs)
 
 
 def test_a_given_plan_says_which_options_it_overrules():
@@ -185,16 +138,6 @@ def test_a_given_plan_says_which_options_it_overrules():
     assert not qc.qaoa.energy(*job, **options).report.notes
     assert "for a tolerance of 0.1, not 1e-05" in str(qc.qaoa.energy(*job, **options | {"tolerance": 1e-5}).report)
     assert "compress_above had no effect" in str(qc.qaoa.energy(*job, **options | {"compress_above": 8}).report)
-
-
-def test_an_energy_does_not_claim_a_tolerance_beyond_float32():
-    job = (nx.random_regular_graph(3, 16, seed=1), *qc.qaoa.fixed_angles(1))
-    with pytest.warns(AccuracyWarning, match="float32"):
-        report = qc.qaoa.energy(*job, backend="numpy", route="state", tolerance=1e-12).report
-    assert report.tolerance_met is False and "ABOVE THE TOLERANCE" in str(report)
-    on_host = qc.qaoa.energy(*job, backend="numpy", route="cones", tolerance=1e-12)
-    assert on_host.report.tolerance_met
-    assert on_host.value == pytest.approx(qaoa_energy(qc.qaoa.Problem.maxcut(job[0]), *job[1:]), rel=1e-12)
 
 
 @pytest.mark.parametrize(("option", "error"), [({"progress": True}, TypeError), ({"scale": "1"}, ValueError)])

@@ -53,11 +53,11 @@ class Wires:
         return self.arrays, self.inputs, [label for qubit, label in enumerate(self.now) if qubit not in bits]
 
 
-def _rotation(angle):
+def rotation(angle):
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def _layers(random, qubits, count, kind):
+def layers(random, qubits, count, kind):
     steps = []
     for _ in range(count):
         for a, b, c in (random.permutation(qubits)[:3].tolist() for _ in range(qubits * (kind == "classical"))):
@@ -91,7 +91,7 @@ def boltzmann(random, qubits):
 def late_sector(random, qubits):
     """One value of a few qubits starts far below the rest, and gains a little with each gate until it is the most."""
     wires, marks = Wires(qubits), int(random.integers(1, 4))
-    steps = _layers(random, qubits - marks, int(random.integers(8, 14)), "random")
+    steps = layers(random, qubits - marks, int(random.integers(8, 14)), "random")
     orders, marked = random.uniform(5, 90), range(qubits - marks, qubits)
     weights = np.ones((2,) * marks)
     weights[(1,) * marks] = 10**-orders
@@ -108,21 +108,21 @@ def late_sector(random, qubits):
 def echo(random, qubits):
     """A circuit, a slight turn of one qubit, and the circuit undone. The result is what the turn changed."""
     kind, wires = random.choice(["random", "clifford", "classical"]), Wires(qubits)
-    steps, turned = _layers(random, qubits, int(random.integers(2, 6)), kind), int(random.integers(qubits))
+    steps, turned = layers(random, qubits, int(random.integers(2, 6)), kind), int(random.integers(qubits))
     angle = random.choice([0, random.uniform(0.1, 1)])
-    wires.gate(_rotation(angle), turned)
+    wires.gate(rotation(angle), turned)
     wires.run(steps)
-    wires.gate(_rotation(10 ** random.uniform(-11, -2)), int(random.integers(qubits)))
+    wires.gate(rotation(10 ** random.uniform(-11, -2)), int(random.integers(qubits)))
     wires.run(steps, backwards=True)
-    wires.gate(_rotation(10 ** random.uniform(-11, -2) - angle), turned)
+    wires.gate(rotation(10 ** random.uniform(-11, -2) - angle), turned)
     return wires.closed(_closing(random, qubits, {turned: 1}))
 
 
 def rare_branch(random, qubits):
     wires, rare = Wires(qubits), qubits - 1
-    wires.gate(_rotation(10 ** random.uniform(-60, -2)), rare)
+    wires.gate(rotation(10 ** random.uniform(-60, -2)), rare)
     kind = random.choice(["random", "classical"])
-    for values, own in _layers(random, qubits - 1, int(random.integers(3, 7)), kind):
+    for values, own in layers(random, qubits - 1, int(random.integers(3, 7)), kind):
         wires.run([(values, own)])
         if random.random() < 0.2:
             wires.gate(np.array([np.eye(2), np.eye(2)[::-1]]), own[0], rare)
@@ -134,9 +134,9 @@ def near_zero(random, qubits):
     wires, which = Wires(qubits), qubits - 1
     wires.gate(HADAMARD, which)
     size = 10 ** random.uniform(-11, -2)
-    for values, own in _layers(random, qubits - 1, int(random.integers(8, 14)), random.choice(["random", "clifford"])):
+    for values, own in layers(random, qubits - 1, int(random.integers(8, 14)), random.choice(["random", "clifford"])):
         if len(own) == 1 and random.random() < 0.3:
-            wires.gate(np.array([values, values @ _rotation(size * random.normal())]), *own, which)
+            wires.gate(np.array([values, values @ rotation(size * random.normal())]), *own, which)
         else:
             wires.run([(values, own)])
     wires.gate(HADAMARD, which)
