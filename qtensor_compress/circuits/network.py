@@ -3,20 +3,24 @@
 A *wire* is the index that holds a qubit's value at one moment. Where a gate hands an input to an output unchanged
 (a diagonal gate, a control, either side of a swap) the two share a wire, so only the rest of the gate opens new ones.
 Wires with a known value, the inputs and the closed outputs, are sliced away.
+
+A gate with many controls would be a tensor with an index for each. Instead a chain of small tensors, one for each
+control, carries a *flag*: a wire that is 1 where all controls so far hold. The last flag is the gate's only control.
 """
 
 import itertools
 import numbers
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .circuit import Circuit
+from .circuit import MAX_MATRIX_QUBITS, Circuit
 
 Tensor = NDArray[np.complex128]
+Labelled = tuple[Tensor, tuple[int, ...]]
 Bits = str | Sequence[int] | None
 
 
@@ -56,28 +60,54 @@ def amplitude_network(circuit: Circuit, bits: Bits = None, open: Iterable[int] =
     return Network([np.array(factor), *arrays], [(), *inputs], tuple(wires[qubit] for qubit in opened))
 
 
-def _trace_wires(circuit: Circuit) -> tuple[list[tuple[Tensor, tuple[int, ...]]], list[int]]:
+def _trace_wires(circuit: Circuit) -> tuple[list[Labelled], list[int]]:
     """Each gate's tensor with its wires, and each qubit's last wire. Qubit q starts on wire q."""
     wires = list(range(circuit.qubits))
     fresh = itertools.count(circuit.qubits)
-    tensors = []
+    tensors: list[Labelled] = []
+    # The parts of a controlled subcircuit follow each other, and share one chain.
+    chained: dict[int, int] = {}
     for gate in circuit.gates:
-        sources = _unchanged_inputs(gate.matrix, len(gate.qubits))
+        controls = {wires[qubit]: bit for qubit, bit in gate.controls}
+        if len(controls) > 1 and len(controls) + len(gate.qubits) > MAX_MATRIX_QUBITS:
+            if controls != chained:
+                tensors += _chain(chained := controls, fresh)
+                flag = tensors[-1][1][0]
+            controls = {flag: 1}
+        matrices = np.stack([np.eye(len(gate.matrix)), gate.matrix]) if controls else gate.matrix
+        sources = _unchanged_inputs(matrices, len(gate.qubits))
         before = [wires[qubit] for qubit in gate.qubits]
         after = [next(fresh) if source is None else before[source] for source in sources]
         for qubit, wire in zip(gate.qubits, after, strict=True):
             wires[qubit] = wire
-        axis_of = {wire: axis for axis, wire in enumerate(dict.fromkeys(after + before))}
-        full: Any = gate.matrix.reshape((2,) * (2 * len(before)))
-        tensor = np.einsum(full, [axis_of[wire] for wire in after + before], list(axis_of.values()))
+        labels = [*controls, *after, *before]
+        axis_of = {wire: axis for axis, wire in enumerate(dict.fromkeys(labels))}
+        full: Any = (matrices[_all_hold(list(controls.values()))] if controls else matrices).reshape((2,) * len(labels))
+        tensor = np.einsum(full, [axis_of[wire] for wire in labels], list(axis_of.values()))
         if None in sources or (tensor != 1).any():
             tensors.append((np.asarray(tensor), tuple(axis_of)))
     return tensors, wires
 
 
-def _unchanged_inputs(matrix: Tensor, width: int) -> list[int | None]:
+def _chain(controls: dict[int, int], fresh: Iterator[int]) -> Iterator[Labelled]:
+    """Tensors whose first wire is a flag. The last flag is 1 where each wire of ``controls`` holds its bit."""
+    (flag, wanted), *others = controls.items()
+    for wire, bit in others:
+        both, labels = _all_hold([wanted, bit]), (next(fresh), flag, wire)
+        yield np.array([1 - both, both], np.complex128), labels
+        flag, wanted = labels[0], 1
+
+
+def _all_hold(bits: list[int]) -> NDArray[np.intp]:
+    """An array with an axis for each of ``bits``, which is 1 at them and 0 elsewhere."""
+    table = np.zeros((2,) * len(bits), np.intp)
+    table[tuple(bits)] = 1
+    return table
+
+
+def _unchanged_inputs(matrices: Tensor, width: int) -> list[int | None]:
     """For each output, the input that equals it in every nonzero entry, if there is one."""
-    rows, columns = matrix.nonzero()
+    rows, columns = matrices.nonzero()[-2:]
     shifts = np.arange(width)[::-1, None]
     equal = ((rows >> shifts & 1)[:, None] == (columns >> shifts & 1)).all(axis=2)
     sources: list[int | None] = []
@@ -103,7 +133,7 @@ def _closed_bits(bits: Bits, opened: dict[int, None], qubits: int) -> dict[int, 
     closed = [qubit for qubit in range(qubits) if qubit not in opened]
     if bits is None:
         return dict.fromkeys(closed, 0)
-    if not isinstance(bits, Iterable):
+    if not isinstance(bits, Iterable) or isinstance(bits, Mapping | Set):
         raise TypeError(f"bits must be text such as '0110' or a list of 0 and 1, not {bits!r}.")
     given: list[Any] = list(bits)
     if len(given) == qubits:

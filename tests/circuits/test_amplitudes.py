@@ -86,3 +86,10 @@ def test_amplitude_need_not_wait(tmp_path):
     (tmp_path / "circuit").write_text("1\n0 rx 0 1.0\n")
     result = qc.amplitude(tmp_path / "circuit", backend="numpy", scale=1, wait=False).result()
     assert result.value == pytest.approx(np.cos(0.5)) and "radians" in str(result.report)
+
+
+def test_a_gate_with_many_controls_is_a_thin_network():
+    circuit = pytest.importorskip("qiskit").QuantumCircuit(40)
+    circuit.x(range(39))
+    circuit.mcx(list(range(39)), 39)
+    assert qc.amplitude(circuit, "1" * 40, backend="numpy", memory="4MiB").value == pytest.approx(1)

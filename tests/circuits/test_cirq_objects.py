@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from qtensor_compress.circuits import as_circuit, from_cirq
-from tests.circuits.reference import state
+from tests.circuits.reference import amplitudes, state
 
 cirq = pytest.importorskip("cirq")
 
@@ -39,3 +40,38 @@ def test_what_is_not_unitary_is_refused_by_name():
     ]:
         with pytest.raises(ValueError, match=message):
             as_circuit(cirq.Circuit(operations))
+
+
+def test_gates_with_many_controls_match_cirq():
+    q = cirq.LineQubit.range(12)
+    inner = cirq.CircuitOperation(
+        cirq.FrozenCircuit(cirq.rx(0.3)(q[0]), cirq.CZ(*q[:2]), cirq.global_phase_operation(1j))
+    )
+    circuit = cirq.Circuit(
+        [cirq.ry(1 + qubit.x / 9)(qubit) for qubit in q],
+        cirq.H(q[0]).controlled_by(*q[1:], control_values=[0, 1, (0, 1), *[1] * 8]),
+        cirq.ISWAP.controlled(10, control_values=[1, 0] * 5).on(*q),
+        cirq.Y(q[5]).controlled_by(*q[:5], *q[6:], control_values=cirq.SumOfProducts([[1] * 11, [0] * 11])),
+        inner.controlled_by(*q[2:]),
+    )
+    assert state(as_circuit(circuit)) == pytest.approx(circuit.final_state_vector())
+
+
+def test_many_controls_make_a_thin_network():
+    q = cirq.LineQubit.range(40)
+    circuit = as_circuit(cirq.Circuit(cirq.X.on_each(q[:39]), cirq.X(q[39]).controlled_by(*q[:39])))
+    assert len(circuit.gates) == 40 and amplitudes(circuit, "1" * 40) == 1
+
+
+def test_a_wide_gate_keeps_the_phase_that_its_decomposition_drops():
+    class Flip(cirq.Gate):
+        def _num_qubits_(self):
+            return 11
+
+        def _unitary_(self):
+            return 1j * np.eye(2**11)[::-1]
+
+        def _decompose_(self, qubits):
+            return cirq.X.on_each(qubits)
+
+    assert amplitudes(as_circuit(cirq.Circuit(Flip().on(*cirq.LineQubit.range(11)))), "1" * 11) == pytest.approx(1j)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qtensor_compress.circuits import Circuit, Gate, amplitude_network
+from qtensor_compress.circuits.circuit import not_a_circuit
 from tests.circuits.reference import amplitudes, state
 
 H = np.array([[1, 1], [1, -1]]) / 2**0.5
@@ -65,6 +66,7 @@ def test_idle_qubits_stay_zero():
         ({"bits": "01"}, "needs 3"),
         ({"bits": "012"}, "0 or 1"),
         ({"bits": 5}, "text such as"),
+        ({"bits": {0: 1, 1: 0}, "open": [2]}, "text such as"),
         ({"open": [3]}, "cannot be open"),
         ({"open": [-1]}, "cannot be open"),
         ({"open": [1, 1]}, "twice"),
@@ -83,3 +85,49 @@ def test_bad_bits_and_open_qubits_are_refused(arguments, message):
 def test_bad_gates_are_refused(matrix, qubits, message):
     with pytest.raises(ValueError, match=message):
         Circuit(2, [Gate(matrix, qubits)])
+
+
+def multiplied_out(gate):
+    size, first = len(gate.matrix), int("0" + "".join(str(bit) for _, bit in gate.controls), 2) * len(gate.matrix)
+    matrix = np.eye(size << len(gate.controls), dtype=complex)
+    matrix[first : first + size, first : first + size] = gate.matrix
+    return Gate(matrix, gate.all_qubits)
+
+
+def controlled_circuit(seed):
+    rng = np.random.default_rng(seed)
+    gates = [Gate(H, [qubit]) for qubit in rng.permutation(6)[:5]]
+    for _ in range(6):
+        order, count = rng.permutation(6), rng.integers(5)
+        controls = dict(zip(order[2 : 2 + count], rng.integers(2, size=count), strict=True))
+        for _ in range(rng.integers(1, 3)):
+            matrix = [H, np.eye(1) * 1j, np.diag([1j, -1]), CNOT, SWAP, ISWAP][rng.integers(6)]
+            gates.append(Gate(matrix, order[: len(matrix).bit_length() - 1], controls))
+    return Circuit(6, gates), Circuit(6, list(map(multiplied_out, gates)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_few_controls_give_the_network_of_the_whole_matrix(seed):
+    ours, whole = (amplitude_network(circuit, open=[1, 4]) for circuit in controlled_circuit(seed))
+    assert ours[1:] == whole[1:] and all(map(np.array_equal, ours.arrays, whole.arrays))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_chained_controls_give_the_state_vector(seed, monkeypatch):
+    monkeypatch.setattr("qtensor_compress.circuits.network.MAX_MATRIX_QUBITS", 0)
+    circuit, whole = controlled_circuit(seed)
+    psi = state_vector(whole)
+    assert state(circuit) == pytest.approx(psi.ravel())
+    assert amplitudes(circuit, "101", open=[0, 2, 4]) == pytest.approx(psi[:, 1, :, 0, :, 1])
+
+
+@pytest.mark.parametrize(("controls", "message"), [({0: 1}, "twice"), ({2: 1}, "no qubit 2"), ([1], "a bit for each")])
+def test_bad_controls_are_refused(controls, message):
+    with pytest.raises(ValueError, match=message):
+        Circuit(2, [Gate(H, [0], controls)])
+
+
+def test_a_quimb_circuit_is_told_how_to_convert():
+    quimb_circuit = type("Circuit", (), {"__module__": "quimb.tensor.circuit.exact"})()
+    assert "not quimb's Circuit" in str(not_a_circuit(quimb_circuit))
+    assert str(not_a_circuit([])).endswith("not list.")
