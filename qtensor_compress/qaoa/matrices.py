@@ -1,7 +1,7 @@
 """The entries and labels of an Ising or QUBO model, from mappings, arrays, sparse matrices and pandas objects."""
 
+import numbers
 import reprlib
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,31 +26,59 @@ def matrix_entries(matrix: Any, name: str) -> tuple[list[tuple[float, Any]], Seq
 
 
 def _axis_labels(matrix: Any, name: str, size: int) -> tuple[Sequence[Any], Sequence[Any]]:
-    """What the rows and columns are called: a DataFrame's labels if its two axes share any, or else their numbers."""
-    if hasattr(matrix, "index") and hasattr(matrix, "columns"):
-        rows, columns = list(matrix.index), list(matrix.columns)
-        if not set(rows).isdisjoint(columns):
-            return list(number_labels(rows)), list(number_labels(columns))
-        if not _counts_from_zero(rows) and not _counts_from_zero(columns):
-            warnings.warn(f"{name} is read by position, since its rows and columns share no label.", stacklevel=4)
-    return range(size), range(size)
+    """What the rows and columns are called: a DataFrame's labels, or their numbers if only one axis has names."""
+    if not (hasattr(matrix, "index") and hasattr(matrix, "columns")):
+        return range(size), range(size)
+    rows, columns = list(matrix.index), list(matrix.columns)
+    # An axis that pandas has numbered by default holds no labels to match.
+    numbered = any(hasattr(axis, "step") and _counts_from_zero(axis) for axis in (matrix.index, matrix.columns))
+    if set(rows).isdisjoint(columns):
+        spelt = [list(map(str, axis)) for axis in (rows, columns)]
+        shuffled = spelt[0] != spelt[1] and sorted(spelt[0]) == sorted(spelt[1])
+        if (_counts_from_zero(rows) or _counts_from_zero(columns)) and not shuffled:
+            return range(size), range(size)
+    elif not numbered or set(rows) == set(columns):
+        return list(number_labels(rows)), list(number_labels(columns))
+    raise ValueError(
+        f"The rows of {name} are {reprlib.repr(rows)} and its columns {reprlib.repr(columns)}, so it may be meant by "
+        f"label or by position. Pass {name}.to_numpy() for positions, or {name}.stack().to_dict() for these labels."
+    )
 
 
-def field_entries(h: Any, rows: Sequence[Any]) -> dict[Any, Any]:
-    """A mapping as it is, a Series by its labels, and a vector by the ``rows`` of J."""
-    if isinstance(h, Mapping):
-        if h and not _counts_from_zero(rows) and not set(h) <= set(rows) and set(h) <= set(range(len(rows))):
-            warnings.warn("The keys of h are not the labels of J, so they are read as its row numbers.", stacklevel=3)
-            return {rows[int(number)]: value for number, value in h.items()}
-        return dict(h)
-    if hasattr(h, "keys") and not _counts_from_zero(labels := list(h.keys())):
-        if not rows or not _counts_from_zero(rows) or set(labels) <= set(rows):
-            return dict(zip(number_labels(labels), (value for _, value in h.items()), strict=True))
-        warnings.warn("The rows of J do not have the labels of h, so h is read by position.", stacklevel=3)
+def field_entries(h: Any, rows: Sequence[Any], coupled: Sequence[Any]) -> dict[Any, Any]:
+    """A mapping or a Series by its labels, and a vector by the ``rows`` of J, whose entries name ``coupled``."""
+    series = hasattr(h, "keys") and not isinstance(h, Mapping)
+    if isinstance(h, Mapping) or (series and not _counts_from_zero(h.keys())):
+        fields = dict(zip(number_labels(h.keys()), (value for _, value in h.items()), strict=True))
+        # A DataFrame may leave out a variable that has only a field, but then shares some other with h.
+        doubtful = _counts_from_zero(rows) or {*fields} <= {*range(len(rows))} or fields.keys().isdisjoint(rows)
+        if rows and doubtful and not {*fields} <= {*rows}:
+            raise ValueError(
+                f"h has the labels {reprlib.repr(list(fields))}, but the rows of J are {reprlib.repr(list(rows))}. "
+                "Label them alike, or pass h as a list with one value for each row."
+            )
+        return fields
     values = list(h)
     if rows and values and len(values) != len(rows):
         raise ValueError(f"h has {len(values)} entries, but J has {len(rows)} rows.")
+    if series and not _counts_from_zero(rows) and not set(rows).isdisjoint(range(len(values))):
+        raise ValueError(
+            f"The index of h is 0, 1, ..., but the rows of J are {reprlib.repr(list(rows))}. Pass h.to_dict() if the "
+            "index holds labels, or h.to_numpy() if h follows the rows."
+        )
+    if values and coupled and not rows and not any(isinstance(label, numbers.Real) for label in coupled):
+        raise ValueError(f"h has no labels, but J has, such as {coupled[0]!r}. Pass h as a mapping from those labels.")
     return dict(zip(rows or range(len(values)), values, strict=False))
+
+
+def check_order(bits: Any, labels: Sequence[Any]) -> None:
+    """Refuse a Series or a DataFrame of bits that has the problem's labels in another order."""
+    own = list(bits.keys()) if hasattr(bits, "keys") and not isinstance(bits, Mapping) else []
+    if own and own != list(labels) and set(own) == set(labels):
+        raise ValueError(
+            "The bits have the problem's labels in another order than its qubits. Pass bits[list(problem.labels)] to "
+            "go by label, or bits.to_numpy() to go by position."
+        )
 
 
 def rows_first(rows: Sequence[Any], groups: list[Any]) -> list[Any]:

@@ -5,7 +5,7 @@ Bit 0 is the spin Z = +1, and bit 1 is Z = -1.
 
 import dataclasses
 import math
-import warnings
+import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .matrices import field_entries, matrix_entries, rows_first
+from .matrices import check_order, field_entries, matrix_entries, rows_first
 from .terms import checked_term, finite_real, labels_of, number_labels, support
 
 
@@ -45,6 +45,7 @@ class Problem:
 
     def cost(self, bits: ArrayLike) -> Any:
         """C of bit strings with the qubits along the last axis, or of text such as ``"0110"``. One gives a float."""
+        check_order(bits, self.labels)
         table = bit_table(bits, self.qubits)
         by_qubit = np.ascontiguousarray(np.moveaxis(table, -1, 0))
         total = np.full(table.shape[:-1], self.constant)
@@ -63,8 +64,13 @@ class Problem:
         if graph.is_directed():
             raise ValueError("MaxCut needs an undirected graph. Pass graph.to_undirected(), and check its weights.")
         edges = graph.edges(data=True)
-        if weight not in ("weight", None) and edges and not any(weight in data for _, _, data in edges):
-            warnings.warn(f"No edge has the attribute {weight!r}, so every edge counts 1.", stacklevel=2)
+        if weight is not None and edges and not any(weight in data for _, _, data in edges):
+            names = list(dict.fromkeys(name for _, _, data in edges for name in data))
+            if weight != "weight" or any(str(name).lower() in ("weight", "weights") for name in names):
+                raise ValueError(
+                    f"No edge has the attribute {weight!r}; they have {reprlib.repr(names)}. Give Problem.maxcut one "
+                    "of those as weight=, or weight=None to count every edge 1."
+                )
         return cls.from_edges(((u, v, data.get(weight, 1)) for u, v, data in edges), graph.nodes)
 
     @classmethod
@@ -108,7 +114,7 @@ class Problem:
         by its labels.
         """
         couplings, rows = matrix_entries({} if J is None else J, "J")
-        fields = field_entries({} if h is None else h, rows)
+        fields = field_entries({} if h is None else h, rows, [label for _, pair in couplings for label in pair])
         terms = [(value, (label,)) for label, value in fields.items() if finite_real(value, "The field on", label)]
         return cls.from_terms(terms + couplings, constant, rows_first(rows, [fields, rows, *(p for _, p in couplings)]))
 
@@ -116,10 +122,13 @@ class Problem:
     def qubo(cls, Q: Any, constant: float = 0.0) -> "Problem":
         """C = constant + Σ Q[i, j] x_i x_j over bits x, from a matrix, a DataFrame or a mapping keyed by pairs."""
         entries, rows = matrix_entries(Q, "Q")
-        terms: list[tuple[float, tuple[Hashable, ...]]] = []
-        for value, (i, j) in entries:
-            terms += [(value / 4, ()), (-value / 4, (i,)), (-value / 4, (j,)), (value / 4, (i, j))]
+        terms = [term for value, (i, j) in entries for term in bit_product(value, i, j)]
         return cls.from_terms(terms, constant, rows_first(rows, [rows, *(pair for _, pair in entries)]))
+
+
+def bit_product(value: float, i: Hashable, j: Hashable) -> list[tuple[float, tuple[Hashable, ...]]]:
+    """The terms of ``value`` x_i x_j, where the bit x is (1 - Z)/2."""
+    return [(value / 4, ()), (-value / 4, (i,)), (-value / 4, (j,)), (value / 4, (i, j))]
 
 
 def as_problem(source: Any) -> Problem:

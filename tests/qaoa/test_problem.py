@@ -33,14 +33,13 @@ def test_weights_can_be_ignored_or_named():
     assert [Problem.maxcut(graph, name).cost("01") for name in (None, "length")] == [1, 5]
 
 
-def test_a_weight_name_that_no_edge_has_is_warned_of():
-    with pytest.warns(UserWarning, match="No edge has the attribute 'wieght'") as caught:
-        assert Problem.maxcut(nx.from_edgelist([(0, 1, {"weight": 3})]), weight="wieght").cost("01") == 1
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize(("held", "asked"), [("weight", "wieght"), ("Weight", "weight")])
+def test_a_weight_name_that_no_edge_has_is_refused(held, asked):
+    with pytest.raises(ValueError, match=f"No edge has the attribute '{asked}'.*'{held}'.*weight=None"):
+        Problem.maxcut(nx.from_edgelist([(0, 1, {held: 3})]), weight=asked)
 
 
-@pytest.mark.filterwarnings("error")
-def test_other_missing_weights_are_not_warned_of():
+def test_other_missing_weights_count_one():
     graph = nx.from_edgelist([(0, 1, {"length": 5}), (1, 2, {})])
     assert [Problem.maxcut(graph, name).cost("010") for name in ("weight", None, "length")] == [2, 2, 6]
     assert not Problem.maxcut(nx.empty_graph(2), "length").terms
@@ -96,12 +95,24 @@ def test_a_default_index_is_read_as_an_array(pd):
         Problem.ising(pd.Series(h[:2]), matrix)
 
 
-def test_labels_that_cannot_be_matched_are_warned_of_or_refused(pd):
+def test_labels_that_cannot_be_matched_are_refused(pd):
     matrix = np.eye(2, k=1)
-    with pytest.warns(UserWarning, match="h is read by position"):
-        assert Problem.ising(pd.Series({"a": 1.0, "b": 2.0}), matrix) == Problem.ising([1.0, 2.0], matrix)
-    with pytest.warns(UserWarning, match="Q is read by position"):
-        assert Problem.qubo(pd.DataFrame(matrix, index=[1, 2], columns=["1", "2"])) == Problem.qubo(matrix)
+    named, turned = (pd.DataFrame(matrix, index=labels, columns=labels) for labels in (["b", "a"], [1, 0]))
+    for h, J in [
+        (pd.Series({"a": 1.0, "b": 2.0}), matrix),
+        ({1: 1.0, 2: 2.0}, matrix),
+        ({1: 3.0}, named),
+        (pd.Series([1.0, 2.0]), turned),
+        ([1.0, 2.0], {("a", "b"): 1.0}),
+    ]:
+        with pytest.raises(ValueError, match=r"but (the rows of )?J .* [Pp]ass h"):
+            Problem.ising(h, J)
+    for index, columns in [([1, 2], ["1", "2"]), (None, [1, 2]), (None, ["1", "0"])]:
+        with pytest.raises(ValueError, match="by label or by position"):
+            Problem.qubo(pd.DataFrame(matrix, index=index, columns=columns))
+    with pytest.raises(ValueError, match="another order"):
+        Problem.qubo(named).cost(pd.Series({"a": 0, "b": 1}))
+    assert Problem.ising({"a": 1.0, "c": 2.0}, named).labels == ("b", "a", "c")
     with pytest.raises(ValueError, match="two qubits"):
         Problem.ising(pd.Series([1.0, 2.0], ["a", "a"]))
     with pytest.raises(ValueError, match="two qubits"):
@@ -140,10 +151,3 @@ def test_cost_takes_text_and_any_shape():
 def test_bad_input_is_refused_by_cause(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
-
-
-def test_fields_keyed_by_row_number_go_to_a_frames_rows():
-    frame = pytest.importorskip("pandas").DataFrame([[0, 2], [0, 0]], index=["b", "a"], columns=["b", "a"])
-    with pytest.warns(UserWarning, match="read as its row numbers"):
-        problem = Problem.ising({1: 3}, frame)
-    assert problem.terms == Problem.ising({1: 3}, frame.to_numpy()).terms
