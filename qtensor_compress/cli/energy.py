@@ -14,10 +14,12 @@ from .job import on_root, protect_input, run_job
 from .output import listed, problem_row, row, show, show_json
 from .problem_input import (
     BetaFlag,
+    ColumnsFlag,
     DepthFlag,
     FormatFlag,
     GammaFlag,
     ProblemArgument,
+    RepeatsFlag,
     RouteFlag,
     choose_angles,
     load_problem,
@@ -34,6 +36,8 @@ def energy(
         typer.Option("--angles", metavar="FILE", help="A batch: a table with gammas, then betas, on each row."),
     ] = None,
     format: FormatFlag = None,
+    columns: ColumnsFlag = None,
+    repeats: RepeatsFlag = None,
     route: RouteFlag = "auto",
     terms: Annotated[bool, typer.Option("--terms", help="Also print the value of each edge or term.")] = False,
     gradient: Annotated[bool, typer.Option("--gradient", help="Also print the derivatives by every angle.")] = False,
@@ -47,7 +51,7 @@ def energy(
     if angles_file is not None and (given := [flag for flag, value in others.items() if value is not None]):
         raise typer.BadParameter(f"--angles cannot be combined with {' or '.join(given)}.")
     protect_input(flags, problem)
-    file = on_root(flags, lambda: load_problem(problem, format))
+    file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
     if angles_file is not None:
         energy_batch(file, angles_file, route, flags)
         return

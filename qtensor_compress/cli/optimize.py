@@ -13,7 +13,17 @@ from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import complain, is_root, listed, row, show, show_json
 from .paths import check_writable
-from .problem_input import BetaFlag, FormatFlag, GammaFlag, ProblemArgument, RouteFlag, choose_angles, load_problem
+from .problem_input import (
+    BetaFlag,
+    ColumnsFlag,
+    FormatFlag,
+    GammaFlag,
+    ProblemArgument,
+    RepeatsFlag,
+    RouteFlag,
+    choose_angles,
+    load_problem,
+)
 
 
 def optimize(
@@ -22,6 +32,8 @@ def optimize(
     gamma: GammaFlag = None,
     beta: BetaFlag = None,
     format: FormatFlag = None,
+    columns: ColumnsFlag = None,
+    repeats: RepeatsFlag = None,
     method: Annotated[str, typer.Option("--method", metavar="NAME", help=f"{', '.join(METHODS)}.")] = "L-BFGS-B",
     maximize: Annotated[
         bool | None,
@@ -39,7 +51,7 @@ def optimize(
 ) -> None:
     """Search for the angles with the best expected cost."""
     protect_input(flags, problem, {"--history": history})
-    file, method = on_root(flags, lambda: load_problem(problem, format)), method_named(method)
+    file, method = on_root(flags, lambda: load_problem(problem, format, columns, repeats)), method_named(method)
     maximize = default_direction(file.problem) if maximize is None else maximize
     if p is not None and gamma is None and beta is None:
         angles = starting_angles(file.problem, p, None, None, maximize)

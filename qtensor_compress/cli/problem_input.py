@@ -14,7 +14,8 @@ from .flags import parse_list
 ProblemArgument = Annotated[
     str,
     typer.Argument(
-        metavar="PROBLEM", help="An edge list, CSV, Gset, DIMACS, GraphML or jsonterms file, or sample:cubic22."
+        metavar="PROBLEM",
+        help="An edge list, CSV, Gset, DIMACS, GraphML, QUBO, Ising or jsonterms file, or sample:cubic22.",
     ),
 ]
 RouteFlag = Annotated[
@@ -24,6 +25,15 @@ FormatFlag = Annotated[
     str | None,
     typer.Option("--format", metavar="NAME", help=f"One of {', '.join(PROBLEM_FORMATS)}. Default: by content."),
 ]
+ColumnsFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--columns", metavar="U,V,W", help="The two vertices and the weight, if any: names, or positions from 1."
+    ),
+]
+RepeatsFlag = Annotated[
+    str | None, typer.Option("--repeats", metavar="RULE", help="How an edge that is listed again counts: once or sum.")
+]
 DepthFlag = Annotated[
     int | None, typer.Option("--p", metavar="P", help="Use the published fixed angles of this depth, 1 to 11.")
 ]
@@ -31,16 +41,16 @@ GammaFlag = Annotated[str | None, typer.Option("--gamma", metavar="A,B", help="C
 BetaFlag = Annotated[str | None, typer.Option("--beta", metavar="A,B", help="Mixer angles in radians: exp(-iβΣX).")]
 
 
-def load_problem(name: str, format: str | None) -> ProblemFile:
+def load_problem(name: str, format: str | None, columns: str | None, repeats: str | None) -> ProblemFile:
     """Read a file, or for ``sample:NAME`` a graph that ships with the package."""
     if not name.startswith("sample:"):
-        return read_problem(name, format)
+        return read_problem(name, format, columns=columns, repeats=repeats)
     folder = resources.files("qtensor_compress") / "samples"
     samples = {f"sample:{file.name.removesuffix('.edges')}": file for file in folder.iterdir()}
     if name not in samples:
         raise ValueError(f"There is no {name!r}. The samples are: {', '.join(sorted(samples))}.")
     with resources.as_file(samples[name]) as path:
-        return read_problem(path, format)
+        return read_problem(path, format, columns=columns, repeats=repeats)
 
 
 def given_angles(p: int | None, gamma: str | None, beta: str | None) -> Angles | None:

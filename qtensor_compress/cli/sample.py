@@ -13,7 +13,17 @@ from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
 from .paths import check_writable
-from .problem_input import BetaFlag, DepthFlag, FormatFlag, GammaFlag, ProblemArgument, choose_angles, load_problem
+from .problem_input import (
+    BetaFlag,
+    ColumnsFlag,
+    DepthFlag,
+    FormatFlag,
+    GammaFlag,
+    ProblemArgument,
+    RepeatsFlag,
+    choose_angles,
+    load_problem,
+)
 
 _DEFAULT_SHOTS, _COMMONEST = 1000, 10
 
@@ -24,6 +34,8 @@ def sample(
     gamma: GammaFlag = None,
     beta: BetaFlag = None,
     format: FormatFlag = None,
+    columns: ColumnsFlag = None,
+    repeats: RepeatsFlag = None,
     shots: Annotated[
         int | None, typer.Option("--shots", metavar="N", help=f"How many to draw. Default: {_DEFAULT_SHOTS}.")
     ] = None,
@@ -40,7 +52,7 @@ def sample(
     if bits is not None and (shots is not None or output is not None):
         raise typer.BadParameter("--bits draws nothing, so it goes with neither --shots nor --output.")
     protect_input(flags, problem, {"--output": output})
-    file = on_root(flags, lambda: load_problem(problem, format))
+    file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
     angles, notes = choose_angles(file, p, gamma, beta)
     if output is not None:
         on_root(flags, lambda: check_writable(output))

@@ -14,8 +14,7 @@ from .values import read_numbers
 
 _MENTION = re.compile("gamma|beta|γ|β", re.IGNORECASE)
 _NAME = re.compile("(?:(gamma|γ)|beta|β)s?([0-9]{0,9})(?:rad|radians)?")
-#: A name that ends as a layer's does, and so may be a misspelt angle.
-_LAYERED = re.compile(r".*[0-9]\W*+")
+_INITIAL = re.compile(r"[gb][_\[ ]?[0-9]*+\]?", re.IGNORECASE)
 #: What was meant as a number, whether or not it is a valid one.
 _NUMERIC = re.compile(r"[-+.,]*+(?:[0-9]|(?:nan|inf|pi|π)\b)", re.IGNORECASE)
 
@@ -66,22 +65,34 @@ def _split_heading(source: Source, rows: list[Row]) -> tuple[Row | None, list[Ro
     body = [row for row in rows[len(heading) :] if not heading or row.cells != heading[-1].cells]
     if not body:
         raise source.error("The file has no angles. Write one set a line: the gammas, then the betas.")
+    heading = [_spelt_out(row) for row in heading]
     named = [row for row in heading if any(map(_angle_name, row.cells))]
     header = next((row for row in reversed(named or heading) if _MENTION.search(" ".join(row.cells))), None)
     header = header or _commented_header(source, body[0])
-    for row in heading:
-        if row is not header:
-            order = "; the columns are gammas, then betas" if header is None and row is heading[-1] else ""
-            source.notes.append(f"Line {row.line} of the angles is skipped: {quote(' '.join(row.cells))}{order}.")
+    if header is None and heading and len(heading[-1].cells) == len(body[0].cells):
+        raise source.error(
+            f"The header {heading[-1].quoted} does not say which columns are gammas and which are betas. Name them "
+            "gamma_1, beta_1 and so on, or, if the gammas come first, put # before the line.",
+            heading[-1].line,
+        )
+    skipped = (row for row in heading if header is None or row.line != header.line)
+    source.notes += [f"Line {row.line} of the angles is skipped: {row.quoted}." for row in skipped]
     return header, body
+
+
+def _spelt_out(row: Row) -> Row:
+    """A header that is all initials, such as g1 and b1, with the names in full."""
+    if not all(map(_INITIAL.fullmatch, row.cells)):
+        return row
+    return row._replace(cells=[("gamma" if cell[0] in "gG" else "beta") + cell[1:] for cell in row.cells])
 
 
 def _commented_header(source: Source, first: Row) -> Row | None:
     """As NumPy writes one: just above the sets, with a word for each column."""
-    number, text = source.line_above(first.line)
-    row = Row(number, re.findall(r'[^\s,;|#%"]++', text.lstrip(" /")), None)
+    number, text = next(iter(source.lines_above(first.line)), (0, ""))
+    row = _spelt_out(Row(number, re.findall(r'[^\s,;|#%"]++', text.lstrip(" /")), None))
     names = [name for cell in row.cells if (name := _angle_name(cell))]
-    if len(row.cells) != len(first.cells) or len({is_beta for is_beta, _ in names}) < 2:
+    if len(row.cells) != len(first.cells) or not names:
         return None
     if len(names) < len(row.cells) and len(row.cells) % 2 == 0:
         raise source.error("This comment may be a header. If it is, remove its mark; if not, remove it.", row.line)
@@ -102,9 +113,16 @@ def _named_columns(source: Source, header: Row) -> list[int]:
     if not gammas or gammas != betas or (max(gammas) >= 0 and len(set(gammas)) < len(gammas)):
         raise source.error(
             "The header needs one beta for each gamma, in radians, with names such as gamma_1, gamma_2, beta_1 and "
-            f"beta_2. It is {quote(' '.join(header.cells))}.",
+            f"beta_2. It is {header.quoted}.",
             header.line,
         )
-    if unused := [quote(cell) for cell in header.cells if _LAYERED.fullmatch(cell) and not _angle_name(cell)]:
-        source.notes.append(f"These columns are not named as angles, and are unused: {', '.join(unused[:8])}.")
+    for cell in header.cells:
+        # A name with the number of a layer that is read, such as d_gamma_1, cannot be a lost layer.
+        layers = {int(digits) for digits in re.findall("[0-9]{1,9}", cell)}
+        if layers and layers.isdisjoint(gammas) and not _angle_name(cell) and not cell.startswith("Unnamed: "):
+            raise source.error(
+                f"The column {quote(cell)} may be an angle of another layer. Name it as gamma_2 or beta_2 is, in "
+                "radians, or take the number out of its name.",
+                header.line,
+            )
     return [column for _, _, column in found]

@@ -1,21 +1,17 @@
-"""Where an edge list's rows begin, and which of its columns are the two ends and the weight."""
+"""Which columns of an edge list are the two ends and the weight: as the user says, as a header says, or the first."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
-from .source import Source, quote
-from .table import Row
+from .heading import MAX_HEADING_ROWS, commented_headers, first_edge, named_ends, plain_names, usual_width
+from .source import FileError, Source, flag, quote
+from .table import Row, Table
 from .values import is_number
 
-_MAX_HEADING_ROWS = 20
-_NOUN = "(?:node|vertex|vert|qubit|spin|id|name|label|index)"
-_FIRST_END = re.compile(rf"{_NOUN}?(?:source|src|from|start|origin|tail|first|u|i){_NOUN}?|(?:{_NOUN}|[nv])[1a]|row")
-_SECOND_END = re.compile(
-    rf"{_NOUN}?(?:target|tgt|dst|dest|destination|to|end|head|second|v|j){_NOUN}?|(?:{_NOUN}|[nv])[2b]|col(?:umn)?"
-)
 _WEIGHT = re.compile("(?:edge)?(?:weights?|wt|wgt|w|wij)")
-_NEVER_WEIGHT = re.compile("|unnamed0|(?:edge|row)?(?:id|index|key|no|type|label|name)|time(?:stamp|set)?|date|year")
+_ROW_NUMBER = re.compile("|unnamed0|(?:edge|row)?(?:id|index|key|no)")
+_TIME = re.compile(r"(?:unix)?time\w*|date(?:time)?|year|epoch|ts?")
+_NEITHER = re.compile(f"{_ROW_NUMBER.pattern}|time(?:stamp|set)?|date|year|(?:edge|row)?(?:type|label|name)")
 
 
 class Columns(NamedTuple):
@@ -24,9 +20,49 @@ class Columns(NamedTuple):
     weight: int | None
     #: No row may have more cells.
     width: int
+    #: Whether the user or a header has said which is which.
+    named: bool = True
+    #: Whether a header comes before the edges.
+    headed: bool = True
 
 
-def without_spacers(source: Source, rows: list[Row]) -> list[Row]:
+def find_columns(source: Source, table: Table, guessed: bool, valued: bool = False) -> tuple[Columns, list[Row]]:
+    """The columns, and the rows that are edges.
+
+    Unless the format was ``guessed``, a row in doubt is an edge. ``valued`` says that the format has a number in every
+    row, so that a lone column of numbers is that one under any name.
+    """
+    if source.columns and table.rows:
+        return _chosen_columns(source, table, guessed)
+    rows = _without_spacers(source, table.rows)
+    start = first_edge(source, rows, guessed)
+    heading, body = rows[:start], _edges(source, rows[start:])
+    width = usual_width(body)
+    header = heading.pop() if heading and (named_ends(heading[-1]) or len(heading[-1].cells) == width) else None
+    _note_titles(source, heading)
+    if header := header or _commented_header(source, rows, body[0].line):
+        body = _edges(source, [row for row in body if row.cells != header.cells])
+        return _named_columns(source, header, body, valued), body
+    if width > 3:
+        raise source.error(
+            f"There are {width} columns. Say which are the two vertices and the weight, as in "
+            f"{flag('columns', '1,2,4')}. Matrices and adjacency lists are not read.",
+            body[0].line,
+        )
+    return Columns(0, 1, 2 if any(len(row.cells) > 2 for row in body) else None, 3, named=False, headed=False), body
+
+
+def _edges(source: Source, rows: list[Row]) -> list[Row]:
+    if not rows:
+        raise source.error("The file has no edges. Write two vertices a line, and a weight if there is one.")
+    return rows
+
+
+def _note_titles(source: Source, rows: list[Row]) -> None:
+    source.notes += [f"Line {row.line} is taken as a title: {row.quoted}." for row in rows]
+
+
+def _without_spacers(source: Source, rows: list[Row]) -> list[Row]:
     """Drops the columns that are empty in every row. In a lone row, an empty cell may be a missing one."""
     used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
     if len(rows) < 2 or len(used) > max(used):
@@ -35,140 +71,108 @@ def without_spacers(source: Source, rows: list[Row]) -> list[Row]:
     return [row._replace(cells=[cell for column, cell in enumerate(row.cells) if column in used]) for row in rows]
 
 
-def find_columns(source: Source, rows: list[Row], guessed: bool) -> tuple[Columns, list[Row]]:
-    """The columns, and the rows that are edges. Unless the format was ``guessed``, a row in doubt is an edge."""
-    start = _first_edge(source, rows, guessed)
-    heading, body = rows[:start], rows[start:]
-    if not body:
-        raise source.error("The file has no edges. Write two vertices a line, and a weight if there is one.")
-    width = _usual_width(body)
-    header = heading.pop() if heading and _is_header(heading[-1], width) else None
-    source.notes += [f"Line {row.line} is taken as a title: {quote(' '.join(row.cells))}." for row in heading]
-    if header is None and (header := _commented_header(source, body[0].line, width)):
-        source.notes.append(f"The comment on line {header.line} is taken as a header: {quote(' '.join(header.cells))}.")
-    if header is None:
-        if width > 3:
+def _chosen_columns(source: Source, table: Table, guessed: bool) -> tuple[Columns, list[Row]]:
+    rows = table.rows
+    # After a dictionary of NetworkX's, the weight is one of its keys.
+    chosen = source.columns[:2] if any(row.attributes is not None for row in rows) else source.columns
+    header = None
+    if names := [column for column in chosen if isinstance(column, str)]:
+        top = rows[:MAX_HEADING_ROWS]
+        candidates = [*top, *commented_headers(source, rows, top[-1].line)]
+        header = next((row for row in candidates if all(_places(row, name) for name in names)), None)
+        if header is None:
+            nearest = max(candidates, key=lambda row: sum(bool(_places(row, name)) for name in names))
+            missing = next(name for name in names if not _places(nearest, name))
             raise source.error(
-                f"There are {width} columns. Give two vertices and a weight, or a header with source, target and "
-                "weight. Matrices and adjacency lists are not read.",
-                body[0].line,
+                f"No column is named {quote(missing)} in {nearest.quoted}. Give its name, or its position from 1.",
+                nearest.line,
             )
-        return Columns(0, 1, 2 if any(len(row.cells) > 2 for row in body) else None, 3), body
-    body = [row for row in body if row.cells != header.cells]
-    return _named_columns(source, header, body), body
+        if twice := [name for name in names if len(_places(header, name)) > 1]:
+            raise source.error(f"Two columns are named {quote(twice[0])}. Give a position from 1.", header.line)
+    places = [_places(header, c)[0] if header and isinstance(c, str) else int(c) - 1 - table.margin for c in chosen]
+
+    if header is not None and header in rows[:MAX_HEADING_ROWS]:
+        start = rows.index(header) + 1
+        _note_titles(source, rows[: start - 1])
+    else:
+        wide = (row._replace(cells=[row.cells[i] for i in places]) if _has(row, places) else row for row in rows)
+        start = first_edge(source, list(wide), guessed)
+        source.notes += [f"Line {row.line} is taken as a heading: {row.quoted}." for row in rows[:start]]
+    body = _edges(source, [row for row in rows[start:] if not start or row.cells != rows[start - 1].cells])
+    width = len(header.cells) if header else max(len(row.cells) for row in body)
+    if outside := [column for column, place in zip(chosen, places, strict=True) if not 0 <= place < width]:
+        raise source.error(f"Column {outside[0]} holds nothing. Positions count from 1 to {table.margin + width}.")
+    if len(set(places)) < len(places):
+        raise source.error(f"The columns {', '.join(map(str, chosen))} name one column twice.")
+    headed = header is not None or (start > 0 and _has(rows[start - 1], places))
+    return Columns(places[0], places[1], places[2] if len(places) > 2 else None, width, headed=headed), body
 
 
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+def _has(row: Row, places: list[int]) -> bool:
+    return all(0 <= place < len(row.cells) for place in places)
 
 
-def _names(row: Row) -> list[str]:
-    return [re.sub(r"\([^()]*+\)|[\W_]", "", cell.lower()) for cell in row.cells]
+def _places(row: Row, name: str) -> list[int]:
+    exact = [i for i, cell in enumerate(row.cells) if cell == name]
+    return exact or [i for i, cell in enumerate(row.cells) if cell.casefold() == name.casefold()]
 
 
-def _named_ends(row: Row) -> tuple[int, int] | None:
-    first, second = ([i for i, n in enumerate(_names(row)) if end.fullmatch(n)] for end in (_FIRST_END, _SECOND_END))
-    return (first[0], second[0]) if len(first) == len(second) == 1 else None
+def _commented_header(source: Source, rows: list[Row], first_line: int) -> Row | None:
+    """A comment that names the columns, unless it only confirms the usual ones. One that may do so is refused."""
+    for row in commented_headers(source, rows, first_line):
+        names, ends = plain_names(row), named_ends(row)
+        weights = [column for column, name in enumerate(names) if _WEIGHT.fullmatch(name)]
+        if len(names) < 3 or (len(names) == 3 and weights == [2]):
+            return None
+        others = [name for column, name in enumerate(names) if column not in (*(ends or ()), *weights)]
+        if ends and (max(ends) == 1 or all(map(_NEITHER.fullmatch, others))):
+            source.notes.append(f"The comment on line {row.line} is taken as a header: {row.quoted}.")
+            return row
+        if ends or weights or _ROW_NUMBER.fullmatch(names[0]) or any(map(_TIME.fullmatch, others)):
+            raise _unclear(source, row, "This comment may be a header, but")
+    return None
 
 
-def _is_header(row: Row, width: int) -> bool:
-    return _named_ends(row) is not None or len(row.cells) == width
-
-
-def _commented_header(source: Source, first_line: int, width: int) -> Row | None:
-    """As NumPy writes one: just above the edges, with a known name for each column, and not in the usual order."""
-    number, text = source.line_above(first_line)
-    row = Row(number, re.findall(r'[^\s,;|#%/"]++', text), None)
-    if len(row.cells) != width or (ends := _named_ends(row)) is None:
-        return None
-    others = [name for column, name in enumerate(_names(row)) if column not in ends]
-    usual = max(ends) == 1 and len(others) <= 1 and all(map(_WEIGHT.fullmatch, others))
-    known = all(name and (_WEIGHT.fullmatch(name) or _NEVER_WEIGHT.fullmatch(name)) for name in others)
-    return row if known and not usual else None
-
-
-def _first_edge(source: Source, rows: list[Row], guessed: bool) -> int:
-    if not rows:
-        return 0
-    width = _usual_width(rows)
-    uses = Counter(cell for row in rows for cell in row.cells[:2])
-    top = rows[:_MAX_HEADING_ROWS]
-    for index, row in enumerate(top):
-        # Vertices may be called u and v, or v1 and v2. They then recur, in rows that are not this one repeated.
-        copies = sum(other.cells == row.cells for other in rows)
-        recurs = any(uses[cell] > copies for cell in row.cells[:2] if cell and not is_number(cell))
-        words = row.attributes is None and not any(map(is_number, row.cells))
-        if words and not recurs and _named_ends(row) and not _is_edge_among_like_names(row, rows):
-            return index + 1
-        if row.cells[:2] == ["", "0"]:
-            return index + 1
-        if recurs or row.attributes is not None or (len(row.cells) > 1 and all(map(is_number, row.cells))):
-            break
-
-    for index, row in enumerate(top):
-        ends = row.cells[:2]
-        numbered = [is_number(cell) for cell in ends]
-        recurring = [uses[cell] > 1 for cell in ends]
-        if row.attributes is not None or numbered == [True, True] or recurring == [True, True]:
-            return index
-        lone_count = len(row.cells) == 1 and row.cells[0] in (str(len(uses) - (not recurring[0])), str(len(rows) - 1))
-        if not lone_count and all(is_number(cell) for cell in row.cells if cell):
-            return index
-        named_end_recurs = any(again and not number for again, number in zip(recurring, numbered, strict=True))
-        if len(row.cells) != width or (width > 2 and not is_number(row.cells[-1])) or not all(ends):
-            if named_end_recurs and len(ends) == 2 and all(ends):
-                return index
-            continue
-        below = rows[index + 1 :]
-        if named_end_recurs or not below:
-            return index
-        if below[0].attributes is not None:
-            continue
-        numbers_below = all(
-            is_number(cell) for other in below[_MAX_HEADING_ROWS:] or below[-1:] for cell in other.cells
-        )
-        if numbers_below and width == 2 and not any(numbered):
-            continue
-        if guessed and (numbers_below or (width == 2 and not any(recurring) and index == 0)):
-            raise source.error(
-                f"{quote(' '.join(row.cells))} may be a heading or an edge. Put # before a heading; for an edge, "
-                "give the format 'edges'.",
-                row.line,
-            )
-        return index
-    return len(top)
-
-
-def _is_edge_among_like_names(row: Row, rows: list[Row]) -> bool:
-    """Whether a row such as "v1 v2" is an edge because the last row is "v7 v8"."""
-    stems = [[cell.rstrip("0123456789") for cell in other.cells] for other in (row, rows[-1])]
-    return row is not rows[-1] and stems[0] == stems[1]
-
-
-def _named_columns(source: Source, header: Row, body: list[Row]) -> Columns:
-    names = _names(header)
-    if body and all(len(row.cells) == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(body, 1)):
+def _named_columns(source: Source, header: Row, body: list[Row], valued: bool) -> Columns:
+    names = plain_names(header)
+    if all(len(row.cells) == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(body, 1)):
         raise source.error("Each row has one cell more than the header. Save the table without row names.", header.line)
+    if header.cells in (["", "0", "1"], ["", "0", "1", "2"]):  # pandas' index, and columns without names.
+        return Columns(1, 2, 3 if len(names) > 3 else None, len(names), named=False)
     weights = [i for i, name in enumerate(names) if _WEIGHT.fullmatch(name)]
-    others = [i for i, name in enumerate(names) if i not in weights and not _NEVER_WEIGHT.fullmatch(name)]
-    if (ends := _named_ends(header)) is None:
-        if len(names) == 2:
-            others = [0, 1]
-        if len(others) < 2 or len(others) + len(weights) > 3:
-            raise source.error("The header does not say which columns are source, target and weight.", header.line)
-        ends = (others[0], others[1])
+    if (ends := named_ends(header)) is None:
+        others = [i for i, name in enumerate(names) if i not in weights and not _NEITHER.fullmatch(name)]
+        if len(names) > 2 and len(others) != 2:
+            raise _unclear(source, header, "The header")
+        ends = (others[0], others[1]) if len(names) > 2 else (0, 1)
     # Short names, such as u and v, could have been vertices.
-    if _named_ends(header) is None or (len(names) == 2 and max(map(len, names)) <= 2):
-        source.notes.append(f"Line {header.line} is taken as a header: {quote(' '.join(header.cells))}.")
-    if not weights:
-        spare = (i for i in range(len(names)) if i not in ends)
-        numeric = [i for i in spare if any(is_number("".join(row.cells[i : i + 1])) for row in body)]
-        weights = [i for i in numeric if i in others]
-        source.notes += [f"The column {quote(header.cells[i])} is taken as the weight." for i in weights]
-        if numeric and not weights:
-            unused = ", ".join(quote(header.cells[i]) if header.cells[i] else f"column {i + 1}" for i in numeric)
-            source.notes.append(f"No column is named 'weight', so every edge counts 1; unused: {unused}.")
+    if named_ends(header) is None or (len(names) == 2 and max(map(len, names)) <= 2):
+        source.notes.append(f"Line {header.line} is taken as a header: {header.quoted}.")
+
+    def choice(*columns: int) -> str:
+        return ",".join(
+            header.cells[i] if re.fullmatch(r"[^\W\d]\w*+", header.cells[i]) else str(i + 1) for i in columns
+        )
+
     if len(weights) > 1:
-        both = " or ".join(quote(header.cells[i]) for i in weights[:2])
-        raise source.error(f"The weight may be {both}. Name one column 'weight'.", header.line)
-    return Columns(*ends, weights[0] if weights else None, len(names))
+        remedy = flag("columns", *(choice(*ends, weight) for weight in weights[:2]))
+        raise source.error(f"Two columns are named as weights. Give {remedy}.", header.line)
+    spare = (
+        i for i, name in enumerate(names) if i not in ends and not (_ROW_NUMBER.fullmatch(name) and (name or not i))
+    )
+    numeric = [] if weights else [i for i in spare if any(is_number("".join(row.cells[i : i + 1])) for row in body)]
+    if len(numeric) > valued:
+        raise source.error(
+            f"No column is named 'weight', but {quote(header.cells[numeric[0]])} holds numbers. To use it as the "
+            f"weight or to count every edge 1, give {flag('columns', choice(*ends, numeric[0]), choice(*ends))}.",
+            header.line,
+        )
+    return Columns(*ends, next(iter(weights + numeric), None), len(names))
+
+
+def _unclear(source: Source, header: Row, subject: str) -> FileError:
+    return source.error(
+        f"{subject} does not say which are the two vertices and the weight: {header.quoted}. Give their names or "
+        f"positions, as in {flag('columns', '1,2,3')}, or only the vertices to count every edge 1.",
+        header.line,
+    )

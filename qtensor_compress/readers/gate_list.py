@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from ..circuits.circuit import MAX_MATRIX_QUBITS, Circuit, CircuitBuilder
+from ..circuits.circuit import Circuit, CircuitBuilder
 from .gate_sets import GRCS, QSIM, GateKind
 from .source import FileError, Source, quote, strip_comment
 from .values import read_numbers, whole_number
 
-#: Spellings that only QTensor's files have.
+#: The gates that QTensor's own reader takes, as it spells them, and those among them that qsim's does not.
 _QTENSOR_ONLY = {"cX", "rX", "i"}
+_QTENSOR = {*_QTENSOR_ONLY, "h", "t", "x", "y", "z", "cz", "rz", "x_1_2", "y_1_2", "hz_1_2", "fs"}
+_DIFFERENCES = {
+    "rz": "The angle of rz is in radians to qsim, and in units of π to QTensor.",
+    "hz_1_2": "qsim and QTensor give hz_1_2 different phases.",
+}
 
 
 def read_qsim(source: Source) -> Circuit:
@@ -22,16 +25,19 @@ def read_grcs(source: Source) -> Circuit:
 
 
 def read_qsim_or_grcs(source: Source) -> Circuit:
-    """The two differ in the unit of rotations. A gate that only one has decides; otherwise it is qsim, with a note."""
+    """A gate that only one of the two has decides. Without one, a gate on which they differ is refused."""
     names = {word for _, line in source.lines() for word in strip_comment(line).split()[:2] if word[0].isalpha()}
-    if names & _QTENSOR_ONLY:
-        if names & {"rz", "rX"}:
-            source.notes.append("Rotations are taken in units of π, as in QTensor. For radians give the format 'qsim'.")
-        return read_grcs(source)
+    grcs = bool(names & _QTENSOR_ONLY)
+    if {name.lower() for name in names} & {"rx", "rz"}:
+        source.notes.append(f"Angles are {'in units of π, as in QTensor' if grcs else 'radians, as in qsim'}.")
+    circuit = read_grcs(source) if grcs else read_qsim(source)
     names = {name.lower() for name in names}
-    if names <= GRCS.keys() and names & {"rx", "rz"}:
-        source.notes.append("Rotations are taken in radians, as in qsim. For units of π give the format 'grcs'.")
-    return read_qsim(source)
+    if not grcs and names <= _QTENSOR and (shared := next((name for name in _DIFFERENCES if name in names), None)):
+        raise source.error(
+            f"{_DIFFERENCES[shared]} The file may be for either. Give --format qsim, or --format grcs for QTensor's "
+            "(in Python, readers.read_circuit's format=)."
+        )
+    return circuit
 
 
 def _read(source: Source, kinds: Mapping[str, GateKind]) -> Circuit:
@@ -79,15 +85,15 @@ def _add_gate(
         raise ValueError(f"{quote(name)} is not a unitary gate of this format, which has {', '.join(sorted(kinds))}.")
     if len(arguments) != kind.qubits + kind.angles:
         raise ValueError(f"Write this gate as '{name}{' QUBIT' * kind.qubits}{' ANGLE' * kind.angles}'.")
-    qubits = controls + _qubits(arguments[: kind.qubits])
-    if len(qubits) > MAX_MATRIX_QUBITS:
-        raise ValueError(f"A gate may act on at most {MAX_MATRIX_QUBITS} qubits, controls included.")
+    targets = _qubits(arguments[: kind.qubits])
+    if (last := max(controls + targets, default=-1)) >= builder.qubits:
+        raise ValueError(
+            f"There is no qubit {last}: the circuit has {builder.qubits}, numbered from 0. If qubits are numbered by "
+            "their place in a grid, as in qFlex's files, number them without gaps."
+        )
     matrix = kind.matrix(*read_numbers(source, [(line, word) for word in arguments[kind.qubits :]], "angle", ";"))
-    if controls:
-        matrix, target = np.eye(2 ** len(qubits), dtype=np.complex128), matrix
-        matrix[-len(target) :, -len(target) :] = target
-    builder.apply(name, matrix, qubits)
-    return qubits
+    builder.apply(name, matrix, targets, [(qubit, 1) for qubit in controls])
+    return controls + targets
 
 
 def _qubits(words: list[str]) -> tuple[int, ...]:

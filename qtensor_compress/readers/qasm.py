@@ -5,12 +5,15 @@ import importlib.util
 import io
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..circuits.circuit import Circuit
 from ..circuits.qiskit_objects import from_qiskit
 from .qasm_limits import check_limits, without_comments
 from .source import Source, quote
+
+#: Whose matrices OpenQASM 3's U, u2 and u3 have. ``None`` refuses a program in which that matters.
+Phases = Literal["qiskit", "spec"] | None
 
 _STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
 _MAX_INCLUDES = 32
@@ -18,22 +21,25 @@ _VERSION_3 = re.compile(r'OPENQASM\s++3|"stdgates\.inc"|\bqubit[\s\[]')
 _PLACE = re.compile(r"(?:<input>:|\bL|^)(\d+)(?:,|:C)\d+: ?")
 
 
-def read_qasm(source: Source) -> Circuit:
+def read_qasm(source: Source, phases: Phases = None) -> Circuit:
     code = without_comments(source.text)
     version_3 = bool(_VERSION_3.search(code)) and not re.search(r"OPENQASM\s++2", code)
     for module in ("qiskit", "qiskit_qasm3_import") if version_3 else ("qiskit",):
         if importlib.util.find_spec(module) is None:
             raise ImportError(f"Reading OpenQASM needs {module}. Install the qasm extra: '.[qasm]'.")
+    if phases == "spec" and not version_3:
+        raise source.error("The format 'qasm-spec' is for OpenQASM 3. Version 2 defines no global phase.")
     code = _with_includes(source, code, [])
     check_limits(code)
     try:
-        return from_qiskit(_parse_3(code) if version_3 else _parse_2(code))
+        circuit = from_qiskit(_parse_3(code, phases, source.notes) if version_3 else _parse_2(code))
     except (KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # A panic in Qiskit's Rust code is no Exception.
         message = str(getattr(error, "message", error)) or "This is not valid OpenQASM."
         place = _PLACE.search(message)
         raise source.error(message[place.end() if place else 0 :], int(place[1]) if place else None) from None
+    return Circuit(circuit.qubits, circuit.gates, tuple(source.notes))
 
 
 def _with_includes(source: Source, code: str, seen: list[Path]) -> str:
@@ -56,25 +62,43 @@ def _with_includes(source: Source, code: str, seen: list[Path]) -> str:
 
 def _parse_2(code: str) -> Any:
     from qiskit import qasm2
+    from qiskit.circuit import Gate, library
 
-    # Most files count on the gates that Qiskit added to qelib1.inc, but a file's own definition of such a name wins.
+    # Most files count on Qiskit's gates beyond qelib1.inc, but a file's own definition of such a name wins.
+    known = {gate.name: gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS}
+    called = set(re.findall(r"[;{}]\s*+(\w++)", code))
+    for name, gate in library.get_standard_gate_name_mapping().items():
+        if name in called and name not in known and isinstance(gate, Gate) and gate.num_qubits:
+            known[name] = qasm2.CustomInstruction(
+                name, len(gate.params), gate.num_qubits, gate.base_class, builtin=True
+            )
     own = set(re.findall(r"\b(?:gate|[qc]reg)\s++(\w++)", code))
-    extras = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in own]
-    return qasm2.loads(
-        code, include_path=(), custom_instructions=extras, custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL
-    )
+    extras = [gate for name, gate in known.items() if name not in own]
+    try:
+        return qasm2.loads(
+            code, include_path=(), custom_instructions=extras, custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL
+        )
+    except qasm2.QASM2ParseError as error:
+        if "non-builtin custom instruction" in error.message:
+            error.message += '. Add the line: include "qelib1.inc";'
+        elif "is not defined in this scope" in error.message:
+            error.message += ". Declare it before this line: a register with qreg or creg, and a gate with gate."
+        raise
 
 
-def _parse_3(code: str) -> Any:
-    import qiskit_qasm3_import
-    from qiskit import qasm3
+def _parse_3(code: str, phases: Phases, notes: list[str]) -> Any:
+    from .qasm3 import convert
 
-    if (program := _quick_syntax_tree(code)) is not None:
-        return qiskit_qasm3_import.convert(program)
+    return convert(_quick_syntax_tree(code) or _syntax_tree(code), phases, notes)
+
+
+def _syntax_tree(code: str) -> Any:
+    import openqasm3
+
     try:
         # The parser also prints some of its errors, and keeps the place of others in their cause.
         with contextlib.redirect_stderr(io.StringIO()):
-            return qasm3.loads(code)
+            return openqasm3.parse(code)
     except Exception as error:
         cause = error.__cause__
         token = getattr(cause.args[0], "offendingToken", None) if cause and cause.args else None

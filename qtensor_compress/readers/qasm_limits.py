@@ -6,7 +6,6 @@ import re
 from ..circuits.circuit import MAX_QUBITS, check_size
 
 MAX_NESTING = 100
-MAX_CONTROLS = 64
 MAX_OPERATORS = 1000
 
 _COMMENT_OR_TEXT = re.compile(r'"[^"\n]{0,255}"|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.DOTALL)
@@ -77,12 +76,6 @@ def _at_most(expression: str) -> int:
 def _check_statement(statement: str) -> None:
     if sum(map(statement.count, "+-*/^@")) > MAX_OPERATORS:
         raise ValueError(f"A statement has more than the limit of {MAX_OPERATORS:,} operators.")
-    if re.match(r"for\b", statement) and (loop := re.search(r"\bin\s*+\[([^\]]*+)", statement)):
-        check_size(gates=max(map(_at_most, loop[1].split(":"))))
-    if "ctrl" in statement:
-        counts = re.findall(r"\b(?:neg)?ctrl\b\s*+(\([^@]*+)?", statement)
-        if sum(map(_at_most, counts)) > MAX_CONTROLS:
-            raise ValueError(f"A gate has more than the limit of {MAX_CONTROLS} controls.")
 
 
 def _check_nesting(code: str) -> None:

@@ -1,26 +1,23 @@
 """A file as text, whatever its encoding and line ends, and errors that point into it."""
 
-import codecs
 import dataclasses
 import gzip
 import io
+import math
 import os
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
 
+import charset_normalizer
+
 MAX_BYTES = 64 * 2**20
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 #: Invisible marks go, and what word processors put in place of a space or a minus sign becomes one again.
 _PLAIN = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\x1a", "") | {"\xa0": " ", "\u202f": " ", "\u2212": "-"})
-_PLAIN |= {0xFEE0 + code: chr(code) for code in range(ord("!"), ord("~") + 1)}  # Full-width letters and digits.
+_PLAIN |= {0xFEE0 + code: chr(code) for code in b"0123456789+-."}  # Full-width numbers.
 _FENCE = re.compile(r"^```\w*+ *+$", re.MULTILINE)
 #: A spreadsheet's error, such as #N/A or #DIV/0!, is a damaged cell and no comment.
 _COMMENT = re.compile(r'%|//|"?#(?!N/A\b|[A-Z/0]{3,5}[!?])')
@@ -32,11 +29,15 @@ class FileError(ValueError):
 
 @dataclasses.dataclass
 class Source:
-    """A file's text, with the notes that readers make on what they assumed."""
+    """A file's text, what the user has said about it, and the notes that readers make on what they assumed."""
 
     path: str
     text: str = ""
     notes: list[str] = dataclasses.field(default_factory=list)
+    #: The two ends and perhaps the weight, each a name or a position from 1.
+    columns: tuple[str | int, ...] = ()
+    #: What an edge that is listed again means: "once" or "sum".
+    repeats: str | None = None
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Source":
@@ -57,10 +58,10 @@ class Source:
             if (bare := line.strip()) and not _COMMENT.match(bare):
                 yield number, line.rstrip("\n")
 
-    def line_above(self, line: int) -> tuple[int, str]:
-        """The number and text of the nearest one that is not blank, or 0 and no text."""
+    def lines_above(self, line: int) -> list[tuple[int, str]]:
+        """The numbered lines before this one that are not blank, the nearest first."""
         above = self.text.split("\n", line - 1)[:-1]
-        return next(((n, above[n - 1]) for n in range(len(above), 0, -1) if above[n - 1].strip()), (0, ""))
+        return [(number, text) for number, text in enumerate(above, 1) if text.strip()][::-1]
 
     def _content(self) -> bytes:
         with open(self.path, "rb") as file:
@@ -77,17 +78,14 @@ class Source:
         return data
 
     def _decode(self, data: bytes) -> str:
-        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-        if encoding is None and b"\0" in data[:2]:
-            encoding = "utf-16-le" if data[0] else "utf-16-be"
-        for attempt in [encoding] if encoding else ["utf-8", "cp1252", "latin-1"]:
-            try:
-                text = data.decode(attempt)
-            except UnicodeDecodeError:
-                continue
-            if not re.search("[\0-\x08]", text):
-                return text
-        raise self.error("This is not a text file, or it is damaged.")
+        # With next to no sample and no threshold, the first encoding that fits wins: a mark's, UTF-8, Windows-1252.
+        # Judged by how its text looks, a short UTF-8 file can lose to another encoding.
+        match = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+        ).best()
+        if match is None or re.search("[\0-\x08]", str(match)):
+            raise self.error("This is not a text file, or its encoding is not known. Save it as UTF-8.")
+        return str(match)
 
 
 def printable(text: str) -> str:
@@ -98,6 +96,11 @@ def printable(text: str) -> str:
 def quote(text: str) -> str:
     """A piece of a file, short enough for a message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def flag(name: str, *values: str) -> str:
+    """For a message, the flag and the argument that settle a doubt."""
+    return f"{' or '.join(f'--{name} {value}' for value in values)} (in Python, {name}=)"
 
 
 def strip_comment(line: str) -> str:

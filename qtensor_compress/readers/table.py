@@ -27,6 +27,10 @@ class Row(NamedTuple):
     #: The dictionary that NetworkX writes after an edge.
     attributes: dict[Any, Any] | None
 
+    @property
+    def quoted(self) -> str:
+        return quote(" ".join(self.cells))
+
 
 @dataclasses.dataclass(frozen=True)
 class Table:
@@ -34,6 +38,8 @@ class Table:
 
     rows: list[Row]
     separator: str
+    #: How many empty columns came first.
+    margin: int
 
 
 def read_table(source: Source) -> Table:
@@ -52,7 +58,7 @@ def read_table(source: Source) -> Table:
     rows = [Row(number, cells, attributes) for number, text, attributes in lines if (cells := _cells(text, separator))]
     if margin := min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0):
         rows = [row._replace(cells=row.cells[margin:]) for row in rows]
-    return Table(rows, separator)
+    return Table(rows, separator, margin)
 
 
 def _split_attributes(source: Source, number: int, line: str) -> tuple[str, dict[Any, Any] | None]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 
 from .source import Source, quote
@@ -72,7 +73,7 @@ def read_labels(source: Source, first_lines: Mapping[str, int]) -> dict[str, Has
         return dict(sorted(numbers.items(), key=lambda item: item[1]))
     spellings: dict[str, str] = {}
     for text in first_lines:
-        if (other := spellings.setdefault(text.casefold().rstrip(".,;:"), text)) != text:
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip(".,;:"), text)) != text:
             source.notes.append(f"{quote(other)} and {quote(text)} are nearly the same, but count as two vertices.")
             break
     return {text: numbers.get(text, text) for text in first_lines}

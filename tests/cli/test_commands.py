@@ -68,3 +68,20 @@ def test_batch_is_saved_dense_or_compressed(cli):
 def test_info_names_what_was_found(cli):
     assert "QTensor" in cli("info --json").json
     assert "cupy" in cli("info").out.lower()
+
+
+@pytest.mark.parametrize("command", ["energy", "sample", "optimize --max-evaluations 1"])
+def test_columns_and_repeats_reach_the_reader(cli, command):
+    rest = "--gamma 0.3 --beta 0.4 --backend numpy --json"
+    files = {"calls": "when,from,to\n5,1,2\n6,2,3\n7,1,2\n", "clean": "1 2 2\n2 3 1\n"}
+    assert "--columns from,to " in cli(f"{command} calls {rest}", **files).err
+    assert "--repeats sum" in cli(f"{command} calls --columns from,to {rest}").err
+    value = cli(f"{command} calls --columns from,3 --repeats sum {rest}").json["value"]
+    assert value == cli(f"{command} clean {rest}").json["value"]
+
+
+def test_a_qubo_list_gives_the_energy_of_its_bits(cli):
+    phases = np.exp(-0.3j * (costs := np.array([0, 1.5, -2, 2.5])))
+    mixer = np.array([[np.cos(0.4), -1j * np.sin(0.4)], [-1j * np.sin(0.4), np.cos(0.4)]])
+    printed = cli("energy model --format qubo --gamma 0.3 --beta 0.4 --json", model="0 0 -2\n0 1 3\n1 1 1.5\n").json
+    assert printed["value"] == pytest.approx(abs(np.kron(mixer, mixer) @ phases / 2) ** 2 @ costs, abs=1e-5)

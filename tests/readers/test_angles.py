@@ -15,7 +15,8 @@ SAVED_FORMS = {
     "semicolons": CLEAN.replace(" ", ";").replace(".", ","),
     "comments": "# gammas, then betas\n\n" + CLEAN.replace("\n", "  # good\n\n"),
     "python lists": "".join(f"[{line}],\n" for line in CSV.split()),
-    "unknown header": "g1,g2,b1,b2\n" + CSV,
+    "initials": "b1,g2,b2,g1\n" + SHUFFLED,
+    "initials in order": "g1,g2,b1,b2\n" + CSV,
     "header without numbers": "Gamma,Gamma,Beta,Beta\n" + CSV,
     "title and header": "Sweep 2024,,,\n,,,\nγ1 (rad),γ2 (rad),β1 (rad),β2 (rad)\n" + CSV,
     "header repeated": "".join(f"g1,g2,b1,b2\n{line}\n" for line in CSV.split()),
@@ -35,8 +36,7 @@ def test_saved_forms_give_the_clean_result(file, form):
 
 def test_what_was_assumed_is_noted(file):
     assert not read_angles(file(CLEAN)).notes and not read_angles(file("gamma beta\n1 2\n")).notes
-    title, header = read_angles(file("My sweep\nx,y\n1,2\n")).notes
-    assert "Line 1" in title and "Line 2" in header and "gammas, then betas" in header
+    assert "Line 1" in read_angles(file("My sweep\n1,2\n")).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,10 @@ def test_what_was_assumed_is_noted(file):
         ("gamma_1,gamma_1,beta_1,beta_1\n" + CSV, "line 1: .* one beta for each gamma"),
         ("gamma (deg),beta (deg)\n10,20\n", "line 1: .* radians"),
         ("# gamma and beta values\n" + CLEAN, "line 1: .* header"),
+        ("gamma_1,beta_1,gama_2,bta_2\n" + CSV, "line 1: .* 'gama_2' may be an angle"),
+        ("gamma_1,beta_1,gamma_2 (deg),beta_2 (deg)\n" + CSV, "line 1: .* may be an angle"),
+        ("# gamma_1 bta_1 gama_2 bta_2\n" + CLEAN, "line 1: .* header"),
+        ("mixer,cost\n0.1,0.2\n", "line 1: .* which columns are gammas"),
         ("gamma,beta\n", "no angles"),
         ("# nothing\n", "no angles"),
         ('[{"gamma": [0.1], "beta": [0.2]}]', "JSON"),
@@ -68,6 +72,6 @@ def test_doubtful_files_are_refused_with_file_and_line(file, text, message):
         read_angles(file(text))
 
 
-def test_a_misspelt_angle_is_named(file):
-    assert "'gama_2', 'bta_2'" in read_angles(file("gamma_1,beta_1,gama_2,bta_2\n" + CSV)).notes[0]
-    assert not read_angles(file("value,gamma_1,beta_1,seconds\n" + CSV)).notes
+def test_columns_that_cannot_be_a_lost_layer_are_ignored(file):
+    read = read_angles(file("value,gamma_1,beta_1,d_gamma_1\n" + CSV))
+    assert (read.gammas.tolist(), read.betas.tolist()) == ([[0.25], [2]], [[-0.5], [0.75]])

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 
 import networkx as nx
 import numpy as np
@@ -11,14 +12,15 @@ WEIGHTS = {(0, 1): 1.5, (1, 2): -2, (2, 3): 0.25, (0, 3): 4}
 CSV = CLEAN.replace(" ", ",")
 
 
-def edges(path, format=None):
-    problem = read_problem(path, format).problem
+def edges(path, format=None, **options):
+    problem = read_problem(path, format, **options).problem
     return {tuple(problem.labels[q] for q in qubits): -2 * c for c, qubits in problem.terms}
 
 
 SAVED_FORMS = {
     "clean": CLEAN,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "cp1252": ("# café\n" + CLEAN).encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "code fence": f"```text\n{CLEAN}```\n",
@@ -35,7 +37,7 @@ SAVED_FORMS = {
     "declared separator": "sep=;\n" + CLEAN.replace(" ", ";"),
     "quoted": '"0","1","1,5"\n"1","2","-2"\n"2","3","0,25"\n"0","3","4"\n',
     "header": "source,target,weight\n" + CSV,
-    "unknown header": "links rechts Gewicht\n" + CLEAN,
+    "unknown header": "links rechts weight\n" + CLEAN,
     "title": "My graph, second try\n\n" + CLEAN,
     "title and header": "Results 2024,,\n,,\nu,v,w\n" + CSV + ",,\n",
     "header repeated": "u v w\n" + CLEAN.replace("2 3", "u v w\n2 3"),
@@ -49,7 +51,7 @@ SAVED_FORMS = {
     + "".join(f"{w} {u} {v}\n" for (u, v), w in WEIGHTS.items()),
     "index in a comment": '% a\n"# id","u","v","w"\n' + "".join(f"{i},{line}\n" for i, line in enumerate(CSV.split())),
     "usual order in a comment": "# u v w\n" + CLEAN,
-    **{f"comment {text}": f"# {text}\n{CLEAN}" for text in ("edges u v", "source -> target", "u v (weight)")},
+    **{f"comment {text}": f"# {text}\n{CLEAN}" for text in ("my first graph", "source -> target", "u v (weight)")},
     "both directions": CLEAN + "".join(f"{v} {u} {w}\n" for (u, v), w in WEIGHTS.items()),
     "python tuples": "".join(f"{(*ends, w)},\n" for ends, w in WEIGHTS.items()),
     "dictionaries": "".join(f"{u} {v} { {'c': '1 #f0', 'weight': np.float64(w)} }\n" for (u, v), w in WEIGHTS.items()),
@@ -83,7 +85,8 @@ def test_networkx_edge_lists_are_read(tmp_path, delimiter):
         ("a b 1\nc d 1\n", [("a", "b"), ("c", "d")]),
         ("a b\n", [("a", "b")]),
         ("0 1\n0 2\n", [(0, 1), (0, 2)]),
-        ("3 2\n1 2\n1 3\n", [(2, 3), (1, 2), (1, 3)]),
+        ("0,1\n1,2\n2,0\n", [(0, 1), (1, 2), (0, 2)]),
+        ("0 1 2\n3 4 0.5\n", [(0, 1), (3, 4)]),
     ],
 )
 def test_first_row_is_an_edge_or_a_header_by_what_follows(file, text, expected):
@@ -103,23 +106,10 @@ def test_numbered_vertices_are_sorted_and_names_keep_their_order(file):
 
 
 def test_what_was_assumed_is_noted(file):
-    notes = " ".join(read_problem(file("a title of mine\nu,v,cost\n0,1,2\n1,0,2\n1,1,3\n")).notes)
-    assert all(word in notes for word in ("title", "'cost'", "counts once", "itself"))
+    notes = " ".join(read_problem(file("a title of mine\nu,v,w\n0,1,2\n1,0,2\n1,1,3\n"), "edges").notes)
+    assert all(word in notes for word in ("title", "counts once", "itself"))
     assert "comment on line 1 is taken as a header" in read_problem(file("# id from to\n7 0 1\n8 1 2\n")).notes[0]
     assert not read_problem(file("# from to\n0 1\n1 2\n")).notes
-
-
-@pytest.mark.parametrize(
-    ("text", "unused"),
-    [
-        ("source,target,time\n0,1,2.5\n1,2,-3\n", "'time'"),
-        ("# source target year\n0 1 1999\n1 2 2001\n", "'year'"),
-        (",source,target,time\n0,0,1,2.5\n1,1,2,-3\n", "column 1, 'time'"),
-    ],
-)
-def test_unused_numbers_are_noted_where_every_edge_counts_one(file, text, unused):
-    assert edges(file(text)) == {(0, 1): 1, (1, 2): 1}
-    assert read_problem(file(text)).notes[-1].endswith(f"every edge counts 1; unused: {unused}.")
 
 
 @pytest.mark.parametrize("text", ["source,target,time,weight\n0,1,2.5,3\n", "source,target,type\n0,1,Undirected\n"])
@@ -145,16 +135,22 @@ def test_other_unused_columns_get_no_note(file, text):
         ("Graph 1\n1 2\n2 3\n", "line 1: .* heading or an edge"),
         ("0 1\n1 2\n2 O\n2 3\n", "line 3"),
         ("a b\nb c\nTotal 2\n", "line 3"),
+        ("day,u,v,w\nMon,1,2,5\nTue,2,3,7\nTotal,3,5,12\n", "line 4"),
+        ("u,v,w\n3,2,\n1,2,5\n2,3,7\n", "line 2: .* no weight"),
         ("1 -- 2\n2 -- 3\n", "not a vertex"),
         ("1 2\n01 3\n", "one vertex or two"),
         ("0 1 2 3\n1 2 3 4\n", "4 columns"),
         ("0 1 1\n1 0 1\n1 1 0\n", "adjacency matrix"),
-        ("u,v,cost,length\n0,1,2,3\n", "Name one column"),
+        ("u,v,cost,length\n0,1,2,3\n", "--columns u,v,cost or --columns u,v "),
         ("0 1 {'weight': open('x')}\n", "line 1: .* dictionary"),
         ("0 1 {'weight': None}\n", "line 1: .* 'None'"),
         ("source,target\n", "no edges"),
         ("# nothing\n", "no edges"),
         (" \n", "empty"),
+        (CLEAN.encode("utf-16-le"), "Save it as UTF-8"),
+        ("A long title\nPerson Friend\nAda Bo\nBo Cy\n", "line 2: .* heading or an edge"),
+        ("1 2 5\n2 3 6\n3 3 1\n", "line 3: .*--format qubo or --format ising or --format edges"),
+        ("% bip unweighted\n1 1\n1 2\n", "bipartite"),
         (b"PK\x03\x04", "spreadsheet"),
         (b"\x93NUMPY\x01\x00", "not a text file"),
         ("graph [\n node [\n", "GML"),
@@ -184,7 +180,7 @@ def test_size_limit_covers_what_gzip_unpacks(file, monkeypatch):
         read_problem(file(gzip.compress(b"0 1\n" * 1000)))
 
 
-@pytest.mark.parametrize("text", ["0,1,2\n1,2,3\n2,4,1\n", "0,1\n1,2\n2,4\n", "source,target,weight\na,b,2\nb,c,3\n"])
+@pytest.mark.parametrize("text", ["0,1,5\n1,2,3\n2,4,1\n", "0,1\n1,2\n2,4\n", "source,target,weight\na,b,2\nb,c,3\n"])
 def test_empty_columns_between_others_are_skipped(file, text):
     clean = edges(file(text))
     assert len(clean) > 1 and edges(file(text.replace(",", ",,"))) == clean
@@ -201,3 +197,102 @@ def test_an_edge_is_not_lost_as_a_comment(file):
     with pytest.raises(FileError, match=r"line 2: .* comment or an edge"):
         read_problem(file("source,target,weight\n#1,#2,1\nA,#2,5\nA,B,2\n"))
     assert len(edges(file("source,target,weight\n# one, two\nA,#2,5\nA,B,2\n"))) == 2
+
+
+PATH, HEAVY = {(1, 2): 1, (2, 3): 1}, {(1, 2): 5, (2, 3): 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt", "choices"),
+    [
+        ("source,target,time\n1,2,5\n2,3,7\n", "'time'", {"source,target": PATH, "source,target,time": HEAVY}),
+        ("a,b,cost\n1,2,5\n2,3,7\n", "does not say", {"a,b": PATH, "A,B,Cost": HEAVY, "1,2,3": HEAVY}),
+        ("# u v year\n1 2 5\n2 3 7\n", "'year'", {"u,v": PATH, "1,2,year": HEAVY}),
+        ("% caller callee time_ms\n% made today\n1 2 5\n2 3 7\n", "comment", {"caller,callee": PATH, "1,2": PATH}),
+        ("# columns: cost u v\n5 1 2\n7 2 3\n", "comment", {"u,v,cost": HEAVY}),
+        ("1 2 1700000000\n2 3 1700000060\n", "times", {"1,2": PATH}),
+        ("0.5 1 2\n1.5 2 3\n", "'0.5'", {"2,3,1": {(1, 2): 0.5, (2, 3): 1.5}}),
+        ("My list\n9 1 2 5\n9 2 3 7\n", "4 columns", {"2,3,4": HEAVY, "3,2": PATH}),
+        (",x,,1,2,5\n,y,,2,3,7\n", "4 columns", {"4,5,6": HEAVY}),
+        ("u;v;w;weight\n1;2;1;5\n2;3;1;7\n", "Two columns", {"u,v,w": PATH, "u,v,weight": HEAVY}),
+        ("1 2 {'cost': 5}\n2 3 {'cost': 7}\n", "'cost'", {"1,2": PATH, "1,2,cost": HEAVY}),
+    ],
+)
+def test_columns_decide_what_a_file_leaves_open(file, text, doubt, choices):
+    with pytest.raises(FileError, match=f"{doubt}.*--columns.*columns="):
+        read_problem(file(text))
+    for columns, expected in choices.items():
+        assert edges(file(text), columns=columns) == expected
+        assert edges(file(text), columns=[int(c) if c.isdigit() else c for c in columns.split(",")]) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("0 1 5\n1 2 7\n", (0, 1), "position from 1"),
+        ("0 1 5\n1 2 7\n", "1", "two vertices"),
+        ("0 1 5\n1 2 7\n", "1,1", "two vertices"),
+        ("0 1 5\n1 2 7\n", {1, 2}, "two vertices"),
+        ("0 1 5\n1 2 7\n", "1,2,4", "Column 4 holds nothing"),
+        ("a b c\n1 2 7\n", "a,b,d", "No column is named 'd' in 'a b c'"),
+        ("a b c\n1 2 7\n", "a,1", "one column twice"),
+        ("a b b\n1 2 7\n", "a,b", "Two columns are named 'b'"),
+        ("1 2 5 9\n2 3 9\n3 4 5 9\n", "1,2,3", "line 2: .* 3 cells"),
+        ("1 2 {'cost': 5}\n", "1,2,size", "No edge has the attribute 'size'"),
+        ("3 1\n1 2 5\n", "1,2", "line of counts"),
+        ("p edge 2 1\ne 1 2\n", "1,2", "does not apply to DIMACS"),
+        ("[[1, [0]]]", "1,2", "does not apply to JSON"),
+    ],
+)
+def test_columns_that_do_not_fit_are_refused(file, text, columns, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        read_problem(file(text), columns=columns)
+
+
+@pytest.mark.parametrize("rows", [[(3, 4, 0.5), (4, 6, 2)], [(0, 2, 3), (1, 2, 4)], [(5, 6), (6, 7)], [("a", "b")]])
+@pytest.mark.parametrize("separator", ",\t")
+def test_the_header_of_unnamed_pandas_columns_is_no_edge(file, rows, separator):
+    text = pytest.importorskip("pandas").DataFrame(rows).to_csv(index=False, sep=separator)
+    for options in ({}, {"columns": (1, 2)}):
+        with pytest.raises(FileError, match=r"line 1: .* pandas .*--format edges"):
+            read_problem(file(text), **options)
+    assert list(edges(file("#" + text), "edges")) == [row[:2] for row in rows]
+    assert len(edges(file(text), "edges")) == len(rows) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        ("".join(f"{v} {(v - 1) % 5} {(v + 1) % 5}\n" for v in range(5)), "edges"),
+        ("".join(f"{(v - 1) % 5} {(v + 1) % 5}\n" for v in range(5)), "edges"),
+        ("5 5\n" + "".join(f"{(v - 1) % 5 + 1} {(v + 1) % 5 + 1}\n" for v in range(5)), "gset"),
+    ],
+)
+def test_lists_of_neighbours_are_not_read_as_edges(file, text, format):
+    with pytest.raises(FileError, match=f"neighbours.*--format {format}"):
+        read_problem(file(text))
+    assert len(edges(file(text), format)) == 5
+
+
+@pytest.mark.parametrize("graph", [nx.cycle_graph(6), nx.path_graph(4), nx.petersen_graph(), nx.star_graph(2)])
+def test_adjacency_lists_of_networkx_are_refused(file, graph):
+    with pytest.raises(FileError):
+        read_problem(file("\n".join(nx.generate_adjlist(graph))))
+
+
+@pytest.mark.parametrize("text", ["1 2 5\n2 3 7\n2 1 5\n", "3 3\n1 2 5\n2 3 7\n1 2 5\n"])
+def test_a_repeated_edge_counts_as_the_user_says(file, text):
+    with pytest.raises(FileError, match=r"listed again.*--repeats once or --repeats sum"):
+        read_problem(file(text))
+    assert edges(file(text), repeats="once") == HEAVY
+    assert edges(file(text), repeats="sum") == {(1, 2): 10, (2, 3): 7}
+    with pytest.raises(ValueError, match="once or sum"):
+        read_problem(file(text), repeats="twice")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_the_smallest_files_keep_their_labels(file, encoding):
+    names = ["à", "É", "Zoë", "Œ", "€", "×", "½", "a", "A", "coding:cp1252"]
+    names += [] if encoding == "cp1252" else ["北京", "Ж", "😀", "\uff21", "東\uff0c西"]
+    for u, v in itertools.permutations(names, 2):
+        assert edges(file(f"{u} {v}\n".encode(encoding))) == {(u, v): 1}

@@ -19,6 +19,7 @@ PROBLEMS = {
     "csv": 'A title\nsource;target;weight\nAda;"Bo; jr";1,5\nCy;Ada;-2\n',
     "dictionaries": "(0, 1) (1, 1) {'weight': 2.5}\n(1, 1) (1, 2) {}\n",
     "gset": "4 3\n1 2 1\n2 3 -1\n3 4 1\n",
+    "coo": "# vartype=SPIN\n0 0 1.5\n0 1 -2\n",
     "dimacs": "c mine\np edge 3 2\ne 1 2\ne 2 3\n",
     "graphml": "\n".join(nx.generate_graphml(nx.Graph([(0, 1, {"weight": 2.0}), (1, 2, {})]))),
     "jsonterms": '{"terms": [[1, [0, 1]], [0.5, [2]]], "gamma": [0.1], "beta": [0.2]}',
@@ -27,7 +28,8 @@ CIRCUITS = {
     "qsim": "3\n0 h 0\n1 cz 0 1\n2 fs 1 2 0.3 0.4\n3 c 0 rx 2 0.5\n4 m 0 1\n",
     "qasm2": 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[2];\ncreg c[2];\ngate g(t) a, b { rx(t / 2) a; cx a, b; }\n'
     "g(pi) q[0], q[1];\nmeasure q -> c;\n",
-    "qasm3": 'OPENQASM 3;\ninclude "stdgates.inc";\nqubit[2] q;\nfor int i in [0:1] { ctrl @ rx(0.5) q[0], q[1]; }\n',
+    "qasm3": 'OPENQASM 3;\ninclude "stdgates.inc";\nconst int n = 2;\nqubit[n] q;\ngate g(t) a { rx(sin(t) ** 2) a; }\n'
+    "for int i in [0:1] { ctrl @ g(0.5) q[i], q[1 - i]; h q[0:i]; }\n",
 }
 ANGLES = {
     "plain": "# gamma beta\n0.1 0.2\n-3e-1 4\n",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qtensor_compress.readers import FileError, read_circuit
-from tests.circuits.reference import state
+from tests.circuits.reference import amplitudes, state
 
 
 def test_qsim_gates_match_cirq(file):
@@ -32,12 +32,20 @@ def test_qsim_gates_match_cirq(file):
     assert state(read_circuit(file(text.encode("utf-16")))) == pytest.approx(expected)
 
 
-def test_unit_of_rotations_follows_the_dialect_and_is_noted(file):
+def test_unit_of_rotations_follows_the_dialect_or_the_format(file):
     path = file("1\n0 x 0\n1 rz 0 0.5\n")
+    with pytest.raises(FileError, match=r"radians.*--format qsim.*--format grcs"):
+        read_circuit(path)
     assert state(read_circuit(path, "grcs"))[1] == pytest.approx(1j)
-    assert state(read_circuit(path))[1] == pytest.approx(np.exp(0.25j))
-    assert "radians" in read_circuit(path).notes[0]
-    assert state(read_circuit(file("1\n0 rX 0 1.0\n"))) == pytest.approx([0, 1])
+    assert state(read_circuit(path, "qsim"))[1] == pytest.approx(np.exp(0.25j))
+    assert state(read_circuit(file("1\n0 rX 0 1.0\n1 rz 0 0.5\n"))) == pytest.approx([0, 1j])
+    assert state(read_circuit(file("1\n0 s 0\n1 rz 0 0.5\n")))[0] == pytest.approx(np.exp(-0.25j))
+
+
+def test_a_gate_may_have_any_number_of_controls(file):
+    flips = "".join(f"0 x {qubit}\n" for qubit in range(39))
+    circuit = read_circuit(file(f"40\n{flips}1 c {' '.join(map(str, range(39)))} ry 39 0.6\n"))
+    assert amplitudes(circuit, "1" * 40) == pytest.approx(np.sin(0.3))
 
 
 @pytest.mark.parametrize(
@@ -49,6 +57,8 @@ def test_unit_of_rotations_follows_the_dialect_and_is_noted(file):
         ("2\n0 rz 1 inf\n", "line 2: .* finite"),
         ("2\n0 foo 1\n", "line 2: 'foo'"),
         ("2\n0 rz(0.25) 1\n", "line 2: .* qFlex"),
+        ("2\n0 h 0\n0 h 3\n", "line 3: .* qFlex"),
+        ("1\n0 hz_1_2 0\n", "different phases.*--format"),
         ("2\n0 m 1\n1 h 1\n", "line 3: .* measurement in the middle"),
         ("2\n3 h 1\n1 t 1\n", "line 3: .* goes back"),
         ("99999999999\n", "line 1: .* 100,000 qubits"),
