@@ -36,12 +36,13 @@ OPTIONS = names("""
 RUN_FLAGS = names("""
     --backend --memory --tolerance --compress-above --seed --no-estimate --strategy --host-memory --compressible-memory
     --threads --machine --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
+PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats")
 FLAGS = {
-    "energy": RUN_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
+    "energy": PROBLEM_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
     "amplitude": RUN_FLAGS | names("--bits --open --out"),
-    "optimize": RUN_FLAGS
+    "optimize": PROBLEM_FLAGS
     | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
-    "sample": RUN_FLAGS | names("--p --gamma --beta --shots --bits --output"),
+    "sample": PROBLEM_FLAGS | names("--p --gamma --beta --shots --bits --output"),
     "angles": names("--p --gamma --beta --from-qtensor --json"),
     "info": {"--json"},
 }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..options import Options
 from ..report import Result
-from .circuit import Circuit
+from .circuit import Circuit, not_a_circuit
 from .cirq_objects import from_cirq
 from .network import Bits, amplitude_network
 from .qiskit_objects import from_qiskit
@@ -59,4 +59,4 @@ def as_circuit(source: Any) -> Circuit:
         return from_qiskit(source)
     if ("cirq", "AbstractCircuit") in ancestors:
         return from_cirq(source)
-    raise TypeError(f"A circuit is a Circuit, a path, or a Qiskit or Cirq circuit, not {type(source).__name__}.")
+    raise not_a_circuit(source)
