@@ -6,6 +6,7 @@ import math
 import numbers
 import os
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from .units import parse_bytes
@@ -18,6 +19,20 @@ _LOOSEST = 1e100  # allows any result, and can be squared
 def check_scale(scale: Any) -> None:
     if scale is not None and (isinstance(scale, str | complex) or not 0 < scale < math.inf):
         raise ValueError(f"scale must be a finite number above 0, not {scale!r}.")
+
+
+def _checked_folder(checkpoint: Any) -> str | os.PathLike[str]:
+    name = os.fspath(checkpoint) if isinstance(checkpoint, os.PathLike) else checkpoint
+    if not isinstance(name, str):
+        raise TypeError(f"checkpoint must be the path of a folder, or None, not {checkpoint!r}.")
+    # An unset variable gives an empty name, and Path("") is Path(".").
+    if not name.strip() or checkpoint == PurePath():
+        raise ValueError(
+            "checkpoint is empty, which would scatter its files over the working folder. Name a folder for it, or "
+            "leave it out. If you do mean the working folder, give its full path."
+        )
+    # A shell leaves the ~ of --checkpoint=~/run alone.
+    return os.path.expanduser(name) if name.startswith("~") else checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +89,8 @@ class Options:
             raise TypeError(f"progress must be a function of the fraction done, not {self.progress!r}.")
         if self.mpi and self.executor is not None:
             raise ValueError("Give mpi or executor, not both.")
+        if self.checkpoint is not None:
+            object.__setattr__(self, "checkpoint", _checked_folder(self.checkpoint))
 
     def _check_whole(self, name: str, least: int) -> None:
         value = getattr(self, name)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..atomic import remove_abandoned
 from ..options import Options
 from . import ranks, records
 from .records import CheckpointError
@@ -49,8 +50,7 @@ class Checkpoint:
         for name in sorted(needed - {path.name for path in self._headers}):
             raise records.damaged(self.directory, f"{name} is missing")
         self.texts = [path.name for path, header in self._headers.items() if "text" in header]
-        for path in self.directory.glob(f".*{records.UNFINISHED_SUFFIX}"):
-            path.unlink(missing_ok=True)
+        remove_abandoned(self.directory)
         return self
 
     def text(self, name: str, make: Callable[[], str]) -> str:

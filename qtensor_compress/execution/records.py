@@ -6,16 +6,16 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..atomic import creating
+
 FORMAT = 1
 SUFFIX = ".qtc"
-UNFINISHED_SUFFIX = ".qtc-unfinished"
 _FIRST_LINE = re.compile(rb"qtensor-compress checkpoint (\d+) ([0-9a-f]{64})\n")
 
 
@@ -43,10 +43,9 @@ def understood(path: Path) -> Iterator[None]:
 
 def write(path: Path, header: dict[str, Any], arrays: Iterable[np.ndarray] = ()) -> None:
     """Put a record on the disk, and return once it would survive a power cut. An existing record is kept."""
-    unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("x+b") as file:
+        with creating(path) as file:
             start = file.write(_first_line("0" * 64))
             file.write(json.dumps(header).encode() + b"\n")
             for array in arrays:
@@ -55,9 +54,6 @@ def write(path: Path, header: dict[str, Any], arrays: Iterable[np.ndarray] = ())
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
             file.seek(0)
             file.write(_first_line(checksum))
-            file.flush()
-            os.fsync(file.fileno())
-        _publish(unfinished, path)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause, cure = ("the disk is full", "free some room") if full else (error.strerror or error, "put that right")
@@ -67,9 +63,6 @@ def write(path: Path, header: dict[str, Any], arrays: Iterable[np.ndarray] = ())
         )
         failure.errno = error.errno
         raise failure from error
-    finally:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -96,20 +89,6 @@ class _Sink:
 
 def _first_line(checksum: str) -> bytes:
     return f"qtensor-compress checkpoint {FORMAT} {checksum}\n".encode()
-
-
-def _publish(unfinished: Path, path: Path) -> None:
-    try:
-        os.link(unfinished, path)  # Unlike a rename, this lets the first of two writers win.
-    except OSError:
-        if not path.exists():  # A file system without hard links.
-            os.replace(unfinished, path)
-    with contextlib.suppress(OSError):  # Not every system can sync a directory.
-        directory = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
 
 
 @contextlib.contextmanager

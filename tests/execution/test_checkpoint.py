@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qtensor_compress.cli import main
 from qtensor_compress.execution import records
 from qtensor_compress.execution.checkpoint import CheckpointError, remember
 from qtensor_compress.execution.parts import run_parts
@@ -117,6 +118,33 @@ def test_file_in_place_of_the_directory_is_refused(saved):
         list(run(saved / "problem.qtc"))
 
 
+@pytest.mark.parametrize("name", ["", " ", Path(""), False, True, 0, b"run"])
+def test_what_names_no_folder_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((ValueError, TypeError), match=r"checkpoint (is empty|must be the path)"):
+        plan(name, "the plan")
+    assert not contents(tmp_path)
+
+
+def test_an_empty_flag_is_refused(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["energy", "sample:cubic22", "--p", "1", "--checkpoint", ""]) == 1
+    assert "checkpoint is empty" in capsys.readouterr().err and not contents(tmp_path)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    plan(Path("~/run"), "the plan")
+    assert os.listdir() == ["home"] and (tmp_path / "home/run/problem.qtc").exists()
+
+
+def test_resuming_removes_an_abandoned_draft(saved):
+    (saved / ".0123.qtc-unfinished").write_bytes(b"half")
+    assert plan(saved, "another plan") == "the first plan"
+    assert contents(saved) == contents(FIXTURE)
+
+
 def test_full_disk_is_named_and_loses_nothing(saved, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -130,7 +158,7 @@ def test_full_disk_is_named_and_loses_nothing(saved, monkeypatch):
 
 
 def test_file_system_without_hard_links(tmp_path, monkeypatch):
-    def refuse(*paths):
+    def refuse(*paths, **folders):
         raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
 
     monkeypatch.setattr(os, "link", refuse)
