@@ -14,23 +14,19 @@ import functools
 import gc
 import os
 import pickle
-import re
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..options import Options
+from . import launchers
 
 T = TypeVar("T")
 
 _LEAVING = "the end of the program"
 _LONGEST_NAP_SECONDS = 0.01
-_LAUNCHER_VARIABLES = (
-    ("MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
-    ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-    ("PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +49,8 @@ _alone = contextvars.ContextVar("alone", default=False)
 _queued = contextvars.ContextVar("queued", default=False)
 _last_queued: list[concurrent.futures.Future[Any]] = []
 _last_words = b""
+_caller: threading.Thread | None = None
+_caller_lock = threading.Lock()
 
 
 @functools.cache
@@ -62,6 +60,7 @@ def _queue(process: int) -> concurrent.futures.ThreadPoolExecutor:
 
 def in_turn(job: Callable[[], T]) -> concurrent.futures.Future[T]:
     """Runs a job in the background, but in the order of the calls, which is the only order that all ranks share."""
+    _check_caller()
     future = _queue(os.getpid()).submit(job)
     _last_queued[:] = [_queue(os.getpid()).submit(lambda: None)]
     return future
@@ -78,24 +77,63 @@ def start() -> World:
     global _world
     if _last_queued and not _queued.get():
         _last_queued[0].result()
+    _check_thread_level()
     if _world is None:
-        try:
-            from mpi4py import MPI
-            from mpi4py.util.pkl5 import Intracomm  # Carries messages of more than 2 GiB.
-        except (ImportError, RuntimeError) as error:
-            raise ImportError(
-                f"Running on MPI ranks needs mpi4py and an MPI library ({error}). Install the mpi extra, "
-                "'.[mpi]', and load your site's MPI or install the mpich package."
-            ) from error
-        if not MPI.Is_initialized():
-            MPI.Init_thread()  # jobs in the background call MPI from a thread of ours
-            atexit.register(MPI.Finalize)
+        MPI = _started_mpi()
+        from mpi4py.util.pkl5 import Intracomm  # Carries messages of more than 2 GiB.
+
         comm = Intracomm(MPI.COMM_WORLD.Dup())
         node = MPI.Intracomm(MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED))
         neighbours, tickets = tuple(node.allgather(comm.rank)), MPI.Win.Allocate_shared(8, comm=node)
         _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid(), neighbours, tickets)
         atexit.register(_leave, _world)
     return _world
+
+
+def _started_mpi() -> Any:
+    try:
+        import mpi4py
+
+        ours = "mpi4py.MPI" not in sys.modules
+        if ours:
+            # Importing would start MPI, before the launcher has been checked.
+            mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise ImportError(
+            f"Running on MPI ranks needs mpi4py and an MPI library ({error}). Install the mpi extra, "
+            "'.[mpi]', and load your site's MPI or install the mpich package."
+        ) from error
+    if not MPI.Is_initialized():
+        launchers.check_library(MPI.Get_library_version())
+        MPI.Init_thread()  # jobs in the background call MPI from a thread of ours
+        if not ours:
+            atexit.register(MPI.Finalize)
+    launchers.check_size(MPI.COMM_WORLD.size, MPI.Get_library_version())
+    return MPI
+
+
+def _check_thread_level() -> None:
+    mpi = _running_mpi()
+    if mpi is not None and mpi.Query_thread() < mpi.THREAD_SERIALIZED and not mpi.Is_thread_main():
+        raise RuntimeError(
+            "MPI was started for one thread only, but this job runs in another, as it does with wait=False. "
+            "Start MPI with THREAD_SERIALIZED or more."
+        )
+
+
+def _check_caller() -> None:
+    """Two threads would reach their meetings in another order on each rank, and take each other's values."""
+    global _caller
+    if _queued.get():
+        return
+    with _caller_lock:
+        if _caller and _caller.is_alive() and _caller is not threading.current_thread():
+            raise RuntimeError(
+                f"Calls with mpi=True must all come from one thread, and {_caller.name} has made one. "
+                "To run jobs in the background, pass wait=False from that thread."
+            )
+        _caller = threading.current_thread()
 
 
 def together(options: Options) -> bool:
@@ -133,6 +171,7 @@ def on_all(make: Callable[[], T], purpose: str) -> list[T]:
 
     ``purpose`` must be equal on all ranks: it shows up those that have fallen out of step.
     """
+    _check_caller()
     world = start()
     failure: BaseException | None = None
     alarms = []
@@ -240,14 +279,4 @@ def _running_mpi() -> Any:
 
 
 def _place_on_node() -> tuple[int, int]:
-    if _world is not None:
-        return _world.local_rank, _world.local_size
-    env = os.environ
-    for rank, size in _LAUNCHER_VARIABLES:
-        if rank in env and size in env:
-            return int(env[rank]), int(env[size])
-    if all(name in env for name in ("SLURM_LOCALID", "SLURM_NODEID", "SLURM_STEP_TASKS_PER_NODE")):
-        runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", env["SLURM_STEP_TASKS_PER_NODE"])  # Such as "4(x2),3".
-        sizes = [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
-        return int(env["SLURM_LOCALID"]), sizes[int(env["SLURM_NODEID"])]
-    return 0, 1
+    return launchers.place_on_node() if _world is None else (_world.local_rank, _world.local_size)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from qtensor_compress.execution import ranks
+from qtensor_compress.execution import launchers, ranks
+from tests.support.processes import run_python
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 
@@ -151,3 +153,66 @@ def test_an_error_of_one_rank_between_meetings_is_printed(monkeypatch):
     done = mpiexec(*command, ":", *command, "--backend", "cupy")
     assert done.returncode
     assert "Rank 1 has stopped. Error: The GPU was asked for" in done.stderr
+
+
+def energy_with(variables):
+    command = [sys.executable, "-m", "qtensor_compress", "energy", "sample:cubic22", "--p", "1", "--mpi"]
+    command += ["--backend", "numpy"]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="needs MPI")
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"PMIX_NAMESPACE": "job", "PMIX_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}, "own mpiexec"),
+        ({"SLURM_JOB_ID": "1", "SLURM_STEP_NUM_TASKS": "4"}, "srun --mpi="),
+    ],
+    ids=["Open MPI's mpiexec", "srun without PMI"],
+)
+def test_a_launcher_that_the_library_does_not_understand_is_named(variables, cause):
+    done = energy_with(variables)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: ") and cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"SLURM_NTASKS": "4"}, {"SLURM_STEP_NUM_TASKS": "4", "PMI_SIZE": "1"}, {"SLURM_STEP_NUM_TASKS": "1"}],
+    ids=["a batch script", "mpiexec within a step", "a step of one task"],
+)
+def test_one_rank_on_purpose_is_allowed(monkeypatch, variables):
+    monkeypatch.setattr(os, "environ", variables)
+    launchers.check_size(1, "MPICH Version: 5.0.2")
+    variables["PMI_SIZE"] = "2"
+    with pytest.raises(RuntimeError, match=r"2 processes .* MPICH 5\.0\.2 has not joined"):
+        launchers.check_size(1, "MPICH Version: 5.0.2")
+
+
+def test_only_a_library_without_pmix_is_kept_from_it(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PMIX_NAMESPACE": "job"})
+    for version in ("Open MPI v5.0.11, package", "MPICH Version: 4.2\nMPICH configure: --with-pmix=/usr"):
+        launchers.check_library(version)
+    with pytest.raises(RuntimeError, match="built without it"):
+        launchers.check_library("MPICH Version: 4.2\nMPICH configure: --with-pm=hydra")
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="needs MPI")
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("job(); ThreadPoolExecutor().submit(job).result()", "must all come from one thread"),
+        (
+            "import mpi4py; mpi4py.rc.thread_level = 'single'; from mpi4py import MPI; job(wait=False).result()",
+            "SERIAL",
+        ),
+    ],
+)
+def test_threads_that_could_mix_up_the_ranks_messages_are_refused(code, cause):
+    done = run_python(f"""
+from concurrent.futures import ThreadPoolExecutor
+import qtensor_compress as qc
+job = lambda **options: qc.contract([[1, 1]], ["i"], "", backend="numpy", mpi=True, **options)
+{code}
+""")
+    assert done.returncode == 1 and cause in done.stderr
