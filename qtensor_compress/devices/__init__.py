@@ -1,7 +1,10 @@
 """The two places where we compute, behind one interface: raw memory, copies and a way to run kernels."""
 
+import functools
+import warnings
 from typing import Any
 
+from . import address_space, discovery
 from .base import Buffer, Device
 from .cpu import CpuDevice
 from .gpu import GpuDevice, why_no_gpu
@@ -13,11 +16,27 @@ def open_device(
     kind: str, *, threads: int | None = None, stream: Any = None, number: int | None = None, compressible: bool = False
 ) -> Device:
     """``kind`` is ``cpu``, ``gpu`` or ``auto``. ``number`` picks a GPU, counted round those present."""
-    if kind == "gpu" or (kind == "auto" and why_no_gpu(number) is None):
+    address_space.prepare()
+    reason = why_no_gpu(number) if kind == "auto" else None
+    if kind != "cpu" and reason is None:
         return GpuDevice(stream, number, compressible)
+    if reason:
+        _warn_of_idle_card(reason)
     if stream is not None or compressible:
         raise ValueError("A stream and compressible memory need the GPU, but this work runs on the CPU.")
     return CpuDevice(threads)
+
+
+@functools.cache
+def _warn_of_idle_card(reason: str) -> None:
+    """Once for each reason."""
+    if discovery.has_card():
+        warnings.warn(
+            f"This machine has an NVIDIA card, but the work runs on the CPU: {reason}. If that is what you want, "
+            "choose the numpy_compressed backend.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
 
 
 def is_cupy(array: Any) -> bool:
@@ -31,12 +50,13 @@ def device_of(array: Any, stream: Any = None) -> Device:
 
 def describe() -> dict[str, str]:
     """What this machine offers, for people to read."""
+    cpu = CpuDevice().summary()
     try:
-        import cupy
-
-        version = cupy.__version__
-    except ImportError:
-        version = "not installed"
-    reason = why_no_gpu()
-    gpu = f"none: {reason}" if reason else GpuDevice().summary()
-    return {"device": "cpu" if reason else "gpu", "cpu": CpuDevice().summary(), "gpu": gpu, "cupy": version}
+        version = discovery.import_cupy().__version__
+    except (ImportError, AttributeError, OSError) as error:
+        version = "not installed" if getattr(error, "name", None) == "cupy" else "cannot be imported"
+    if reason := why_no_gpu():
+        gpu = f"{'present, but not usable' if discovery.has_card() else 'none'}: {reason}"
+    else:
+        gpu = GpuDevice().summary()
+    return {"device": "cpu" if reason else "gpu", "cpu": cpu, "gpu": gpu, "cupy": version}

@@ -26,7 +26,7 @@ class Kernel(NamedTuple):
 
 
 class Device(abc.ABC):
-    """Work is ordered as it is issued. Only reads and ``synchronize`` wait for it."""
+    """Work is ordered as it is issued. Only reads, large writes and ``synchronize`` wait for it."""
 
     kind: str
     model: str
@@ -78,7 +78,7 @@ class Device(abc.ABC):
 
     @abc.abstractmethod
     def copy(self, target: int, source: int, nbytes: int) -> None:
-        """Either address may be on the host or on the device."""
+        """Either address may be on the host or on the device. Both stay in use until the work has finished."""
 
     @abc.abstractmethod
     def zero(self, address: int, nbytes: int) -> None: ...

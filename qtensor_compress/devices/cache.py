@@ -10,9 +10,11 @@ from ..atomic import replacing
 
 
 def folder() -> Path:
-    if chosen := os.environ.get("QTENSOR_COMPRESS_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "qtensor_compress"
+    path = os.environ.get("QTENSOR_COMPRESS_CACHE")
+    path = os.path.expanduser(path or os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "qtensor_compress"))
+    if path.startswith("~"):
+        raise FileNotFoundError("This user has no home folder.")
+    return Path(path)
 
 
 def _checksum(content: bytes) -> bytes:

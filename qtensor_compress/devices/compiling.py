@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from . import address_space
+
 _clock = threading.local()
 _ready: set[Any] = set()
 
@@ -25,10 +27,11 @@ def counted() -> Iterator[None]:
 
 
 def ready(function: Any, *arguments: Any) -> Callable[..., Any]:
-    """A Numba function, compiled for these arguments. Each of ours is called with one set of types."""
+    """A CPU kernel, compiled for these arguments if this is its first use."""
     if function not in _ready:
         with counted():
-            function.compile(tuple(function.typeof_pyval(argument) for argument in arguments))
+            address_space.prepare()
+            function.compile_for(*arguments)
         _ready.add(function)
     return function
 

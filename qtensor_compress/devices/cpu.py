@@ -13,20 +13,30 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
-from . import compiling, host_memory
+from . import address_space, compiling, control_groups, host_memory
 from .base import Buffer, Device
 
 # From this size memory is mapped directly, so that freeing it returns it to the system at once.
 _MAPPED_BYTES = 1 << 16
 
 
-def usable_cores() -> int:
+def _visible_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @functools.cache
+def _quota_cores() -> float:
+    return control_groups.cores()
+
+
+def usable_cores(sharers: int = 1) -> int:
+    """For each of ``sharers`` processes, which divide the machine, or a container's quota, among them."""
+    return max(1, int(min(_visible_cores(), min(os.cpu_count() or 1, _quota_cores()) // sharers)))
+
+
+@functools.cache
 def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
-    return concurrent.futures.ThreadPoolExecutor(usable_cores(), "qtensor_compress")
+    return concurrent.futures.ThreadPoolExecutor(_visible_cores(), "qtensor_compress")
 
 
 class _Blas:
@@ -61,14 +71,14 @@ class CpuDevice(Device):
     kind = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
-        self.workers = threads or usable_cores()
+        self.workers = int(min(threads or usable_cores(), address_space.prepare()))
         self.model = f"{platform.machine()}, {self.workers} threads"
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
-        return _blas.limited(self.workers) if self.workers < usable_cores() else super().active()
+        return _blas.limited(self.workers) if self.workers < _visible_cores() else super().active()
 
     def free_bytes(self) -> int:
-        return host_memory.free_bytes()
+        return host_memory.free_bytes(max(0, min(self.workers, _visible_cores()) - threading.active_count()))
 
     def allocate(self, nbytes: int) -> Buffer:
         nbytes = self.rounded(nbytes)
@@ -92,18 +102,30 @@ class CpuDevice(Device):
         compiling.ready(function, 0, 0, 0, *arguments)
         shares = max(1, min(self.workers, count // grain))
         calls = [(worker, count * worker // shares, count * (worker + 1) // shares) for worker in range(shares)]
-        others = []
+        others: list[concurrent.futures.Future[None]] = []
         try:
             for call in calls[1:]:
+                others.append(share := concurrent.futures.Future[None]())
                 try:
-                    others.append(_pool(os.getpid()).submit(function, *call, *arguments))
-                except RuntimeError as error:
-                    if "cannot schedule" not in str(error):  # after any other, the call may be queued all the same
+                    _pool(os.getpid()).submit(_run_share, share, function, *call, *arguments)
+                except BaseException as error:
+                    # The call may be queued all the same, and must not start after its memory has been freed.
+                    unstarted = share.cancel() and others.pop()
+                    if not isinstance(error, RuntimeError):
                         raise
-                    function(*call, *arguments)  # the main thread has ended, and pools take no more work
+                    if unstarted:  # no more threads are allowed, or the main one has ended and pools take no work
+                        function(*call, *arguments)
             function(*calls[0], *arguments)
         finally:
             _join(others)
+
+
+def _run_share(share: concurrent.futures.Future[None], function: Callable[..., Any], *arguments: Any) -> None:
+    if share.set_running_or_notify_cancel():
+        try:
+            share.set_result(function(*arguments))
+        except BaseException as error:
+            share.set_exception(error)
 
 
 def _join(futures: list[concurrent.futures.Future[None]]) -> None:

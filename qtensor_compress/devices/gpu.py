@@ -14,19 +14,21 @@ from typing import Any
 
 import numpy as np
 
-from . import compiling, nvrtc, pinned
+from . import compiling, discovery, host_memory, nvrtc, pinned, staging
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
 from .pools import pools_of
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
 _MEMCPY_DEFAULT, _PER_THREAD_STREAM = 4, 2
-_SMALL_READ_BYTES = 1 << 16
+_SMALL_COPY_BYTES = 1 << 16
+_COPY_WORDS = Kernel("copy", "copy_words")
 _OLDEST_ARCHITECTURE = 70
 _lock = threading.RLock()
 _thread = threading.local()
 _cuda_process: int | None = None
 _in_flight: list[tuple[Any, tuple[Any, ...]]] = []
+_stagings: dict[int, staging.Staging] = {}
 
 
 def why_no_gpu(number: int | None = None) -> str | None:
@@ -35,15 +37,17 @@ def why_no_gpu(number: int | None = None) -> str | None:
     if _cuda_process not in (None, os.getpid()):
         raise RuntimeError(_FORKED)
     try:
-        import cupy
-
+        cupy = discovery.import_cupy()
         count = cupy.cuda.runtime.getDeviceCount()
-    except (ImportError, AttributeError):
-        return "CuPy is not installed (it comes with the cuda12 and cuda13 extras)"
+    except (ImportError, AttributeError, OSError) as error:
+        if isinstance(error, AttributeError) or getattr(error, "name", None) == "cupy":
+            return "CuPy is not installed (it comes with the cuda12 and cuda13 extras)"
+        return f"CuPy cannot be imported ({' '.join(str(error.__cause__ or error).split())})"
     except RuntimeError as error:
         if "cudaErrorInitializationError" in str(error):
             raise RuntimeError(_FORKED) from error
-        return f"CUDA found no usable device ({error})"
+        shown = os.environ.get("CUDA_VISIBLE_DEVICES")
+        return f"CUDA found no usable device ({error}{'' if shown is None else f'; CUDA_VISIBLE_DEVICES={shown}'})"
     _cuda_process = os.getpid()
     if not count:
         return "CUDA found no device"
@@ -88,6 +92,26 @@ def _function(kernel: Kernel, number: int) -> Any:
     return function
 
 
+def _allocate_pinned(nbytes: int) -> Buffer:
+    import cupy
+
+    try:
+        memory = cupy.cuda.PinnedMemory(nbytes)
+    except RuntimeError as error:
+        raise MemoryError(f"The host could not pin more memory: {error}") from None
+    return Buffer(memory.ptr, nbytes, memory)
+
+
+def _staging(number: int) -> staging.Staging:
+    """That of the current device. It is never dropped, as copies from it may be under way."""
+    if number not in _stagings:
+        import cupy
+
+        new_event = functools.partial(cupy.cuda.Event, disable_timing=True)
+        _stagings.setdefault(number, staging.Staging(_allocate_pinned(staging.NBYTES), new_event))
+    return _stagings[number]
+
+
 class GpuDevice(Device):
     kind = "gpu"
     granule = 512
@@ -129,8 +153,10 @@ class GpuDevice(Device):
     def free_bytes(self) -> int:
         pool = self.xp.get_default_memory_pool()
         with self.active():
-            free = self._runtime.memGetInfo()[0] + pool.free_bytes()
-            return min(free, (pool.get_limit() or math.inf) - pool.used_bytes())
+            # Where the card shares the host's memory, the driver does not count the file cache as free.
+            integrated = _properties(self.number)["integrated"]
+            free = host_memory.free_bytes() if integrated else self._runtime.memGetInfo()[0]
+            return min(free + pool.free_bytes(), (pool.get_limit() or math.inf) - pool.used_bytes())
 
     def allocate(self, nbytes: int) -> Buffer:
         if self._compressible:
@@ -156,14 +182,7 @@ class GpuDevice(Device):
     def order_host(self, nbytes: int) -> Callable[[], Buffer]:
         if _properties(self.number).get("canUseHostPointerForRegisteredMem"):
             return pinned.order(nbytes, self._runtime)
-        return functools.partial(self._allocate_pinned, nbytes)
-
-    def _allocate_pinned(self, nbytes: int) -> Buffer:
-        try:
-            memory = self.xp.cuda.PinnedMemory(nbytes)
-        except RuntimeError as error:
-            raise MemoryError(f"The host could not pin more memory: {error}") from None
-        return Buffer(memory.ptr, nbytes, memory)
+        return functools.partial(_allocate_pinned, nbytes)
 
     def hand_over_cache(self, slab_bytes: int) -> None:
         self._pools.hand_over(slab_bytes, self.queue)
@@ -175,15 +194,33 @@ class GpuDevice(Device):
         if nbytes:
             self._runtime.memcpyAsync(target, source, nbytes, _MEMCPY_DEFAULT, self.stream.ptr)
 
+    def _needs_kernel(self, address: int, nbytes: int) -> bool:
+        """A small copy would wait for all that the side streams have queued, and the next kernel with it."""
+        return bool(self._lanes) and nbytes <= _SMALL_COPY_BYTES and not (address | nbytes) % 4
+
+    def write(self, address: int, values: np.ndarray) -> None:
+        nbytes = values.nbytes
+
+        def start_copy(source: int) -> None:
+            if self._needs_kernel(address, nbytes):
+                self.launch(_COPY_WORDS, 1, 1024, 0, address, source, nbytes // 4)
+            else:
+                self.copy(address, source, nbytes)
+
+        if nbytes > staging.MOST_BYTES:
+            self.copy(address, values.ctypes.data, nbytes)
+            self.stream.synchronize()
+        elif nbytes:
+            _staging(self.number).send(values, self.stream, self.queue, start_copy)
+
     def read(self, address: int, out: np.ndarray) -> np.ndarray:
-        if not self._lanes or out.nbytes > _SMALL_READ_BYTES or (address | out.nbytes) % 4:
-            return super().read(address, out)
-        # A copy would wait for all that the side streams have queued, and the next kernel with it.
-        return self.read_later(address, out)()
+        return (
+            self.read_later(address, out)() if self._needs_kernel(address, out.nbytes) else super().read(address, out)
+        )
 
     def read_later(self, address: int, out: np.ndarray) -> Callable[[], np.ndarray]:
         mailbox = self.xp.cuda.alloc_pinned_memory(out.nbytes)
-        self.launch(Kernel("copy", "copy_words"), 1, 1024, 0, mailbox.ptr, address, out.nbytes // 4)
+        self.launch(_COPY_WORDS, 1, 1024, 0, mailbox.ptr, address, out.nbytes // 4)
         copied = self.record()
 
         def finish() -> np.ndarray:
