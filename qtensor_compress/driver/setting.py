@@ -2,23 +2,40 @@
 
 import dataclasses
 import math
-import os
+from collections.abc import Callable, Hashable
 
+from ..devices import address_space, why_no_gpu
 from ..devices.cpu import usable_cores
 from ..execution import calibration, ranks
 from ..execution.work import Place
 from ..options import Options
 from ..planning.demand import Limits
-from ..planning.machine import named_card
+from ..planning.machine import Machine, named_card, typical_cpu
+from ..planning.plan import Plan
+from ..planning.refusal import Refusal
 
-_DEFAULT_SHARE = 0.9
+#: Of the free memory: the default budget, and the bounds within which an earlier one is kept.
+_DEFAULT_SHARE, _LEAST_SHARE, _MOST_SHARE = 0.9, 0.875, 0.93
+_default_budgets: dict[Hashable, int] = {}
+#: Of the budget: the most that the CPU threads' buffers may take, and what is too little to be the cause of a refusal.
+_THREADS_SHARE, _NEGLIGIBLE_SHARE = 1 / 3, 1 / 64
+_LEAN_CHUNK_BITS = 12
+#: With less left under a ulimit, the error should name that limit, and not the budget.
+_LEAST_ROOM_BYTES = 1 << 24
 
 
-def _default_budget(free_bytes: float) -> int:
-    """Most of what is free, in coarse steps so that a cached plan outlives small changes."""
-    share = int(_DEFAULT_SHARE * free_bytes)
-    shift = max(0, share.bit_length() - 4)
-    return share >> shift << shift
+def _default_budget(where: Hashable, free_bytes: float) -> int:
+    """Most of what is free. A plan is cached for one budget, so it stays the same through small changes."""
+    if not _LEAST_SHARE * free_bytes <= _default_budgets.get(where, -1) <= _MOST_SHARE * free_bytes:
+        share = int(_DEFAULT_SHARE * free_bytes)
+        shift = max(0, share.bit_length() - 7)
+        _default_budgets[where] = share >> shift << shift
+    return _default_budgets[where]
+
+
+def _buffer_bytes(threads: int) -> int:
+    """The least that the CPU's threads take of a budget."""
+    return dataclasses.replace(typical_cpu("", threads, 0), chunk_bits=_LEAN_CHUNK_BITS).fixed_bytes
 
 
 @dataclasses.dataclass
@@ -27,6 +44,8 @@ class Setting:
     limits: Limits
     #: Whether measuring the device would improve the limits' rates.
     uncalibrated: bool
+    #: The user's own ``threads``.
+    asked_threads: int | None = None
 
     @classmethod
     def of(cls, options: Options, *, running: bool) -> "Setting":
@@ -35,7 +54,7 @@ class Setting:
         threads = options.threads
         if options.mpi:
             ranks.start()
-            threads = threads or max(1, min(usable_cores(), (os.cpu_count() or 1) // ranks.local_size()))
+            threads = threads or usable_cores(ranks.local_size())
         place = Place(options.device, threads, options.stream, options.mpi, options.compressible_memory)
         card = options.machine
         if card is not None and (running or options.device == "cpu"):
@@ -46,7 +65,7 @@ class Setting:
             card is None
             and not running
             and options.device == "gpu"
-            and place._replace(kind="auto").open().kind == "cpu"
+            and why_no_gpu(ranks.local_rank() if options.mpi else None)
         ):
             card = "h100"
         if card is not None:
@@ -55,17 +74,76 @@ class Setting:
         else:
             device = place.open()
             place = place._replace(kind=device.kind, number=device.number)
+            address_space.require(_LEAST_ROOM_BYTES)
             machine, measured = calibration.known_machine(device)
             sharers = ranks.local_size() if options.mpi else 1
             if device.kind == "gpu" and sharers > 1:
                 sharers = math.ceil(sharers / device.xp.cuda.runtime.getDeviceCount())
             free_bytes = device.free_bytes() // sharers if options.memory is None else 0
-        budget = _default_budget(free_bytes) if options.memory is None else options.memory
+        budget = (
+            _default_budget(card or (place.kind, place.number), free_bytes)
+            if options.memory is None
+            else options.memory
+        )
         limits = Limits(machine, budget, options.host_memory, strategy, options.compress_above)
-        return cls(place, limits, running and not measured)
+        setting = cls(place, limits, running and not measured, options.threads)
+        if machine.kind == "cpu":
+            most = max(1, int(_THREADS_SHARE * budget / _buffer_bytes(1)))
+            setting.place = place._replace(threads=min(machine.workers, most))
+            if most < machine.workers:
+                machine, measured = calibration.known_machine(setting.place.open())
+                setting._plan_for(machine)
+                setting.uncalibrated = running and not measured
+        return setting
+
+    def _plan_for(self, machine: Machine) -> None:
+        self.limits = dataclasses.replace(self.limits, machine=machine)
 
     def calibrate(self) -> None:
         device = self.place.open()
         calibration.calibrate(device, min(self.limits.budget_bytes, device.free_bytes()))
-        self.limits = dataclasses.replace(self.limits, machine=calibration.known_machine(device)[0])
+        self._plan_for(calibration.known_machine(device)[0])
         self.uncalibrated = False
+
+    def fitting_threads(self, make_plan: Callable[[], Plan]) -> Plan:
+        """Calls ``make_plan``, which reads ``limits``, and again for fewer CPU threads if their buffers are in the way.
+
+        A refusal is then that for one thread, so the memory that it names is enough. ``limits`` is left as it was.
+        """
+        try:
+            return self._fitting_threads(make_plan)
+        except Refusal as refusal:
+            if self.limits.machine.kind == "cpu":
+                address_space.explain(refusal, self.limits.budget_bytes)
+            raise
+
+    def _fitting_threads(self, make_plan: Callable[[], Plan]) -> Plan:
+        try:
+            return make_plan()
+        except Refusal:
+            limits, refused = self.limits, self.limits.machine.workers
+            negligible = _buffer_bytes(refused) < _NEGLIGIBLE_SHARE * limits.budget_bytes
+            if limits.machine.kind != "cpu" or refused == 1 or negligible:
+                raise
+
+        def plan_on(threads: int) -> Plan:
+            self._plan_for(calibration.known_machine(self.place._replace(threads=threads).open())[0])
+            return make_plan()
+
+        uncalibrated, self.uncalibrated = self.uncalibrated, False
+        try:
+            plan, fitting = plan_on(1), 1
+            while (threads := (fitting + refused) // 2) > fitting:
+                try:
+                    plan, fitting = plan_on(threads), threads
+                except Refusal:
+                    refused = threads
+            return plan
+        finally:
+            self.limits, self.uncalibrated = limits, uncalibrated
+
+    def notes(self, plan: Plan) -> list[str]:
+        """For the report of a run of ``plan``."""
+        if plan.machine.kind != "cpu" or plan.machine.workers >= (self.asked_threads or 0):
+            return []
+        return [f"threads was lowered from {self.asked_threads} to {plan.machine.workers}, to fit in the memory."]
