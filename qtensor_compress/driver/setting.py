@@ -20,6 +20,8 @@ _default_budgets: dict[Hashable, int] = {}
 #: Of the budget: the most that the CPU threads' buffers may take, and what is too little to be the cause of a refusal.
 _THREADS_SHARE, _NEGLIGIBLE_SHARE = 1 / 3, 1 / 64
 _LEAN_CHUNK_BITS = 12
+#: A plan that takes longer may be a detour, around a quick one for which the threads left no room.
+_SLOW_SECONDS = 10.0
 #: With less left under a ulimit, the error should name that limit, and not the budget.
 _LEAST_ROOM_BYTES = 1 << 24
 
@@ -38,13 +40,25 @@ def _buffer_bytes(threads: int) -> int:
     return dataclasses.replace(typical_cpu("", threads, 0), chunk_bits=_LEAN_CHUNK_BITS).fixed_bytes
 
 
+def _outcome(make_plan: Callable[[], Plan]) -> Plan | Refusal:
+    try:
+        return make_plan()
+    except Refusal as refusal:
+        return refusal
+
+
+def _seconds(outcome: Plan | Refusal) -> float:
+    return math.inf if isinstance(outcome, Refusal) else outcome.predicted_seconds
+
+
 @dataclasses.dataclass
 class Setting:
     place: Place
     limits: Limits
     #: Whether measuring the device would improve the limits' rates.
     uncalibrated: bool
-    #: The user's own ``threads``.
+    #: The CPU's threads before the budget lowered them, and the user's own ``threads``.
+    wanted_threads: int = 1
     asked_threads: int | None = None
 
     @classmethod
@@ -86,9 +100,10 @@ class Setting:
             else options.memory
         )
         limits = Limits(machine, budget, options.host_memory, strategy, options.compress_above)
-        setting = cls(place, limits, running and not measured, options.threads)
+        setting = cls(place, limits, running and not measured, machine.workers, options.threads)
         if machine.kind == "cpu":
-            most = max(1, int(_THREADS_SHARE * budget / _buffer_bytes(1)))
+            # A budget without room for one thread's buffers is for the host's own steps, which need none.
+            most = int(_THREADS_SHARE * budget / _buffer_bytes(1)) or machine.workers
             setting.place = place._replace(threads=min(machine.workers, most))
             if most < machine.workers:
                 machine, measured = calibration.known_machine(setting.place.open())
@@ -108,37 +123,33 @@ class Setting:
     def fitting_threads(self, make_plan: Callable[[], Plan]) -> Plan:
         """Calls ``make_plan``, which reads ``limits``, and again for fewer CPU threads if their buffers are in the way.
 
-        A refusal is then that for one thread, so the memory that it names is enough. ``limits`` is left as it was.
+        A refusal is that for all the threads, which the memory that it names will then get. ``limits`` does not change.
         """
-        try:
-            return self._fitting_threads(make_plan)
-        except Refusal as refusal:
-            if self.limits.machine.kind == "cpu":
-                address_space.explain(refusal, self.limits.budget_bytes)
-            raise
-
-    def _fitting_threads(self, make_plan: Callable[[], Plan]) -> Plan:
-        try:
+        if self.limits.machine.kind != "cpu":
             return make_plan()
-        except Refusal:
-            limits, refused = self.limits, self.limits.machine.workers
-            negligible = _buffer_bytes(refused) < _NEGLIGIBLE_SHARE * limits.budget_bytes
-            if limits.machine.kind != "cpu" or refused == 1 or negligible:
-                raise
+        threads, outcome = self.limits.machine.workers, _outcome(make_plan)
+        crowded = threads > 1 and _buffer_bytes(threads) > _NEGLIGIBLE_SHARE * self.limits.budget_bytes
+        if crowded and _seconds(outcome) > _SLOW_SECONDS:
+            fitting, fewer = 1, self._outcome_on(1, make_plan)
+            if _seconds(fewer) < _seconds(outcome):
+                outcome, too_many = fewer, threads
+                while (middle := (fitting + too_many) // 2) > fitting:
+                    if _seconds(more := self._outcome_on(middle, make_plan)) <= _seconds(outcome):
+                        outcome, fitting = more, middle
+                    else:
+                        too_many = middle
+        if isinstance(outcome, Refusal) and threads < self.wanted_threads:
+            outcome = self._outcome_on(self.wanted_threads, make_plan)
+        if isinstance(outcome, Refusal):
+            address_space.explain(outcome, self.limits.budget_bytes)
+            raise outcome
+        return outcome
 
-        def plan_on(threads: int) -> Plan:
+    def _outcome_on(self, threads: int, make_plan: Callable[[], Plan]) -> Plan | Refusal:
+        limits, uncalibrated, self.uncalibrated = self.limits, self.uncalibrated, False
+        try:
             self._plan_for(calibration.known_machine(self.place._replace(threads=threads).open())[0])
-            return make_plan()
-
-        uncalibrated, self.uncalibrated = self.uncalibrated, False
-        try:
-            plan, fitting = plan_on(1), 1
-            while (threads := (fitting + refused) // 2) > fitting:
-                try:
-                    plan, fitting = plan_on(threads), threads
-                except Refusal:
-                    refused = threads
-            return plan
+            return _outcome(make_plan)
         finally:
             self.limits, self.uncalibrated = limits, uncalibrated
 

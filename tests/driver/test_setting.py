@@ -1,3 +1,5 @@
+import types
+
 import networkx as nx
 import pytest
 
@@ -31,22 +33,30 @@ def test_only_the_users_own_threads_are_noted_when_lowered():
     assert notes(threads=8) == notes() == []
 
 
-@pytest.mark.parametrize("fitting", [0, 1, 7, 19, 20])
-def test_a_refused_job_gets_as_many_threads_as_fit_or_the_refusal_for_one(fitting):
+@pytest.mark.parametrize("detour", [False, True])
+@pytest.mark.parametrize("fitting", [1, 7, 19, 20])
+def test_a_job_that_its_threads_crowd_out_gets_as_many_as_fit(fitting, detour):
     chosen = Setting.of(Options.of(backend="numpy", threads=20, memory="4MiB"), running=True)
     limits = chosen.limits
 
     def make_plan():
-        if (threads := chosen.limits.machine.workers) > fitting:
-            raise Refusal(f"not on {threads}.")
-        return threads
+        threads = chosen.limits.machine.workers
+        if threads > fitting and not detour:
+            raise Refusal
+        return types.SimpleNamespace(threads=threads, predicted_seconds=(1e5 if threads > fitting else 1) / threads)
 
-    if fitting:
-        assert chosen.fitting_threads(make_plan) == fitting
-    else:
-        with pytest.raises(Refusal, match=r"not on 1\."):
-            chosen.fitting_threads(make_plan)
+    assert chosen.fitting_threads(make_plan).threads == fitting
     assert chosen.limits == limits
+
+
+def test_a_refusal_is_for_the_threads_that_more_memory_would_bring_back():
+    chosen = Setting.of(Options.of(backend="numpy", threads=48, memory="4MiB"), running=True)
+
+    def make_plan():
+        raise Refusal(f"not on {chosen.limits.machine.workers}")
+
+    with pytest.raises(Refusal, match="not on 48"):
+        chosen.fitting_threads(make_plan)
 
 
 def test_34_qubits_take_the_state_on_an_80_gb_card():
