@@ -119,10 +119,14 @@ class Engine:
         contraction, store = self.contraction, self.store
         norms = Norms(self.launcher, self._ahead)
         self.noise, self.tally.trace = norms.noise, []
-        with store.uploaded(host.tables, "tables") as tables:
+        with store.scratch(8 * contraction.program.table_size, "tables") as tables:
+            batch = None
             for number, step in [*enumerate(contraction.schedule.steps)][only]:
-                norms.before(step)
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
+                if code.batch != batch:
+                    # The copy is queued behind the passes that read the last batch.
+                    self.device.write(tables.address, host.tables(batch := code.batch))
+                norms.before(step)
                 self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
                 views, exponents = zip(*(normalised(t) for t, _, _ in reads), strict=True) if reads else ((), ())
                 exponent = sum(exponents) + host.exponent(step, code)
@@ -135,7 +139,7 @@ class Engine:
                 if self._probing:
                     result.view = result.view._replace(floor=floor(step, table_gain))
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
-                    writer = Writer(self.launcher, code, program, tables, source, result)
+                    writer = Writer(self.launcher, code, program, tables.address, source, result)
                     waves = Waves(
                         store, self.spiller, reads, result, self._excess_bytes, self._read_first.get(stored.number, ())
                     )

@@ -1,4 +1,4 @@
-"""Runs a host program: every small step of a contraction in one call, in double precision."""
+"""Runs a host program: the small steps of a contraction, a batch in one call, in double precision."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from ..planning.host_program import GATE, HEADER, PLANAR
 from ..planning.program import Code
 from ..planning.steps import Step, Upload
 from .inputs import Inputs
+from .undo_tables import Undoing
 
 _SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
 
@@ -107,7 +108,7 @@ def _run(
             for i in range(1 << bits):
                 out[i] *= 2.0**-shift
             smallest *= 2.0**-shift
-        least[slot] = smallest
+        least[slot], table_exponents[slot], table_gains[slot] = smallest, 0, 1.0
         if table >= 0:
             shift, debt = _write_table(out, tables[2 * table :], flags, debt)
             table_exponents[slot], table_gains[slot] = exponents[slot] + shift, _most_gain(out, flags) * 4.0**-shift
@@ -118,23 +119,49 @@ def _run(
 class HostRun:
     """The host's share of one slice. Input i of the network is array ``sources[i]``."""
 
-    def __init__(self, contraction: Contraction, inputs: Inputs, sources: np.ndarray, fixed: Mapping[int, int]) -> None:
+    def __init__(
+        self,
+        contraction: Contraction,
+        inputs: Inputs,
+        sources: np.ndarray,
+        fixed: Mapping[int, int],
+        undoing: Undoing | None = None,
+    ) -> None:
+        """Passes that measure need ``undoing``."""
         self._network, self._inputs, self._sources, self._fixed = contraction.network, inputs, sources, fixed
-        program, leaves = contraction.program, len(sources) + 1
-        self._offsets, self._exponents, self._table_exponents = np.zeros((3, program.slots), np.int64)
+        self._batches, self._undoing, leaves = contraction.program.batches, undoing, len(sources) + 1
+        slots = max(batch.slots for batch in self._batches)
+        self._offsets, self._exponents, self._table_exponents = np.zeros((3, slots), np.int64)
         self._offsets[: leaves - 1], self._offsets[leaves - 1] = inputs.offsets[sources], inputs.offsets[-1]
         self._exponents[: leaves - 1] = inputs.exponents[sources]
         for leaf, label, stride in contraction.sliced_strides:
             self._offsets[leaf] += stride * fixed[label]
-        self._workspace = np.empty(program.workspace_size, np.complex128)
-        self.tables = np.zeros(2 * program.table_size, np.float32)
-        least, self._table_gains = np.ones((2, program.slots))
-        least[: leaves - 1] = inputs.least[sources]
-        slots = (inputs.flat, self._workspace, self._offsets, self._exponents, least)
-        tables = (self.tables, self._table_exponents, self._table_gains)
-        self.underflowed = compiling.call(_run, program.host_code, leaves, *slots, *tables)
-        if contraction.schedule.steps:
-            del self._workspace
+        self._least, self._table_gains = np.ones((2, slots))
+        self._least[: leaves - 1] = inputs.least[sources]
+        #: In any batch so far.
+        self.underflowed = False
+        self._latest: int | None = None
+        if not contraction.schedule.steps:
+            self._workspace = self._compute(0)
+
+    def _compute(self, number: int) -> np.ndarray:
+        """Runs a batch, and returns its workspace."""
+        batch, self._latest = self._batches[number], None
+        workspace = np.empty(batch.workspace_size, np.complex128)
+        self._tables = np.zeros(2 * batch.table_size, np.float32)
+        slots = (self._inputs.flat, workspace, self._offsets, self._exponents, self._least)
+        tables = (self._tables, self._table_exponents, self._table_gains)
+        self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *slots, *tables)
+        if self._undoing:
+            self._undoing.fill(self._tables, batch.undo_tables)
+        self._latest = number
+        return workspace
+
+    def tables(self, batch: int) -> np.ndarray:
+        """Until another batch is asked for, ``exponent`` and ``table_gain`` answer for the passes of this one."""
+        if batch != self._latest:
+            self._compute(batch)
+        return self._tables
 
     def result(self) -> tuple[np.ndarray, int]:
         """The values and their exponent, for a contraction that the host does alone."""

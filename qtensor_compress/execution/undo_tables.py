@@ -1,12 +1,13 @@
 """Fills the tables of the passes that measure. ``planning/measuring.py`` describes their entries."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..codec import simd
 from ..devices import compiling
-from ..planning.program import Program
+from ..planning.measuring import UndoTables
 
 
 @simd.kernel
@@ -25,6 +26,11 @@ def _fill(rows: np.ndarray, terms: np.ndarray, coefficients: np.ndarray, angles:
             out[at + 2 * stride], out[at + 3 * stride] = cost, tangent
 
 
-def fill(tables: np.ndarray, program: Program, coefficients: np.ndarray, angles: np.ndarray) -> None:
-    """``coefficients`` has one for each input, of a size that suits float32. Each stage has γ, β and a phase."""
-    compiling.call(_fill, *program.undo_tables.arrays, coefficients, angles, tables)
+class Undoing(NamedTuple):
+    """The values of a way back."""
+
+    coefficients: np.ndarray  # one for each input, of a size that suits float32
+    angles: np.ndarray  # for each stage γ, β and a phase
+
+    def fill(self, tables: np.ndarray, places: UndoTables) -> None:
+        compiling.call(_fill, *places.arrays, self.coefficients, self.angles, tables)

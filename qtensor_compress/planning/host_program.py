@@ -1,4 +1,4 @@
-"""The host's share of a schedule, as one array that ``execution/small.py`` runs without returning to Python.
+"""The host's share of some steps, as one array that ``execution/small.py`` runs without returning to Python.
 
 Tensors are *slots* in one complex128 workspace. The inputs and the scalar one are the first slots, and each
 instruction fills the next. An instruction is::
@@ -6,87 +6,116 @@ instruction fills the next. An instruction is::
     offset, left, right, result bits, summed bits, table offset or -1, flags, (left stride, right stride) for each bit
 
 with the summed bits first. A *table* is a product that a pass needs, laid out as its kernel wants to read it.
+
+The tables of a few passes in a row are a *batch*. It is made from the inputs alone, subtrees included, so that a run
+holds one batch at a time, however many passes it has.
 """
 
 import collections
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .measuring import UndoTables
 from .network import Network
-from .schedule import Schedule
 from .steps import Undo
+from .tree import Tree
 
 HEADER = 7
 GATE, PLANAR = 1, 2
 _TABLE_ALIGNMENT = 16
+_STRIDES = [1 << place for place in range(64)]
+
+#: A slot, and the stride of each of its labels.
+_Operand = tuple[int, dict[int | None, int]]
+
+
+class Batch(NamedTuple):
+    code: np.ndarray
+    slots: int
+    #: In complex numbers.
+    workspace_size: int
+    table_size: int
+    undo_tables: UndoTables
 
 
 class HostProgram:
-    def __init__(self, network: Network, schedule: Schedule) -> None:
+    """Writes one batch."""
+
+    def __init__(self, network: Network, tree: Tree) -> None:
         """``network`` is the one before slicing, whose inputs the workspace holds whole."""
-        tree = schedule.tree
+        self._network, self._tree = network, tree
         self._code: list[int] = []
-        self._strides = [{x: 1 << place for place, x in enumerate(reversed(term))} for term in (*network.inputs, ())]
-        self._one = tree.leaves - 1
-        self._slot_of = {node: node for node in range(tree.leaves)}
-        self._offsets: dict[int, tuple[int, int]] = {}
+        self._one: _Operand = (tree.leaves - 1, {})
+        #: For each live slot of the workspace, its offset and its bits.
+        self._places: dict[int, tuple[int, int]] = {}
         self._free: dict[int, list[int]] = collections.defaultdict(list)
-        self.workspace_size = self.table_size = 0
-        self.undo_tables = UndoTables()
-        for node in schedule.host:
-            left, right = tree.children(node)
-            kept = tree.labels[node]
-            labels = network.output[::-1] if node == tree.root else tuple(kept)
-            summed = tuple((tree.labels[left] | tree.labels[right]) - kept)
-            self._slot_of[node] = self._emit(self._slot_of[left], self._slot_of[right], labels, summed)
+        self.slots, self.table_size, self._workspace_size = tree.leaves, 0, 0
+        self._undo_tables = UndoTables()
 
-    @property
-    def slots(self) -> int:
-        return len(self._strides)
-
-    def code(self) -> np.ndarray:
-        return np.array(self._code, np.int32)
+    def batch(self) -> Batch:
+        sizes = (self.slots, self._workspace_size, self.table_size)
+        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables)
 
     def _release(self, slot: int) -> None:
-        if slot in self._offsets:
-            offset, bits = self._offsets.pop(slot)
-            self._free[bits].append(offset)
+        if place := self._places.pop(slot, None):
+            self._free[place[1]].append(place[0])
 
     def _emit(
         self,
-        left: int,
-        right: int,
+        left: _Operand,
+        right: _Operand,
         labels: Sequence[int | None],
         summed: Sequence[int] = (),
         table: int = -1,
         flags: int = 0,
-    ) -> int:
-        bits = len(labels)
-        if not self._free[bits]:
-            self._free[bits].append(self.workspace_size)
-            self.workspace_size += 1 << bits
-        offset = self._free[bits].pop()
-        self._code += (offset, left, right, bits, len(summed), table, flags)
-        a, b = self._strides[left], self._strides[right]
+    ) -> _Operand:
+        bits, slot, code = len(labels), self.slots, self._code
+        if free := self._free[bits]:
+            offset = free.pop()
+        else:
+            offset = self._workspace_size
+            self._workspace_size += 1 << bits
+        code += (offset, left[0], right[0], bits, len(summed), table, flags)
+        a, b = left[1].get, right[1].get
         for label in (*summed, *labels):
-            self._code += (0, 0) if label is None else (a.get(label, 0), b.get(label, 0))
-        self._release(left)
-        self._release(right)
-        self._offsets[self.slots] = offset, bits
-        self._strides.append({label: 1 << place for place, label in enumerate(labels) if label is not None})
-        return self.slots - 1
+            code += (a(label, 0), b(label, 0))
+        self._release(left[0])
+        self._release(right[0])
+        self._places[slot], self.slots = (offset, bits), slot + 1
+        return slot, dict(zip(labels, _STRIDES, strict=False))
+
+    def operand(self, node: int) -> _Operand:
+        """Adds the steps of a node's subtree, in the order of the path."""
+        tree, inputs = self._tree, self._network.inputs
+        if node < len(inputs):
+            return node, dict(zip(reversed(inputs[node]), _STRIDES, strict=False))
+        inner, stack = [], [node]
+        while stack:
+            if (member := stack.pop()) >= tree.leaves:
+                inner.append(member)
+                stack += tree.children(member)
+        made = {self._one[0]: self._one}
+        for member in sorted(inner):
+            left, right = tree.children(member)
+            kept = tree.labels[member]
+            labels = self._network.output[::-1] if member == tree.root else tuple(kept)
+            summed = tuple((tree.labels[left] | tree.labels[right]) - kept)
+            operands = (made.pop(left, None) or self.operand(left), made.pop(right, None) or self.operand(right))
+            made[member] = self._emit(*operands, labels, summed)
+        return made[node]
 
     def table(self, nodes: Sequence[int], labels: Sequence[int | None], flags: int) -> int:
         """Adds the product of ``nodes``, with ``labels`` fastest first (``None`` repeats it). Returns its offset."""
-        *others, last = [self._slot_of[node] for node in nodes] or [self._one]
-        product = others.pop() if others else self._one
-        for slot in others:
-            present = self._strides[product].keys() | self._strides[slot].keys()
-            product = self._emit(product, slot, [label for label in labels if label in present])
+        *others, last = nodes or [self._one[0]]
+        product = self.operand(others.pop()) if others else self._one
+        for node in others:
+            factor = self.operand(node)
+            a, b = product[1], factor[1]
+            product = self._emit(product, factor, [label for label in labels if label in a or label in b])
         offset = self._reserve(len(labels))
-        self._release(self._emit(product, last, labels, (), offset, flags))
+        self._release(self._emit(product, self.operand(last), labels, (), offset, flags)[0])
         return offset
 
     def undo_table(self, undo: Undo, lanes: Sequence[int], wires: Sequence[int]) -> tuple[int, dict[int, int]]:
@@ -94,7 +123,7 @@ class HostProgram:
         places = {wire: len(lanes) + (0 if undo.wide else n) for n, wire in enumerate(wires)}
         bits = max(places.values(), default=len(lanes) - 1) + 1
         offset = self._reserve(bits + 1)
-        self.undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
+        self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
         return offset, {wire: 2 << place for wire, place in places.items()}
 
     def _reserve(self, bits: int) -> int:

@@ -27,6 +27,11 @@ class Machine:
         return 5 if self.kind == "gpu" or self.chunk_bits < 13 else 6
 
     @property
+    def batch_bytes(self) -> int:
+        """A batch of tables ends with the pass that takes it to this size. On a GPU a short run has only one."""
+        return 1 << 18 if self.kind == "gpu" else 1 << 15
+
+    @property
     def fixed_bytes(self) -> int:
         """Each worker's partial sums and, on the CPU, its chunk."""
         return self.workers * 32 + 1024 + (0 if self.kind == "gpu" else self.workers * ((9 << self.chunk_bits) + 8192))

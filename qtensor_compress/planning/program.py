@@ -8,7 +8,7 @@ import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from . import cpu_program, gpu_program, measuring
-from .host_program import HostProgram
+from .host_program import Batch, HostProgram
 from .machine import Machine
 from .network import Labels, Network
 from .schedule import Schedule
@@ -19,10 +19,11 @@ _WRITERS = {"cpu": cpu_program.write_program, "gpu": gpu_program.write_program}
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Code:
-    """A pass and its instructions. Its tables are among the host's ``slots``."""
+    """A pass and its instructions. Its tables are among the ``slots`` of one of the host's batches."""
 
     step: Pass
     words: np.ndarray
+    batch: int = 0
     slots: range = range(0)
     #: Of a pass that measures, the stage that each of its pairs of sums is for.
     stages: range = range(0)
@@ -76,18 +77,23 @@ def _intake(result: Stored, machine: Machine) -> Code:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Program:
-    host_code: np.ndarray
-    slots: int
-    workspace_size: int
-    table_size: int
+    #: If the host computes the root, that is the last slot of the only batch.
+    batches: tuple[Batch, ...]
     #: For each step, the pass that writes its result; and for each product, the two that fetch its operands.
     codes: tuple[Code, ...]
     operands: Mapping[int, tuple[Extraction, Extraction]]
-    undo_tables: measuring.UndoTables
+
+    @functools.cached_property
+    def workspace_size(self) -> int:
+        return max(batch.workspace_size for batch in self.batches)
+
+    @functools.cached_property
+    def table_size(self) -> int:
+        return max(batch.table_size for batch in self.batches)
 
     @property
     def device_bytes(self) -> int:
-        """The most that one step uploads as instructions, and all the tables."""
+        """The most that one step uploads as instructions, and the largest batch of tables."""
         pieces = [sum(piece.code.words.nbytes for piece in self.operands.get(n, ())) for n in range(len(self.codes))]
         return 8 * self.table_size + max(
             (c.words.nbytes + p for c, p in zip(self.codes, pieces, strict=True)), default=0
@@ -95,17 +101,21 @@ class Program:
 
 
 def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
-    host = HostProgram(network, schedule)
+    host, batches = HostProgram(network, schedule.tree), list[Batch]()
     codes, operands = [], {}
+    if not schedule.steps:
+        host.operand(schedule.tree.root)
     for number, step in enumerate(schedule.steps):
         if isinstance(step, Pass):
+            if 8 * host.table_size >= machine.batch_bytes:
+                batches.append(host.batch())
+                host = HostProgram(network, schedule.tree)
             first, (written, stages, projections) = host.slots, measuring.measured(step, network)
             words = _WRITERS[machine.kind](written, host)
-            codes.append(Code(written, words, range(first, host.slots), stages, projections))
+            codes.append(Code(written, words, len(batches), range(first, host.slots), stages, projections))
         else:
-            codes.append(_intake(step.result, machine))
+            codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))
         if isinstance(step, Product):
             left = extraction(step.left, step.summed + step.rows + step.batch, machine)
             operands[number] = (left, extraction(step.right, step.columns + step.summed + step.batch, machine))
-    sizes = (host.slots, host.workspace_size, host.table_size)
-    return Program(host.code(), *sizes, tuple(codes), operands, host.undo_tables)
+    return Program((*batches, host.batch()), tuple(codes), operands)

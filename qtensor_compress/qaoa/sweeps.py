@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..codec.views import scrambled
-from ..execution import parities, undo_tables
+from ..execution import parities
 from ..execution.engine import Engine
 from ..execution.inputs import Inputs
 from ..execution.launcher import measuring_bytes
 from ..execution.norms import Noise
 from ..execution.small import HostRun
+from ..execution.undo_tables import Undoing
 from ..planning.choice import LOSSY_MARGIN
 from ..planning.contraction import Contraction
 from ..planning.demand import Demand
@@ -104,8 +105,7 @@ def read(
 
     engine.launcher.prepare_to_measure(trip.stages)
     # Only the turn's tables depend on the sign.
-    common = HostRun(contraction, inputs, trip.sources[1], {})
-    undo_tables.fill(common.tables, contraction.program, trip.coefficients, trip.stage_angles(*angles))
+    common = HostRun(contraction, inputs, trip.sources[1], {}, Undoing(trip.coefficients, trip.stage_angles(*angles)))
     final = engine.contract(common, seed, advance, outward)
     outward_noise, rows = engine.noise, []
     at_final = _row(final, outward_noise, _cost(engine, final, outward, trip.observable, outward_noise))
