@@ -82,21 +82,21 @@ class Draft:
 
 
 def _union(sides: Iterable[Side]) -> frozenset[int]:
-    return frozenset().union(*(side.labels for side in sides))
+    return frozenset().union(*[side.labels for side in sides])
 
 
 def _tables(sides: Iterable[Side], first: Sequence[Side] = ()) -> list[list[Side]]:
     """Groups small tensors into tables, of which the first holds ``first``."""
-    groups = [list(first)]
+    groups = [(list(first), set(_union(first)))]
     for side in sides:
-        for group in groups:
-            held = _union(group)
-            if not group or len(held | side.labels) <= max(_MERGED_TABLE_BITS, len(held)):
+        for group, held in groups:
+            if not group or side.labels <= held or len(held | side.labels) <= _MERGED_TABLE_BITS:
                 group.append(side)
+                held.update(side.labels)
                 break
         else:
-            groups.append([side])
-    return groups
+            groups.append(([side], set(side.labels)))
+    return [group for group, _ in groups]
 
 
 class _Stem:
@@ -105,13 +105,18 @@ class _Stem:
         self.sides = dict(enumerate(sides))
         #: For each label, the sides that still wait to be absorbed.
         self.waiting: Mapping[int, dict[int, None]] = collections.defaultdict(dict)
-        self.turn = dict.fromkeys(sorted(start.labels), -1)
+        #: For each label, those that share a side with it.
+        self.near: Mapping[int, set[int]] = collections.defaultdict(set)
+        self.stored = {number for number, side in self.sides.items() if side.stored}
+        self.turn = dict.fromkeys(start.labels, -1)
         for number, side in self.sides.items():
-            for label in sorted(side.labels):
+            for label in side.labels:
                 self.waiting[label][number] = None
+                self.near[label].update(side.labels)
                 self.turn[label] = number
         self.queue = collections.deque(sorted(self.turn.keys() - kept, key=lambda x: (self.turn[x], x)))
         self.summed: set[int] = set()
+        self.met = set(start.labels)  # the labels that are live, or have been
         self.drafts: list[Draft] = []
         if start.stored:
             self._open(start.labels, frozenset(start.stored.labels[: machine.run_bits]))
@@ -152,7 +157,8 @@ class _Stem:
             if side.stored:
                 draft.merge(side.stored)
         small = [side for side in sides if not side.stored]
-        freed = sorted(x for x in _union(sides) - self.kept - {label} if self.waiting[x].keys() <= set(numbers))
+        taken = set(numbers)
+        freed = sorted([x for x in _union(sides) - self.kept - {label} if self.waiting[x].keys() <= taken])
         heirs = _union(small) - draft.wire_of.keys() - {label} if label is not None else frozenset()
         new = min(heirs, key=lambda x: (x in self.kept, self.turn[x], x), default=None)
         gate = [side for side in small if new in side.labels]
@@ -175,6 +181,7 @@ class _Stem:
         self.draft = draft
         self.summed.update(freed, () if label is None else [label])
         for number in numbers:
+            self.met |= self.sides[number].labels
             for other in self.sides.pop(number).labels:
                 del self.waiting[other][number]
         return True
@@ -184,8 +191,7 @@ class _Stem:
         draft = self.draft
         ready = {self.queue[0]}
         for label in draft.wire_of.keys() - self.kept:
-            sides = [self.sides[number] for number in self.waiting[label]]
-            if len(_union(sides) - draft.wire_of.keys()) <= 1 and not any(side.stored for side in sides):
+            if len(self.near[label] - self.met) <= 1 and self.stored.isdisjoint(self.waiting[label]):
                 ready.add(label)
         warm = draft.warm if len(draft.warm.intersection(draft.needed)) < self.machine.run_bits else frozenset()
         return sorted(ready, key=lambda x: (draft.wire_of.get(x) not in draft.needed, x not in warm, self.turn[x], x))

@@ -5,11 +5,12 @@ import itertools
 from collections.abc import Generator, Mapping
 
 from ..codec.format import BLOCK_BITS
-from .fusion import Side, fuse
+from .fusion import fuse
 from .layout import Layout
 from .machine import Machine
 from .network import Labels
-from .pairs import HOST_BITS, PRODUCT_BITS, TABLE_BITS
+from .pairs import HOST_BITS, TABLE_BITS
+from .stems import stems_of
 from .steps import Product, Step, Stored, Upload
 from .tree import Tree
 
@@ -44,48 +45,28 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        # A round trip is one stem, so its pairs each absorb one more input.
-        self.given, self.stops = given, {tree.leaves + count - 2 for count in tree.network.stops[:2]}
-        self.on_host = [len(tree.labels[leaf]) <= leaf_bits and leaf not in given for leaf in range(tree.leaves)]
-        for node, pair in enumerate(tree.path, tree.leaves):
-            small = len(tree.labels[node]) <= min(leaf_bits, self.compress_above) and tree.work_bits[node] <= HOST_BITS
-            self.on_host.append(small and node not in self.stops and all(self.on_host[child] for child in pair))
-        if keep:
-            self.on_host[tree.root] = False
+        self.given = given
+        self.stems = stems_of(tree, leaf_bits, min(leaf_bits, self.compress_above), keep, frozenset(given))
 
     def _stored(self, labels: Labels, pin: int | None = None, exact: bool = False) -> Stored:
         packed = len(labels) > self.compress_above and not exact
         return Stored(next(self.numbers), labels, min(len(labels), self.segment_bits), packed, pin)
 
-    def _is_product(self, node: int) -> bool:
-        left, right = (self.tree.labels[child] for child in self.tree.children(node))
-        kept = self.tree.labels[node]
-        groups = ((left & right) - kept, left - right, right - left)
-        return min(map(len, groups)) >= PRODUCT_BITS and left ^ right <= kept and not self.tree.network.state
-
     def build(self, node: int) -> Generator[int, Stored, Stored]:
         """Adds the steps that leave ``node`` on the device. It yields the nodes that it needs there first."""
-        tree = self.tree
+        tree, on_host = self.tree, self.stems.on_host
         if node in self.given:
             return self.given[node]
         exact = node == tree.root and not self.keep
-        if node < tree.leaves and not self.on_host[node]:
+        if node < tree.leaves and not on_host[node]:
             self.steps.append(Upload(node, self._stored(tree.network.inputs[node][::-1], exact=True)))
-        elif not self.on_host[node] and self._is_product(node):
+        elif self.stems.is_product(node):
             first, second = sorted(tree.children(node), key=lambda child: -len(tree.labels[child]))
             self._product((yield first), (yield second), tree.labels[node], exact)
         else:
-            start, others = node, []
-            while start >= tree.leaves and not self.on_host[start] and not self._is_product(start):
-                start, other = sorted(tree.children(start), key=lambda n: (-len(tree.labels[n]), self.on_host[n]))
-                if self.stops and not self.on_host[other]:
-                    start, other = other, start
-                others.append(other)
-                if start in self.stops:
-                    break
             sides = []
-            for member in (start, *reversed(others)):
-                sides.append(Side(member, tree.labels[member], None if self.on_host[member] else (yield member)))
+            for side in self.stems.sides(node):
+                sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
             drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
             layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
             self.steps += layout.passes(
@@ -143,8 +124,8 @@ def make_schedule(
     ``given`` holds the inputs that are on the device already, with negative numbers.
     """
     builder = _Builder(tree, machine, compress_above, segment_bits, keep, given or {})
-    host = tuple(node for node in range(tree.leaves, tree.root + 1) if builder.on_host[node])
-    if builder.on_host[tree.root]:
+    host = builder.stems.host
+    if builder.stems.on_host[tree.root]:
         return Schedule(tree, host, (), segment_bits)
     # Trees can be deeper than Python's stack.
     stack, answer = [builder.build(tree.root)], None

@@ -44,7 +44,8 @@ _TAPE_HEAT, _TAPE_RUNS, _MOST_TAPE_SWEEPS = 0.2, 4, 8192
 def first_trees(network: Network, order: Labels, start: Labels) -> list[Tree]:
     """What can be had at once."""
     if network.state:
-        return [Tree(network, orders.in_time_order(network, inputs)) for inputs in dict.fromkeys([order, ()])]
+        paths = dict.fromkeys(orders.in_time_order(network, inputs) for inputs in (order, ()))
+        return [Tree(network, path) for path in paths]
     trees = [Tree(network, orders.from_elimination(network, orders.greedy_elimination(network)))]
     if order:
         trees.append(Tree(network, orders.from_elimination(network, order)))

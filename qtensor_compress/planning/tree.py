@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterable
 
 from .network import Labels, Network
@@ -15,23 +16,25 @@ class Tree:
     def __init__(self, network: Network, path: Path) -> None:
         self.network, self.path = network, path
         self.leaves = len(network.inputs) + 1
-        uses = collections.Counter(x for term in (*network.inputs, network.output) for x in term)
-        counts = [dict.fromkeys(term, 1) for term in (*network.inputs, ())]
+        uses = collections.Counter(itertools.chain(*network.inputs, network.output))
         #: The labels of each node, and how many meet in the step that makes it.
-        self.labels: list[frozenset[int]] = [frozenset(count) for count in counts]
-        self.work_bits = [len(labels) for labels in self.labels]
-        for left, right in path:
-            # Each node is used once, so its counts can be taken over.
-            less, more = (left, right) if len(counts[left]) <= len(counts[right]) else (right, left)
-            small, large = counts[less], counts[more]
+        self.labels: list[frozenset[int]] = [*map(frozenset, network.inputs), frozenset()]
+        self.work_bits = [*map(len, self.labels)]
+        # For each result that is still to be used, how many of its inputs have each label.
+        counts: dict[int, dict[int, int]] = {}
+        for node, (left, right) in enumerate(path, self.leaves):
+            less, more = (left, right) if len(self.labels[left]) <= len(self.labels[right]) else (right, left)
+            small = counts.pop(less, None) or dict.fromkeys(self.labels[less], 1)
+            large = counts[node] = counts.pop(more, None) or dict.fromkeys(self.labels[more], 1)
             for label, count in small.items():
                 large[label] = large.get(label, 0) + count
-            self.work_bits.append(len(large))
+            self.work_bits.append(met := len(large))
             # Only an input can have a label that nothing else has.
-            for label in [x for x in (large if more < self.leaves else small) if large[x] == uses[x]]:
-                del large[label]
-            counts.append(large)
-            self.labels.append(frozenset(large))
+            for label in [*large] if more < self.leaves else small:
+                if large[label] == uses[label]:
+                    del large[label]
+            # Most steps of a deep circuit change no label, and a set for each would outweigh the state.
+            self.labels.append(self.labels[more] if met == len(large) == len(self.labels[more]) else frozenset(large))
 
     @property
     def root(self) -> int:
@@ -46,11 +49,10 @@ class Tree:
 
     @functools.cached_property
     def _pair_sizes(self) -> collections.Counter[tuple[int, ...]]:
-        bits = [len(labels) for labels in self.labels]
-        return collections.Counter(
-            (*sorted((bits[left], bits[right])), bits[node], self.work_bits[node])
-            for node, (left, right) in enumerate(self.path, self.leaves)
-        )
+        bits = [*map(len, self.labels)]
+        lefts, rights = [bits[left] for left, _ in self.path], [bits[right] for _, right in self.path]
+        operands = (map(min, lefts, rights), map(max, lefts, rights))
+        return collections.Counter(zip(*operands, bits[self.leaves :], self.work_bits[self.leaves :], strict=True))
 
     def rough_seconds(self, rates: Rates) -> float:
         """A quick measure for comparing trees."""
