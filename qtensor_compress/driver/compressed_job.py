@@ -1,25 +1,31 @@
 """The job of contracting a network to a result that stays compressed."""
 
+import dataclasses
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..codec.format import worst_case_words
 from ..execution import results
 from ..execution.engine import Engine
+from ..execution.work import Place, Work
 from ..options import Options
 from ..planning.demand import Limits
-from ..planning.forecast import bits_per_part
 from ..planning.network import Binary
+from ..planning.plan import Plan
 from ..storage.packed import CompressedArray, compress
 from ..storage.store import Tensor
 from .attempt import norm
 from .network_job import NetworkJob
 
+_HELD_BITS = 16  # a result up to this size has room of its own in the budget
 
-class _Kept(NamedTuple):
-    packed: CompressedArray
+
+@dataclasses.dataclass
+class _Kept:
+    packed: CompressedArray | None
     size: float
     #: Of all roundings together, if the steps after each kept its share of the norm.
     made_error: float
@@ -28,11 +34,12 @@ class _Kept(NamedTuple):
     summary: np.ndarray
 
 
-def _keep(shape: tuple[int, ...], engine: Engine, tensor: Tensor) -> _Kept:
+def _keep(shape: tuple[int, ...], made: list[_Kept], engine: Engine, tensor: Tensor) -> _Kept:
     size, summary = math.ldexp(math.sqrt(tensor.squared_norm), tensor.exponent), results.summarised(engine, tensor)
     packed, added = results.compressed(engine, tensor, shape)
     error = math.hypot(size * math.sqrt(sum(noise for noise, _, _ in engine.noise)), math.sqrt(added))
-    return _Kept(packed, size, error, len(engine.noise) <= tensor.packed, summary)
+    made[:] = [_Kept(packed, size, error, len(engine.noise) <= tensor.packed, summary)]
+    return made[0]
 
 
 class CompressedJob(NetworkJob):
@@ -42,14 +49,29 @@ class CompressedJob(NetworkJob):
             raise ValueError(f"A compressed result needs sizes that are powers of two, not {binary.shape}.")
         if options.checkpoint is not None or options.mpi or options.executor is not None:
             raise ValueError("A compressed result is made in one part, so checkpoint, mpi and executor do not apply.")
-        self.finish, self._tolerance = functools.partial(_keep, binary.shape), options.tolerance * options.lossy
+        self._made: list[_Kept] = []
+        self.finish = functools.partial(_keep, binary.shape, self._made)
+        self._tolerance, self._large = options.tolerance * options.lossy, len(binary.network.output) > _HELD_BITS
 
     def _held_bytes(self, limits: Limits, error: float) -> int:
-        lossy = limits.compress_above is not None
-        return int(bits_per_part(error / 4 * lossy) / 2 * 2 ** len(self.binary.network.output))
+        """A large result takes over the room of the last tensor."""
+        return 0 if self._large else 4 * worst_case_words(1 << len(self.binary.network.output)) + 128
+
+    def work(self, plan: Plan, place: Place, seed: int) -> Work:
+        self._made.clear()
+        self._work = super().work(plan, place, seed)
+        return dataclasses.replace(self._work)
+
+    def probe_run(self, work: Work, seed: int) -> Work:
+        """On the CPU a probe needs the room of a large result, which ``result`` then makes again from the same seed."""
+        for kept in self._made if self._large and work.place.kind == "cpu" else ():
+            kept.packed = None
+        return super().probe_run(work, seed)
 
     def result(self, values: list[Any]) -> Any:
-        return values[0].packed
+        packed = values[0].packed or self._work(0)["value"].packed  # type: ignore[attr-defined]
+        self._made.clear()
+        return packed
 
     def scale(self, values: list[Any]) -> float:
         return self._scale or values[0].size

@@ -5,24 +5,31 @@ import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from ..codec.format import Quantiser
 from ..codec.views import Sink, View, scrambled
 from ..devices import Buffer, Device
 from ..planning.contraction import Contraction
 from ..planning.forecast import SPARE_SHARE
 from ..planning.program import Extraction
-from ..planning.steps import Pass, Step, Upload
+from ..planning.steps import Pass, Step, Stored, Upload
 from ..storage.ledger import Account
 from ..storage.paging import Paging
 from ..storage.spill import Spiller
 from ..storage.store import Store, Tensor
 from .launcher import Launcher
 from .norms import Drifted, Noise, Norms, normalised
-from .pieces import multiplied_pieces, uploaded_pieces
+from .pieces import Source, multiplied_pieces, uploaded_pieces
 from .rounding import floor, joint_mean_square
 from .small import HostRun
 from .tally import Tally
 from .waves import Waves
-from .writer import Writer
+from .writer import Rounding, Writer
+
+
+def _whole(views: list[View]) -> Source:
+    return lambda wave: views
 
 
 class Engine:
@@ -47,7 +54,7 @@ class Engine:
         if self._excess_bytes:
             self.store.arena.most_bytes = room_bytes - forecast.outside_bytes
         self.spiller = Spiller(self.store)
-        steps = contraction.schedule.steps if self._excess_bytes else ()
+        steps = (*contraction.schedule.steps, *contraction.schedule.reordering) if self._excess_bytes else ()
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
         #: For each rounding of the last slice.
         self.noise: list[Noise] = []
@@ -140,10 +147,8 @@ class Engine:
                     result.view = result.view._replace(floor=floor(step, table_gain))
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
                     writer = Writer(self.launcher, code, program, tables.address, source, result)
-                    waves = Waves(
-                        store, self.spiller, reads, result, self._excess_bytes, self._read_first.get(stored.number, ())
-                    )
-                    for _ in writer.write(contraction, waves, scrambled(seed, number), joint_mean_square(operands)):
+                    rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
+                    for _ in writer.write(self._waves(reads, stored, result), rounding):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self._count(result, writer.most_live_bytes)
                 norms.after(step, table_gain, operands, result)
@@ -153,6 +158,32 @@ class Engine:
                 store.arena.shrink(SPARE_SHARE)
         norms.catch_up()
         return result
+
+    def _waves(self, reads: list[tuple[Tensor, Stored, np.ndarray]], stored: Stored, result: Tensor) -> Waves:
+        read_first = self._read_first.get(stored.number, ())
+        return Waves(self.store, self.spiller, reads, result, self._excess_bytes, read_first)
+
+    def reorder(self, tensor: Tensor, scale: float, quantiser: Quantiser) -> tuple[Tensor, float]:
+        """Runs the schedule's reordering on the result of its steps, times ``scale``. ``tensor`` is left empty.
+
+        Returns the new tensor, and the squared error that was added.
+        """
+        store, source, view, added = self.store, tensor, tensor.view._replace(scale=scale), 0.0
+        for code in self.contraction.program.reordering:
+            stored, reads = code.step.result, [(source, *code.step.reads[0])]
+            self.tally.moved_bytes += store.held_bytes(source)
+            result = store.create(stored.bits, stored.segment_bits, True, 0)
+            with store.uploaded(code.words) as program:
+                writer = Writer(self.launcher, code, program, 0, _whole([view]), result)
+                for _ in writer.write(self._waves(reads, stored, result), Rounding(quantiser)):
+                    pass
+            added += self.launcher.totals_later()()[1] * quantiser.step**2
+            self.tally.trace.append(writer.most_live_bytes)
+            self.tally.moved_bytes += store.held_bytes(result)
+            self.spiller.settle()
+            (store.empty if source is tensor else store.destroy)(source)
+            source, view = result, result.view
+        return source, added
 
     def _count(self, result: Tensor, most_live_bytes: int) -> None:
         tally, held = self.tally, self.store.held_bytes(result)
@@ -166,7 +197,7 @@ class Engine:
     def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:
         """A context that gives a function from a wave to the views which its pass loads."""
         if isinstance(step, Pass):
-            return contextlib.nullcontext(lambda wave: views)
+            return contextlib.nullcontext(_whole(views))
         if isinstance(step, Upload):
             return uploaded_pieces(self.store, step, host)
         return multiplied_pieces(self, step, views, self.contraction.program.operands[number])

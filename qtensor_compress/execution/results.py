@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..codec.format import Quantiser
-from ..devices import CpuDevice
 from ..planning.forecast import piece_bits
 from ..planning.program import extraction
-from ..storage import canonical
-from ..storage.packed import CompressedArray, encode_with
+from ..storage.handover import take_out
+from ..storage.packed import CompressedArray, compress
 from ..storage.store import Tensor
 from .engine import Engine
 from .norms import normalised
@@ -19,6 +18,7 @@ from .pieces import bits_of
 
 DOUBLE_BITS = 16  # results up to this size are complex128
 _FLOAT32_EXPONENT = 90
+_STEP_MARGIN = 1 + 2**-6  # for float32's own rounding of a multiple of the step
 _SKETCH_ROWS, _SKETCH_COLUMNS, _SKETCHED_AT_ONCE = 8, 512, 1 << 13
 
 
@@ -90,22 +90,22 @@ def check_storable(typical_size: float) -> None:
 
 
 def compressed(engine: Engine, tensor: Tensor, shape: tuple[int, ...]) -> tuple[CompressedArray, float]:
-    """On the host, with the squared error that encoding it again added.
+    """On the host, with the squared error that reordering added. ``tensor`` is left empty.
 
-    Most values are multiples of the tensor's step already. Those of constant blocks are not, and are rounded where the
-    new order of axes breaks their blocks up.
+    Reordering rounds to the nearest multiple of the tensor's own step, which most values are already. Those of constant
+    and of wide blocks are not, and move by up to half a step where the new order breaks their blocks up.
     """
-    exponent = normalised(tensor)[1]
-    check_storable(2.0 ** min(max(exponent, -1000), 1000) * bool(tensor.squared_norm))
-    quantiser = Quantiser.near(math.ldexp(tensor.view.step, tensor.exponent))
-    host, rows, payloads, added = CpuDevice(), [], [], 0.0
-    with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
-        for piece in run:
-            packed = encode_with(host, np.ldexp(piece.view(np.float32), exponent).view(np.complex64), quantiser)
-            own_rows, payload = canonical.export(packed)
-            added += packed.squared_error
-            rows.append(own_rows)
-            payloads.append(payload)
-    squared_error = engine.noise[-1][0] * math.ldexp(tensor.squared_norm, 2 * tensor.exponent) if tensor.packed else 0.0
-    facts = (shape, quantiser.step * 2, squared_error + added, quantiser.step)
-    return canonical.assemble(host, *facts, np.concatenate(rows), payloads), added
+    check_storable(2.0 ** min(max(normalised(tensor)[1], -1000), 1000) * bool(tensor.squared_norm))
+    if not (passes := engine.contraction.schedule.reordering):
+        return compress(dense(engine, tensor).astype(np.complex64).reshape(shape), 0), 0.0
+    scale = 2.0 ** min(max(tensor.exponent, -126), 127)
+    if tensor.squared_norm and math.log2(scale) != tensor.exponent:
+        raise OverflowError("The last step left its result too far from its true size for float32.")
+    step = tensor.view.step * scale
+    made = engine.noise[-1][0] * tensor.squared_norm * scale**2 if tensor.packed else 0.0
+    result, added = engine.reorder(tensor, scale, quantiser := Quantiser.near(step))
+    segments, stored = take_out(engine.store, result), passes[-1].result
+    ours, theirs = (x[stored.segment_bits :] for x in (stored.labels, engine.contraction.network.output[::-1]))
+    numbers = (sum(bit << ours.index(x) for x, bit in bits_of(n, theirs).items()) for n in range(len(segments)))
+    errors = (_STEP_MARGIN * step * (1 + len(passes) / 2), made + added)
+    return CompressedArray.of_segments([segments[n] for n in numbers], shape, *errors, quantiser.step), added

@@ -5,6 +5,7 @@ A compressed result makes the host wait for the device after each wave, to take 
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View
@@ -20,6 +21,11 @@ from .waves import Waves
 
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
 _SPARSE = 2.0**-10  # a sample's mean square, over a typical one
+
+
+class Rounding(NamedTuple):
+    quantiser: Quantiser
+    counted_share: float = 1.0  # of the tiles, whose error a GPU counts
 
 
 class Writer:
@@ -57,23 +63,27 @@ class Writer:
             return self._sampled_mean_square(1)
         return sampled
 
-    def _quantiser(self, contraction: Contraction, seed: int, operand_mean_square: float) -> Quantiser:
+    def rounding(self, contraction: Contraction, seed: int, operand_mean_square: float) -> Rounding | None:
         """Random rounding adds step^2 / 6 to each of two parts. A probe's adds as much, but evenly, even to zeros."""
-        mean_square = self._mean_square(contraction.network, operand_mean_square)
+        if not self.result.packed:
+            return None
+        mean_square, schedule = self._mean_square(contraction.network, operand_mean_square), contraction.schedule
         step = contraction.tensor_errors[self.result.bits] * math.sqrt((6 if self._probing else 3) * mean_square)
         quantiser = Quantiser.near(max(step, 4 * self.result.view.floor), seed)
-        return quantiser._replace(even=self._probing or contraction.network.closed_trip)
+        if self._probing or contraction.network.closed_trip:
+            return Rounding(quantiser._replace(even=True), 0.0)
+        if schedule.reordering and self.code.step.result is schedule.steps[-1].result:
+            return Rounding(quantiser)  # the user is told this error
+        return Rounding(quantiser, min(1.0, max(1 / 16, _COUNTED_ELEMENTS / 2**self.result.bits)))
 
-    def write(self, contraction: Contraction, waves: Waves, seed: int, operand_mean_square: float) -> Iterator[None]:
+    def write(self, waves: Waves, rounding: Rounding | None) -> Iterator[None]:
         """Yields after each wave."""
         store, result = self.launcher.store, self.result
         size = 1 << result.bits
         sink = Sink(result.view, size, self.launcher.cursor)
-        if result.packed:
-            quantiser = self._quantiser(contraction, seed, operand_mean_square)
-            result.quantise(quantiser)
-            counted = 0.0 if quantiser.even else min(1.0, max(1 / 16, _COUNTED_ELEMENTS / size))
-            sink = sink.packed_with(quantiser)._replace(error_share=counted)
+        if rounding:
+            result.quantise(rounding.quantiser)
+            sink = sink.packed_with(rounding.quantiser)._replace(error_share=rounding.counted_share)
         for wave in range(size >> result.segment_bits):
             waves.before(wave)
             capacity = store.lend(result, wave)

@@ -27,7 +27,8 @@ class Contraction:
     #: The relative L2 error that all of them together may add.
     error: float
     segment_bits: int
-    #: Whether the result stays in storage, and may be compressed there.
+    #: Whether the result stays in storage, and may be compressed there. A state is read where it lies, and any other
+    #: is handed over as a compressed array.
     keep: bool
     #: How many bits fewer than Gaussian noise a part is expected to take. Heavy tails compress better.
     tail_bits: float = 0.0
@@ -40,9 +41,13 @@ class Contraction:
     def tree(self) -> Tree:
         return Tree(self.network.without(self.sliced), self.path)
 
+    def _schedule(self, compress_above: int | None) -> Schedule:
+        ordered = self.keep and not self.network.state
+        return make_schedule(self.tree, self.machine, compress_above, self.segment_bits, self.keep, ordered=ordered)
+
     @functools.cached_property
     def schedule(self) -> Schedule:
-        return make_schedule(self.tree, self.machine, self.compress_above, self.segment_bits, self.keep)
+        return self._schedule(self.compress_above)
 
     @functools.cached_property
     def program(self) -> Program:
@@ -99,8 +104,7 @@ class Contraction:
     def dense_peak_bytes(self) -> int:
         if not self.lossy:
             return self.forecast.peak_bytes
-        schedule = make_schedule(self.tree, self.machine, None, self.segment_bits, self.keep)
-        return forecast(schedule, self.machine, {}, self._program_bytes).peak_bytes
+        return forecast(self._schedule(None), self.machine, {}, self._program_bytes).peak_bytes
 
     def on_tree(self, tree: Tree) -> "Contraction":
         """Spares building ``tree`` again."""

@@ -61,7 +61,7 @@ def _does(step: Step) -> str:
 
 
 def _steps(contraction: Contraction) -> tuple[str, list[tuple[str, ...]]]:
-    steps, forecast = contraction.schedule.steps, contraction.forecast
+    steps, forecast = (*contraction.schedule.steps, *contraction.schedule.reordering), contraction.forecast
     shown = sorted(sorted(range(len(steps)), key=lambda n: -forecast.step_seconds[n])[:_MOST_ROWS])
     title = f"{len(contraction.schedule.host)} small steps on the host, {len(steps)} on the device"
     rows: list[tuple[str, ...]] = []

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ..storage.paging import Paging
+from ..storage.paging import SLABS, Paging
 from .machine import Machine
 from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
 from .schedule import Schedule
@@ -41,6 +41,7 @@ class Forecast:
     #: The most that lies outside the arena, and so cannot be spilled.
     outside_bytes: int
     paging: Paging
+    #: The passes that reorder a result count as its last steps.
     step_seconds: tuple[float, ...]
     step_bytes: tuple[int, ...]  # the most that is live during each step
 
@@ -141,11 +142,14 @@ def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> in
 def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int) -> Forecast:
     tree = schedule.tree
     host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
+    if schedule.reordering:
+        # A result that was not rounded is stored raw.
+        part_bits = {len(tree.network.output): bits_per_part(0), **part_bits}
     sizes = _Sizes(Paging.choose(schedule.segment_bits), part_bits)
     paged = own = working = 0.0
     # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
     uses: list[tuple[float, float, float]] = []
-    for step in schedule.steps:
+    for step in (*schedule.steps, *schedule.reordering):
         result, reads = step.result, step.reads
         during = paged + sizes.lent(result) + sizes.segment(result) * np.arange(result.segments)
         for tensor, read in reads:
@@ -161,10 +165,15 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
     if schedule.steps:
         uses.append((paged, paged, own + (8 << piece_bits(schedule)) + 8192))
         fixed += machine.fixed_bytes
+    if schedule.reordering and machine.kind == "cpu":
+        # A segment is copied twice on its way out. Its pages go in between, but for one slab; a small tensor stays.
+        leaving = sizes.segment(result) + 2 * sizes.paging.page_bytes if paged else 2 * own
+        uses.append((paged * (1 + 1 / SLABS), paged, own + leaving))
     paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0))
     peak = fixed + _most_reserved(uses, paging)
     most_outside = int(max((outside for _, _, outside in uses), default=0))
     step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
+    step_seconds += tuple(_step_seconds(step, machine, False) for step in schedule.reordering)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
     return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes))

@@ -82,6 +82,7 @@ class Program:
     #: For each step, the pass that writes its result; and for each product, the two that fetch its operands.
     codes: tuple[Code, ...]
     operands: Mapping[int, tuple[Extraction, Extraction]]
+    reordering: tuple[Code, ...]
 
     @functools.cached_property
     def workspace_size(self) -> int:
@@ -95,9 +96,8 @@ class Program:
     def device_bytes(self) -> int:
         """The most that one step uploads as instructions, and the largest batch of tables."""
         pieces = [sum(piece.code.words.nbytes for piece in self.operands.get(n, ())) for n in range(len(self.codes))]
-        return 8 * self.table_size + max(
-            (c.words.nbytes + p for c, p in zip(self.codes, pieces, strict=True)), default=0
-        )
+        steps = [code.words.nbytes + piece for code, piece in zip(self.codes, pieces, strict=True)]
+        return 8 * self.table_size + max([*steps, *(code.words.nbytes for code in self.reordering)], default=0)
 
 
 def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
@@ -118,4 +118,5 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
         if isinstance(step, Product):
             left = extraction(step.left, step.summed + step.rows + step.batch, machine)
             operands[number] = (left, extraction(step.right, step.columns + step.summed + step.batch, machine))
-    return Program((*batches, host.batch()), tuple(codes), operands)
+    moves = (Code(step, _WRITERS[machine.kind](step, None)) for step in schedule.reordering)
+    return Program((*batches, host.batch()), tuple(codes), operands, tuple(moves))

@@ -10,8 +10,9 @@ from .layout import Layout
 from .machine import Machine
 from .network import Labels
 from .pairs import HOST_BITS, TABLE_BITS
+from .reordering import reordering
 from .stems import stems_of
-from .steps import Product, Step, Stored, Upload
+from .steps import Pass, Product, Step, Stored, Upload
 from .tree import Tree
 
 
@@ -23,9 +24,12 @@ class Schedule:
     #: Empty if the host computes the root.
     steps: tuple[Step, ...]
     segment_bits: int
+    #: After the steps, for a result that is handed over compressed. These passes keep the rounding that it has.
+    reordering: tuple[Pass, ...] = ()
 
     @property
     def packed(self) -> list[Stored]:
+        """The results that are rounded."""
         return [step.result for step in self.steps if step.result.packed]
 
 
@@ -118,10 +122,12 @@ def make_schedule(
     segment_bits: int,
     keep: bool,
     given: Mapping[int, Stored] | None = None,
+    ordered: bool = False,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
-    ``given`` holds the inputs that are on the device already, with negative numbers.
+    ``given`` holds the inputs that are on the device already, with negative numbers. An ``ordered`` result is then
+    moved into the order of the output, if it has a whole block.
     """
     builder = _Builder(tree, machine, compress_above, segment_bits, keep, given or {})
     host = builder.stems.host
@@ -136,4 +142,6 @@ def make_schedule(
         except StopIteration as stop:
             stack.pop()
             answer = stop.value
-    return Schedule(tree, host, tuple(_just_in_time(builder.steps)), segment_bits)
+    steps, output = tuple(_just_in_time(builder.steps)), tree.network.output
+    moves = reordering(steps[-1].result, output[::-1], machine) if ordered and len(output) >= BLOCK_BITS else ()
+    return Schedule(tree, host, steps, segment_bits, tuple(moves))

@@ -73,6 +73,20 @@ class Arena:
                 self._account.unreserve(self._paging.slab_bytes)
         self._free = [page for page in self._free if page in self._slab_of]
 
+    def line_up(self, pages: list[int], swap: Callable[[int, int], None]) -> list[int]:
+        """Moves ``pages``, which are all that are in use, to the first slabs in that order. Returns their addresses."""
+        assert len(pages) + len(self._free) == len(self._slab_of), "another page is in use"
+        targets, places = [*self._slab_of], [*pages]
+        held_at = {page: number for number, page in enumerate(pages)}
+        for number, target in enumerate(targets[: len(pages)]):
+            del held_at[place := places[number]]
+            if place != target:
+                swap(place, target)
+                if (other := held_at.pop(target, None)) is not None:
+                    places[other], held_at[place] = place, other
+        self._free = targets[len(pages) :]
+        return targets[: len(pages)]
+
     def close(self) -> None:
         self._slab_of.clear()
         self._free.clear()

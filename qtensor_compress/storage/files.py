@@ -1,6 +1,7 @@
 """Saving and loading a compressed array. ``docs/format.md`` describes the file."""
 
 import hashlib
+import itertools
 import math
 import os
 import struct
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..atomic import replacing
-from ..codec.format import FORMAT_VERSION, ROW_WORDS, Quantiser, tile_count
+from ..codec.format import FORMAT_VERSION, ROW_WORDS, Quantiser, row_word_counts, tile_count
 from ..devices import open_device
 from . import canonical
 from .packed import CompressedArray
@@ -25,17 +26,14 @@ def save(path: str | os.PathLike[str], packed: CompressedArray) -> None:
     """Writes the same bytes whichever device holds the array. A failure leaves an earlier file as it was."""
     if not isinstance(packed, CompressedArray):
         raise TypeError(f"save takes a path and then a CompressedArray, not {type(packed).__name__}.")
-    rows, payload = canonical.export(packed)
-    facts = (len(packed.shape), packed.quantiser.step, packed.abs_error, packed.squared_error, payload.size)
+    rows = canonical.saved_rows(packed)
+    payload_words = int(row_word_counts(rows).sum())
+    facts = (len(packed.shape), packed.quantiser.step, packed.abs_error, packed.squared_error, payload_words)
+    head = (_HEADER.pack(_MAGIC, FORMAT_VERSION, *facts), np.array(packed.shape, "<u8"), rows.ravel())
     digest = hashlib.sha256()
     piece: Any
     with replacing(path) as file:
-        for piece in (
-            _HEADER.pack(_MAGIC, FORMAT_VERSION, *facts),
-            np.array(packed.shape, "<u8"),
-            rows.ravel(),
-            payload,
-        ):
+        for piece in itertools.chain(head, canonical.saved_payloads(packed)):
             digest.update(piece)
             file.write(piece)
         file.write(digest.digest())
@@ -68,4 +66,4 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> CompressedArray:
         canonical.check(rows, payload_words)
     except ValueError as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
-    return canonical.assemble(open_device(device), shape, bound, squared_error, step, rows, [words[row_words:]])
+    return canonical.assemble(open_device(device), shape, bound, squared_error, step, rows, words[row_words:])

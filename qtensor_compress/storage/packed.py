@@ -10,8 +10,8 @@ import numpy as np
 
 from ..codec import arrays
 from ..codec.format import ROW_WORDS, TILE, TILE_WORDS, Quantiser, tile_count, worst_case_words
-from ..codec.views import Sink, View
-from ..devices import Buffer, Device, device_of, is_cupy, open_device
+from ..codec.views import WHOLE, Sink, View
+from ..devices import Buffer, CpuDevice, Device, device_of, is_cupy, open_device
 from .ledger import Account
 
 _SAMPLED_TILES = {"cpu": 1024, "gpu": 4096}
@@ -32,7 +32,7 @@ class CompressedArray:
         self.shape, self.size, self.abs_error, self.quantiser = shape, math.prod(shape), abs_error, quantiser
         self.device, self.device_number = device.kind, device.number
         self.view = View().packed_with(quantiser)
-        #: The run of rows and payload, in order; and the page table, if there is more than one buffer.
+        #: The runs of rows and payload, in order; and the page table, if there is more than one buffer.
         self.buffers: list[Buffer] = []
         self._table: list[Buffer] = []
         self._account = Account(device.place)
@@ -41,6 +41,26 @@ class CompressedArray:
         self._stream, self._queue, self._ready = device.stream, device.queue, None
         self._settle: Callable[[CompressedArray], None] | None = None
         self._lock = threading.Lock()
+
+    @classmethod
+    def of_segments(
+        cls, segments: list[Buffer], shape: tuple[int, ...], abs_error: float, squared_error: float, step: float
+    ) -> "CompressedArray":
+        """Takes over host buffers, of which each holds an equal share of the values. All sizes are powers of two."""
+        packed = cls(host := CpuDevice(), shape, abs_error, Quantiser(step))
+        table = host.allocate(8 * len(segments))
+        host.write(table.address, np.array([segment.address for segment in segments], np.int64))
+        bits = (packed.size // len(segments)).bit_length() - 1
+        packed.view = packed.view._replace(pages=table.address, pitch=1, page_bits=WHOLE, segment_bits=bits)
+        packed.buffers, packed._table, packed._squared_error = segments, [table], squared_error
+        packed._account.charge(sum(buffer.nbytes for buffer in (*segments, table)), "compressed arrays")
+        return packed
+
+    @property
+    def _runs(self) -> list[list[Buffer]]:
+        """For each segment, the buffers that hold its words."""
+        buffers = self.wait().buffers
+        return [buffers] if self.view.segment_bits == WHOLE else [[buffer] for buffer in buffers]
 
     @property
     def nbytes(self) -> int:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from ..codec.format import TILE_WORDS, worst_case_words
 
 LEAST_SEGMENT_BITS = 16
+#: A peak takes at least this many slabs, unless they are single pages.
+SLABS = 32
 
 
 class Paging(NamedTuple):
@@ -15,7 +17,7 @@ class Paging(NamedTuple):
     def choose(cls, segment_bits: int, peak_bytes: float = 0) -> "Paging":
         """Pages waste about 2% at the ends of compressed segments, and slabs up to 3% of the peak."""
         page_bytes = max(1 << 15, 8 << segment_bits >> 7)
-        return cls(page_bytes, 1 << max(0, int(peak_bytes // (32 * page_bytes)).bit_length() - 1))
+        return cls(page_bytes, 1 << max(0, int(peak_bytes // (SLABS * page_bytes)).bit_length() - 1))
 
     @property
     def slab_bytes(self) -> int:

@@ -129,11 +129,15 @@ class Store:
         arena.give(tensor.pages.pop(segment, []), tensor.owner)
         tensor.spilled.discard(segment)
 
-    def destroy(self, tensor: Tensor) -> None:
+    def empty(self, tensor: Tensor) -> None:
+        """Gives back its memory, ahead of its owner's ``destroy``."""
         for segment in list(tensor.pages):
             self.release(tensor, segment)
         self.free(tensor.buffer, tensor.owner)
         tensor.buffer = Buffer(0, 0, None)
+
+    def destroy(self, tensor: Tensor) -> None:
+        self.empty(tensor)
         del self.tensors[tensor]
 
     def held_bytes(self, tensor: Tensor) -> int:
