@@ -1,13 +1,12 @@
 """Finds the plan for a job: the one given, one from earlier, or the best of a new search."""
 
 import bisect
-import collections
 import dataclasses
 import math
-import threading
 import warnings
 from collections.abc import Hashable, Sequence
 
+from ..devices.host_memory import free_bytes
 from ..options import Options
 from ..planning.choice import choose, rough_seconds
 from ..planning.contraction import Contraction
@@ -17,15 +16,19 @@ from ..planning.plan import Plan
 from ..planning.refusal import Refusal, too_many
 from ..planning.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS
 from ..units import format_bytes, format_seconds
+from .cache import SizedCache
 from .job import Job
+from .many_networks import PLAN_BYTES, PLANNING_SECONDS, Guess, ManyNetworks
 from .setting import Setting
 
 _WORTH_CALIBRATING_SECONDS = 1.0
 _SCREENING_SECONDS, _WORTH_WARNING_SECONDS = 2.0, 10.0
 _SEARCH_GAIN = 30  # the most that a search is hoped to take off a rough guess
-_CACHED_CONTRACTIONS = 4096
-_cache: collections.OrderedDict[Hashable, Plan] = collections.OrderedDict()
-_lock = threading.Lock()
+#: A plan may take this much of the host's memory whatever the budget, as the interpreter does.
+_UNCOUNTED_BYTES = 128 << 20
+#: Plans before the latest are kept as far as they fit in the budget, taken to be between these sizes.
+_LEAST_CACHED_BYTES, _MOST_CACHED_BYTES = 32 << 20, 256 << 20
+_cache = SizedCache[Plan](lambda plan: PLAN_BYTES * sum(len(c.network.inputs) for c in plan.contractions))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +72,21 @@ def _seconds(demand: Demand, contraction: Contraction) -> float:
     return contraction.forecast.seconds * contraction.slices * demand.count
 
 
+def _check_size(demands: list[Demand], share: float, limits: Limits) -> float:
+    """Refuses a plan that would itself be too large. Returns the time to plan the ``demands``, a ``share`` of all."""
+    tensors = sum(len(demand.network.inputs) for demand in demands)
+    if PLAN_BYTES * tensors > _UNCOUNTED_BYTES:
+        on_host = limits.machine.kind == "cpu"
+        room, need = limits.budget_bytes if on_host else free_bytes(), int(PLAN_BYTES * tensors / share)
+        if PLAN_BYTES * tensors > room:
+            raise Refusal(
+                f"It has so many distinct networks that their plan alone needs about {format_bytes(need)} ({need} "
+                f"bytes), but the {'budget' if on_host else 'free memory of the host'} is {format_bytes(room)}. "
+                f"{'Raise memory, or use' if on_host else 'Use'} a smaller depth or problem."
+            )
+    return PLANNING_SECONDS * tensors
+
+
 def _search(job: Job, limits: Limits, options: Options, caution: Caution, to_beat: float) -> Plan:
     """Gives up, with a refusal, as soon as it is plain that the job would take longer than ``to_beat``."""
     search_seconds = min(to_beat / 4, LONGEST_SEARCH_SECONDS)
@@ -83,23 +101,34 @@ def _search(job: Job, limits: Limits, options: Options, caution: Caution, to_bea
             raise Refusal("Another route is faster.")
         return contraction
 
-    probe = job.probe(limits, options.tolerance)
-    if probe and rough_seconds(probe, limits.machine) > min(to_beat, LONGEST_SECONDS):
-        chosen_for(probe, min(search_seconds / 2, _SCREENING_SECONDS), to_beat)
+    def screen(demand: Demand) -> None:
+        if rough_seconds(demand, limits.machine) > min(to_beat, LONGEST_SECONDS):
+            chosen_for(demand, min(search_seconds / 2, _SCREENING_SECONDS), to_beat)
+
+    if probe := job.probe(limits, options.tolerance):
+        screen(probe)
+    if probe and isinstance(job, ManyNetworks):
+        each, warned = rough_seconds(probe, limits.machine), False
+        for so_far, share in job.growing_demands(limits, options.tolerance):
+            count = sum(demand.count for demand in so_far)
+            if len(so_far) > 1 and each * count > min(to_beat, LONGEST_SECONDS):
+                # If all were like the hardest, the job would be given up. The median one says whether they are.
+                median = sorted(so_far, key=lambda demand: -len(demand.network.inputs))[len(so_far) // 2]
+                screen(dataclasses.replace(median, count=count // 2))
+            if (seconds := _check_size(so_far, share, limits)) > LONGEST_SEARCH_SECONDS and not warned:
+                warned, takes = True, f"Planning will take about {format_seconds(seconds / share)}"
+                why = f"there are about {len(so_far) / share:,.0f} distinct networks"
+                warnings.warn(f"{takes}, because {why}.", RuntimeWarning, stacklevel=2)
     demands = _demands(job, limits, options, options.tolerance, caution)
     # The largest come first, so that a refusal is prompt.
     order = sorted(range(len(demands)), key=lambda n: -len(demands[n].network.inputs))
-    chosen, seconds, total = dict[int, Contraction](), 0.0, sum(demand.count for demand in demands)
+    chosen, seconds = dict[int, Contraction](), 0.0
     each = search_seconds / max(1, len(demands))
     for n in order:
         chosen[n] = chosen_for(demands[n], each, to_beat - seconds)
         seconds += _seconds(demands[n], chosen[n])
         if seconds > LONGEST_SECONDS and len(demands) > 1:
             raise too_many(limits.budget_bytes, len(chosen), len(demands), seconds, chosen[n].slices > 1)
-        if len(chosen) == 1 < len(demands) and seconds / demands[n].count * total > min(to_beat, LONGEST_SECONDS):
-            # If all were like the largest, the job would be given up. The median one says whether they are.
-            median = dataclasses.replace(demands[order[len(order) // 2]], count=total // 2)
-            chosen_for(median, each, to_beat)
     contractions = tuple(chosen[n] for n in range(len(demands)))
     return _plan_of(job.route, limits, options.tolerance, demands, contractions)
 
@@ -123,30 +152,56 @@ def _tolerance_hint(job: Job, demand: Demand, limits: Limits, options: Options, 
     return f" A tolerance of {tolerances[bisect.bisect(tolerances[:-1], False, key=fits)]:g} would fit."
 
 
+def _may_win(guess: Guess, to_beat: float, lossy: bool) -> bool:
+    """A search is counted on if the guess is long, or if the plan to beat is ``lossy``."""
+    gain = _SEARCH_GAIN if guess.running > 3 or lossy else 1
+    return to_beat == math.inf or guess.planning + guess.running / gain < to_beat
+
+
+def _guess(job: ManyNetworks, limits: Limits, to_beat: float, lossy: bool) -> Guess:
+    """The last one, or the first which shows that the job cannot win."""
+    for guess in job.guesses(limits):
+        if not _may_win(guess, to_beat, lossy):
+            break
+    return guess
+
+
+def _key(jobs: Sequence[Job], limits: Limits, options: Options, caution: Caution) -> Hashable:
+    return (*(job.structure for job in jobs), limits, options.tolerance, options.estimate, caution)
+
+
+def _kept(key: Hashable, plan: Plan) -> Plan:
+    return _cache.use(key, plan, min(max(plan.budget_bytes, _LEAST_CACHED_BYTES), _MOST_CACHED_BYTES))
+
+
 def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:
-    rough = [job.rough_seconds(setting.limits, options.tolerance) for job in jobs]
-    if setting.uncalibrated and _WORTH_CALIBRATING_SECONDS < min(rough) < 1e6:
+    limits, single = setting.limits, [job for job in jobs if not isinstance(job, ManyNetworks)]
+    guesses = {job: Guess(0.0, job.rough_seconds(limits, options.tolerance)) for job in single}
+    least = min(map(sum, guesses.values()), default=math.inf)
+    guesses = {
+        job: _guess(job, limits, least, False) if isinstance(job, ManyNetworks) else guesses[job] for job in jobs
+    }
+    if setting.uncalibrated and _WORTH_CALIBRATING_SECONDS < min(map(sum, guesses.values())) < 1e6:
         setting.calibrate()
     plans: list[Plan] = []
     refusals: list[tuple[float, str]] = []
-    for guess, job in sorted(zip(rough, jobs, strict=True), key=lambda pair: pair[0]):
-        gain = (
-            _SEARCH_GAIN
-            if guess > 3 or (options.compress_above is None and any(p.compressed_tensors for p in plans))
-            else 1
-        )
+    for job in sorted(jobs, key=lambda job: sum(guesses[job])):
         to_beat = min((plan.predicted_seconds for plan in plans), default=math.inf)
-        if guess < gain * to_beat:
+        lossy = options.compress_above is None and any(plan.compressed_tensors for plan in plans)
+        guess = _guess(job, limits, to_beat, lossy) if isinstance(job, ManyNetworks) else guesses[job]
+        if _may_win(guess, to_beat, lossy):
+            # Each route's plan is kept apart too, so that choosing again for more uses does not plan it again.
+            key = (_key([job], setting.limits, options, caution), "to beat", to_beat)
             try:
-                plans.append(_search(job, setting.limits, options, caution, to_beat))
+                plans.append(_kept(key, _cache.get(key) or _search(job, setting.limits, options, caution, to_beat)))
             except Refusal as refusal:
                 if not plans:
-                    refusals.append((guess, f"By {job.route}: {refusal}" if len(jobs) > 1 else str(refusal)))
+                    refusals.append((sum(guess), f"By {job.route}: {refusal}" if len(jobs) > 1 else str(refusal)))
     if not plans:
         raise Refusal(" ".join(text for _, text in refusals))
     best = min(plans, key=lambda plan: plan.predicted_seconds)
-    for guess, text in refusals:
-        if best.predicted_seconds > max(_WORTH_WARNING_SECONDS, _SEARCH_GAIN * guess):
+    for seconds, text in refusals:
+        if best.predicted_seconds > max(_WORTH_WARNING_SECONDS, _SEARCH_GAIN * seconds):
             takes = f"This will take about {format_seconds(best.predicted_seconds)} by {best.route}"
             warnings.warn(f"{takes}, because a far quicker route does not fit. {text}", RuntimeWarning, stacklevel=2)
     return best
@@ -154,22 +209,14 @@ def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caut
 
 def find_plan(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:
     """``jobs`` are ways to one result; the plan's route says which it is for."""
+    uses = [job.uses for job in jobs if isinstance(job, ManyNetworks)]
 
     def key() -> Hashable:
-        return (*(job.structure for job in jobs), setting.limits, options.tolerance, options.estimate, caution)
+        """Planning may measure the device, which changes the limits."""
+        return (_key(jobs, setting.limits, options, caution), *uses)
 
-    with _lock:
-        if (plan := _cache.get(key())) is not None:
-            _cache.move_to_end(key())
-            return plan
-    plan = _best(jobs, setting, options, caution)
-    with _lock:
-        _cache[key()] = plan
-        while len(_cache) > 1 and (
-            len(_cache) > 256 or sum(len(p.counts) for p in _cache.values()) > _CACHED_CONTRACTIONS
-        ):
-            _cache.popitem(last=False)
-    return plan
+    plan = _cache.get(key()) or _best(jobs, setting, options, caution)
+    return _kept(key(), plan)
 
 
 def _moved(contraction: Contraction, machine: Machine) -> Contraction:

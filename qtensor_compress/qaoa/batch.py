@@ -10,6 +10,7 @@ from ..report import Result
 from .angles import check_angles
 from .expectation import energy_jobs, solve_energy
 from .problem import as_problem
+from .repeats import calls
 from .series import Series
 
 
@@ -41,16 +42,17 @@ def _rows(gammas: ArrayLike, betas: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return gammas, betas
 
 
-def energies(graph: Any, gammas: ArrayLike, betas: ArrayLike, *, route: str = "auto", **options: Any) -> Energies:
+def energies(problem: Any, gammas: ArrayLike, betas: ArrayLike, *, route: str = "auto", **options: Any) -> Energies:
     """``energy`` for a batch of angles, on one plan. The last axis counts layers, and the others broadcast.
 
     The tolerance holds for each energy. The report has the total times, and the largest peak and error.
     """
-    problem, series, (gammas, betas) = as_problem(graph), Series(options), _rows(gammas, betas)
+    problem, series, (gammas, betas) = as_problem(problem), Series(options), _rows(gammas, betas)
     shape = gammas.shape[:-1]
     values, errors, terms = np.empty(shape), np.empty(shape), np.empty((*shape, len(problem.terms)))
+    uses = values.size * calls(problem, gammas.shape[-1], series.options)
     for at in np.ndindex(shape):
-        jobs = energy_jobs(problem, gammas[at], betas[at], route, values.size)
+        jobs = energy_jobs(problem, gammas[at], betas[at], route, uses)
         result = solve_energy(problem, jobs, series.next_options(values.size))
         series.add(result.report)
         values[at], terms[at], errors[at] = result.value, result.terms, result.report.error_estimate

@@ -1,36 +1,41 @@
-"""An energy from light cones: each term needs only the gates that do not cancel between ket and bra."""
+"""An energy from light cones: a network for each term, of which equal ones are contracted once."""
 
 import collections
 import functools
-import itertools
+import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..driver.job import Job, digest
+from ..driver.cache import SizedCache
+from ..driver.job import digest
+from ..driver.many_networks import PLANNING_SECONDS, Guess, ManyNetworks
 from ..driver.pilot import tail_bits
 from ..execution import results
 from ..execution.inputs import Inputs
 from ..execution.work import Task
+from ..planning import orders
 from ..planning.choice import rough_seconds
 from ..planning.demand import Demand, Limits
+from ..planning.machine import Machine
 from ..planning.network import Labels, Network
 from ..planning.plan import Plan
+from ..planning.refusal import Refusal
 from ..planning.tree import Tree
-from .gates import Gate, GateList, phase_gate, phase_tensors
+from .cone_shapes import Shape, network_of, shape_of
+from .couplings import Couplings
+from .gates import Gate, GateList
 from .problem import Problem
 
-_PLANNING_SECONDS = 5e-5  # for each tensor of a cone
 #: A term's error is far smaller than its intermediates', whose noise averages out.
 ERROR_PER_TOLERANCE = 3
-
-
-class Shape(NamedTuple):
-    """A cone with its qubits renumbered outwards from the observed term, so that equal cones mostly compare equal."""
-
-    observed: int  # how many qubits; they are the first
-    depths: Labels  # for each qubit, the layers whose mixer acts on it
-    terms: tuple[Labels, ...]
+#: The planner does not search from a tree that is wider.
+_HOPELESS_BITS = 96
+#: Merging first shows what it has found after cones of this many tensors in all, and then whenever they double.
+_FIRST_TENSORS = 1 << 15
+#: What is held for each term of a problem, tensor of a network, and distinct gate; and for all but the latest problem.
+_TERM_BYTES, _TENSOR_BYTES, _GATE_BYTES, _CACHED_BYTES = 400, 80, 200, 32 << 20
 
 
 class Cone(NamedTuple):
@@ -41,59 +46,13 @@ class Cone(NamedTuple):
     observed: Labels
 
 
-def _shape(problem: Problem, touching: dict[int, list[int]], term: int, layers: int) -> tuple[Shape, list[int]]:
-    """Also gives the problem's number for each term of the shape."""
-    root = problem.terms[term][1]
-    depth, frontier, inside = dict.fromkeys(root, layers), root, set[int]()
-    for remaining in range(layers - 1, -1, -1):
-        reached = {number for qubit in frontier for number in touching[qubit]} - inside
-        inside |= reached
-        frontier = tuple({qubit for number in reached for qubit in problem.terms[number][1] if qubit not in depth})
-        depth.update(dict.fromkeys(frontier, remaining))
-    degree = collections.Counter(qubit for number in inside for qubit in problem.terms[number][1])
-    queue = sorted(root, key=lambda qubit: -degree[qubit])
-    place, numbers = {qubit: n for n, qubit in enumerate(queue)}, []
+class _Merging(NamedTuple):
+    """The distinct cones of the terms that have been gone through."""
 
-    def rank(number: int) -> list[tuple[int, int]]:
-        return sorted((place.get(qubit, len(depth)), -degree[qubit]) for qubit in problem.terms[number][1])
-
-    for qubit in queue:
-        for number in sorted(inside.intersection(touching[qubit]), key=lambda n: (rank(n), n)) if depth[qubit] else ():
-            inside.remove(number)
-            numbers.append(number)
-            for other in problem.terms[number][1]:
-                if other not in place:
-                    place[other] = len(queue)
-                    queue.append(other)
-    terms = tuple(tuple(sorted(place[qubit] for qubit in problem.terms[number][1])) for number in numbers)
-    return Shape(len(root), tuple(depth[qubit] for qubit in queue), terms), numbers
-
-
-def _network(shape: Shape) -> tuple[Network, list[tuple[Gate, int | None]]]:
-    """With each tensor's gate and, for a phase, the term that gives its coefficient. Kets come first, in time order."""
-    spare = itertools.count()
-    kets = [[next(spare) for _ in range(depth + 1)] for depth in shape.depths]
-    bras = [[*(next(spare) for _ in ket[1:]), ket[-1]] for ket in kets]
-    tensors: list[tuple[Labels, Gate, int | None]] = [((ket[0],), Gate("half"), None) for ket in kets if len(ket) == 1]
-    for conjugate, wires in enumerate((kets, bras)):
-        side: list[tuple[Labels, Gate, int | None]] = []
-        for layer in range(shape.depths[0]):
-            for number, term in enumerate(shape.terms):
-                if shape.depths[term[0]] > layer:
-                    for kind, labels in phase_tensors(tuple(wires[qubit][layer] for qubit in term), spare):
-                        side.append(
-                            (
-                                labels,
-                                phase_gate(kind, layer, bool(conjugate), 0, len(term)),
-                                None if kind == "sign" else number,
-                            )
-                        )
-            mixer = Gate("mixer" if layer else "first mixer", layer, bool(conjugate))
-            side += [((wire[layer + 1], wire[layer]), mixer, None) for wire in wires if len(wire) > layer + 1]
-        tensors += (
-            reversed(side) if conjugate else side + [((ket[-1],), Gate("z"), None) for ket in kets[: shape.observed]]
-        )
-    return Network(tuple(labels for labels, _, _ in tensors)), [(gate, number) for _, gate, number in tensors]
+    networks: list[Network]
+    tasks: list[Task]
+    gates: GateList
+    task_of: list[int]
 
 
 class Cones:
@@ -101,82 +60,175 @@ class Cones:
 
     def __init__(self, problem: Problem, layers: int) -> None:
         self.problem, self.layers = problem, layers
-        self.touching: dict[int, list[int]] = collections.defaultdict(list)
-        for number, (_, qubits) in enumerate(problem.terms):
-            for qubit in qubits:
-                self.touching[qubit].append(number)
-        self.gates = GateList()
+        self._whole: _Merging | None = None
         self._cones: dict[int, Cone] = {}
+        self._seconds: dict[tuple[int, Machine], float] = {}
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly, with the problem."""
+        terms = len(self.problem.terms) + sum(len(cone.problem.terms) for cone in list(self._cones.values()))
+        tensors = sum(len(task.sources) for task in self._whole.tasks) if self._whole else 0
+        tensors += len(self.busiest.inputs) if "busiest" in vars(self) else 0
+        gates = len(self._whole.gates) if self._whole else 0
+        return _TERM_BYTES * terms + _TENSOR_BYTES * tensors + _GATE_BYTES * gates
+
+    @functools.cached_property
+    def name(self) -> str:
+        """Stands for the problem where holding it would cost too much."""
+        return digest(self.problem.terms, self.layers)
+
+    @functools.cached_property
+    def has_closed_form(self) -> bool:
+        return self.layers == 1 and max((len(qubits) for _, qubits in self.problem.terms), default=0) in (1, 2)
+
+    @functools.cached_property
+    def couplings(self) -> Couplings:
+        return Couplings(self.problem)
+
+    @functools.cached_property
+    def _touching(self) -> dict[int, list[int]]:
+        touching = collections.defaultdict(list)
+        for number, (_, qubits) in enumerate(self.problem.terms):
+            for qubit in qubits:
+                touching[qubit].append(number)
+        return touching
+
+    @functools.cached_property
+    def _busiest_term(self) -> int:
+        terms = self.problem.terms
+        return max(range(len(terms)), key=lambda n: sum(len(self._touching[qubit]) for qubit in terms[n][1]))
+
+    def _busiest_shape(self, layers: int) -> Shape:
+        return shape_of(self.problem, self._touching, self._busiest_term, layers)[0]
 
     @functools.cached_property
     def busiest(self) -> Network:
         """The cone of the term with the most neighbours."""
-        terms = self.problem.terms
-        term = max(range(len(terms)), key=lambda n: sum(len(self.touching[qubit]) for qubit in terms[n][1]))
-        return _network(_shape(self.problem, self.touching, term, self.layers)[0])[0]
+        return network_of(self._busiest_shape(self.layers))[0]
+
+    @functools.cached_property
+    def busiest_tensors(self) -> int:
+        return self._busiest_shape(self.layers).tensors
+
+    def busiest_seconds(self, machine: Machine) -> Iterator[float]:
+        """For its last 2, 4, 8... layers, and then for all. It ends early, at infinity, if no order can be found."""
+        for layers in [*(1 << n for n in range(1, (self.layers - 1).bit_length())), self.layers]:
+            if (layers, machine) not in self._seconds:
+                shape = self._busiest_shape(layers)
+                network = self.busiest if layers == self.layers else network_of(shape)[0]
+                hopeless = _is_hopeless(shape, network)
+                self._seconds[layers, machine] = math.inf if hopeless else rough_seconds(Demand(network, 0), machine)
+            yield self._seconds[layers, machine]
+            if self._seconds[layers, machine] == math.inf:
+                return
 
     def cone(self, task: int) -> Cone:
         if task not in self._cones:
             term = int(np.argmax(self.merged[2] == task))
-            shape, members = _shape(self.problem, self.touching, term, self.layers)
+            shape, members = shape_of(self.problem, self._touching, term, self.layers)
             own = Problem.from_terms(zip((self.problem.terms[n][0] for n in members), shape.terms, strict=True))
             self._cones[task] = Cone(own, shape.depths, tuple(range(shape.observed)))
         return self._cones[task]
 
+    def merging(self) -> Iterator[_Merging]:
+        """Now and then what has been found so far, which goes on growing, and at last the whole. Only that is kept."""
+        if self._whole is None:
+            shapes: dict[Shape, tuple[int, list[tuple[Gate, int | None]]]] = {}
+            numbers: dict[tuple[int, tuple[float, ...]], int] = {}
+            found, tensors, pause = _Merging([], [], GateList(), []), 0, _FIRST_TENSORS
+            for term in range(len(self.problem.terms)):
+                if tensors > pause:
+                    pause = 2 * tensors
+                    yield found
+                shape, members = shape_of(self.problem, self._touching, term, self.layers)
+                if shape not in shapes:
+                    made, gates = network_of(shape)
+                    shapes[shape] = (len(shapes), gates)
+                    found.networks.append(made)
+                network, gates = shapes[shape]
+                weights = tuple(self.problem.terms[member][0] for member in members)
+                if (network, weights) not in numbers:
+                    numbers[network, weights] = len(found.tasks)
+                    weighted = (
+                        g if n is None else Gate(g.kind, g.layer, g.conjugate, weights[n], g.order) for g, n in gates
+                    )
+                    found.tasks.append(Task(network, np.array([found.gates[gate] for gate in weighted])))
+                found.task_of.append(numbers[network, weights])
+                tensors += len(gates)
+            self._whole = found
+        yield self._whole
+
+    @functools.cached_property
+    def gates(self) -> GateList:
+        *_, whole = self.merging()
+        return whole.gates
+
     @functools.cached_property
     def merged(self) -> tuple[list[Network], list[Task], np.ndarray]:
         """The networks, the tasks, and each term's task."""
-        shapes: dict[Shape, tuple[int, Network, list[tuple[Gate, int | None]]]] = {}
-        numbers: dict[tuple[int, tuple[float, ...]], int] = {}
-        tasks, task_of = list[Task](), []
-        for term in range(len(self.problem.terms)):
-            shape, members = _shape(self.problem, self.touching, term, self.layers)
-            if shape not in shapes:
-                shapes[shape] = (len(shapes), *_network(shape))
-            network, _, gates = shapes[shape]
-            weights = tuple(self.problem.terms[member][0] for member in members)
-            if (network, weights) not in numbers:
-                numbers[network, weights] = len(tasks)
-                weighted = (
-                    g if n is None else Gate(g.kind, g.layer, g.conjugate, weights[n], g.order) for g, n in gates
-                )
-                tasks.append(Task(network, np.array([self.gates[gate] for gate in weighted])))
-            task_of.append(numbers[network, weights])
-        return [network for _, network, _ in shapes.values()], tasks, np.array(task_of, int)
+        *_, whole = self.merging()
+        return whole.networks, whole.tasks, np.array(whole.task_of, int)
 
 
-cones_of = functools.lru_cache(maxsize=4)(Cones)
+def _is_hopeless(shape: Shape, network: Network) -> bool:
+    """Time order holds every qubit at once, and the greedy order gives up. Their trees could take gigabytes."""
+    if len(shape.depths) <= _HOPELESS_BITS:
+        return False
+    labels = {label for term in network.inputs for label in term}
+    return len(orders.greedy_elimination(network, _HOPELESS_BITS)) < len(labels)
 
 
-class ConesJob(Job):
+_cache = SizedCache[Cones](lambda cones: cones.nbytes)
+
+
+def cones_of(problem: Problem, layers: int) -> Cones:
+    cones = _cache.get((problem, layers)) or Cones(problem, layers)
+    return _cache.use((cones.problem, layers), cones, _CACHED_BYTES)
+
+
+class ConesJob(ManyNetworks):
     """Its result is the expectation of each term's product of Z."""
 
     route = "cones"
 
     def __init__(self, problem: Problem, gamma: np.ndarray, beta: np.ndarray, uses: int) -> None:
-        """The time to plan so many cones counts against this route, shared among the plan's ``uses``."""
         self.problem, self.angles, self.cones = problem, (gamma, beta), cones_of(problem, len(gamma))
-        self.uses, self.structure, self.finish = uses, (self.route, problem, len(gamma), uses), results.dense
+        self.uses, self.structure, self.finish = uses, (self.route, self.cones.name), results.dense
 
     def probe(self, limits: Limits, tolerance: float) -> Demand | None:
-        return Demand(self.cones.busiest, ERROR_PER_TOLERANCE * tolerance) if self.problem.terms else None
+        if not self.problem.terms:
+            return None
+        if math.inf in self.cones.busiest_seconds(limits.machine):
+            refusal = Refusal(
+                f"No order was found for the busiest light cone whose tensors stay within 2^{_HOPELESS_BITS} elements. "
+                "No memory or tolerance helps: use a smaller depth or problem."
+            )
+            refusal.hopeless = True
+            raise refusal
+        return Demand(self.cones.busiest, ERROR_PER_TOLERANCE * tolerance)
 
-    def rough_seconds(self, limits: Limits, tolerance: float) -> float:
-        if not (busiest := self.probe(limits, tolerance)):
-            return 0.0
-        planning = _PLANNING_SECONDS * len(busiest.network.inputs) / self.uses
-        return (rough_seconds(busiest, limits.machine) + planning) * len(self.problem.terms)
+    def guesses(self, limits: Limits) -> Iterator[Guess]:
+        """As if each term had a cone of its own, like the busiest. A cone costs no less than its last few layers."""
+        terms = len(self.problem.terms)
+        planning = terms and terms * PLANNING_SECONDS * self.cones.busiest_tensors / self.uses
+        yield Guess(planning, 0.0)
+        for seconds in self.cones.busiest_seconds(limits.machine) if terms else ():
+            yield Guess(planning, terms * seconds)
 
-    def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
-        networks, tasks, _ = self.cones.merged
-        counts, repeats = collections.Counter(task.contraction for task in tasks), 2 if len(tasks) > 8 else 5
+    def growing_demands(self, limits: Limits, tolerance: float) -> Iterator[tuple[list[Demand], float]]:
         error = ERROR_PER_TOLERANCE * tolerance
-        pilots = {task.contraction: functools.partial(self._tail_bits, task) for task in tasks}
-        return [Demand(x, error, count=counts[n], repeats=repeats, pilot=pilots[n]) for n, x in enumerate(networks)]
+        for networks, tasks, gates, task_of in self.cones.merging():
+            counts, repeats = collections.Counter(task.contraction for task in tasks), 2 if len(tasks) > 8 else 5
+            pilots = {task.contraction: functools.partial(self._tail_bits, task, gates) for task in tasks}
+            yield (
+                [Demand(x, error, count=counts[n], repeats=repeats, pilot=pilots[n]) for n, x in enumerate(networks)],
+                len(task_of) / max(1, len(self.problem.terms)),
+            )
 
-    def _tail_bits(self, task: Task, error: float, tree: Tree) -> float:
-        gates = list(self.cones.gates)
-        return tail_bits([gates[number].array(*self.angles) for number in task.sources], error, tree)
+    def _tail_bits(self, task: Task, gates: GateList, error: float, tree: Tree) -> float:
+        listed = list(gates)
+        return tail_bits([listed[number].array(*self.angles) for number in task.sources], error, tree)
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         _, tasks, _ = self.cones.merged

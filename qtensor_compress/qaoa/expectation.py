@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,10 @@ from ..options import Options
 from ..planning.plan import Plan
 from ..report import Result
 from .angles import check_angles
+from .closed_form import preferring_closed_form
 from .cones import ConesJob
 from .problem import Problem, as_problem
+from .repeats import calls
 from .state import StateJob
 
 _ROUTES = ("auto", "cones", "state")
@@ -43,29 +44,33 @@ def energy_jobs(problem: Problem, gamma: ArrayLike, beta: ArrayLike, route: str,
     if route == "cones" or not 0 < qubits <= _MOST_STATE_QUBITS:
         return [ConesJob(problem, *angles, 1)]
     state = StateJob(problem, *angles)
-    # Batches of about one size share a cached plan.
-    return [state] if route == "state" else [ConesJob(problem, *angles, 4 ** int(math.log(uses, 4))), state]
+    # The choice of a route is cached, and made again only when the uses have doubled.
+    return [state] if route == "state" else [ConesJob(problem, *angles, 1 << max(1, uses).bit_length() - 1), state]
 
 
 def solve_energy(problem: Problem, jobs: list[Job], options: Options) -> Energy:
-    result = solve(jobs, options)
-    terms = np.array([coefficient for coefficient, _ in problem.terms]) * result.value
-    return Energy(problem.constant + float(terms.sum()), result.report, terms + problem.term_constants)
+    def present(result: Result) -> Energy:
+        terms = np.array([coefficient for coefficient, _ in problem.terms]) * result.value
+        return Energy(problem.constant + float(terms.sum()), result.report, terms + problem.term_constants)
+
+    return solve(preferring_closed_form(jobs, options), options, present)
 
 
 def energy(
-    graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", wait: bool = True, **options: Any
+    problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", wait: bool = True, **options: Any
 ) -> Any:
     """<C> after exp(-iγC) and exp(-iβΣX) for each layer, for a NetworkX graph (MaxCut) or any ``Problem``.
 
     Returns an ``Energy`` or, with ``wait=False``, a ``Future`` of one. ``route`` forces light ``cones`` or the whole
     ``state``. The tolerance is relative to the sum of |weights|.
     """
-    problem, checked = as_problem(graph), Options.of(**options)
-    run = functools.partial(solve_energy, problem, energy_jobs(problem, gamma, beta, route))
+    problem, checked, angles = as_problem(problem), Options.of(**options), check_angles(gamma, beta)
+    jobs = energy_jobs(problem, *angles, route, calls(problem, len(angles[0]), checked))
+    run = functools.partial(solve_energy, problem, jobs)
     return run(checked) if wait else in_background(run, checked)
 
 
-def plan(graph: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
-    """What ``energy`` would do, with nothing allocated. It serves any angles of the same depth, as ``plan=``."""
-    return plan_only(energy_jobs(as_problem(graph), gamma, beta, route), Options.of(**options))
+def plan(problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
+    """What one ``energy`` would do, with nothing allocated. It serves any angles of the same depth, as ``plan=``."""
+    jobs, checked = energy_jobs(as_problem(problem), gamma, beta, route), Options.of(**options)
+    return plan_only(preferring_closed_form(jobs, checked), checked)

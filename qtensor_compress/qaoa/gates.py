@@ -61,5 +61,8 @@ class GateList:
     def __iter__(self) -> Iterator[Gate]:
         return iter(self._numbers)
 
+    def __len__(self) -> int:
+        return len(self._numbers)
+
     def arrays(self, gamma: np.ndarray, beta: np.ndarray) -> list[np.ndarray]:
         return [gate.array(gamma, beta) for gate in self._numbers]

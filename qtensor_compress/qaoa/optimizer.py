@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..driver.job import SIGMAS
 from ..report import Result
-from .angles import Angles, check_angles, fixed_angles
+from .angles import Angles, check_angles
 from .derivatives import gradient_jobs, solve_gradient
 from .expectation import energy_jobs, solve_energy
 from .history import Evaluation, History
 from .problem import Problem, as_problem, typical_weight
 from .series import Series
+from .starts import first_angles, least_gain, ramp, scan
 
 #: SciPy's methods, and whether each takes the gradient.
 METHODS = {
@@ -27,7 +29,7 @@ METHODS = {
     "Nelder-Mead": False,
     "Powell": False,
 }
-_DEEPEST_FIXED, _USUAL_EVALUATIONS = 11, 16
+_USUAL_EVALUATIONS, _MOST_SCANNED = 16, 12
 _FIRST_STEP = 0.25  # radians; a whole radian would leave the valley of the start
 _EXACT_ACCURACY = 1e-6  # of float32 arithmetic, relative to the scale
 
@@ -49,15 +51,6 @@ def _whole(value: Any, name: str) -> int:
     if value < 1:
         raise ValueError(f"{name} must be at least 1, but is {value}.")
     return int(value)
-
-
-def first_angles(problem: Problem, p: int, maximize: bool) -> Angles:
-    """The fixed angles of 3-regular graphs, with γ scaled to the field that a qubit feels; deeper ones interpolated."""
-    gamma, beta = fixed_angles(min(p, _DEEPEST_FIXED))
-    gamma, beta = (np.interp(np.linspace(0, 1, p), np.linspace(0, 1, len(own)), own) for own in (gamma, beta))
-    qubits = len({qubit for _, members in problem.terms for qubit in members})
-    field = np.hypot.reduce([0.0, *(c * (len(members) / qubits) ** 0.5 for c, members in problem.terms)])
-    return gamma * (0.75**0.5 / (field or 1)) * (1 if maximize else -1), beta
 
 
 def starting_angles(
@@ -89,8 +82,88 @@ class _Enough(Exception):
     """Ends the search early, with whether it converged and why."""
 
 
+class _Search:
+    """The evaluations of one search. A *gain* is how much better an energy is than the mean of random strings."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        route: str,
+        options: dict[str, Any],
+        maximize: bool,
+        most: int,
+        callback: Callable[[Evaluation], None] | None,
+    ) -> None:
+        self.problem, self.route, self.maximize, self.most, self.callback = problem, route, maximize, most, callback
+        self.series, self.history, self._began = Series(options), History(), time.perf_counter()
+        self.sign = 1 if maximize else -1
+
+    def gain(self, value: float) -> float:
+        return self.sign * (value - self.problem.constant)
+
+    @property
+    def best(self) -> Evaluation:
+        return max(self.history, key=lambda evaluation: self.gain(evaluation.value))
+
+    def evaluate(self, angles: Angles, sloped: bool, name: str, **changes: Any) -> Any:
+        """A ``Gradient`` if ``sloped``, or an ``Energy``. ``name`` is its checkpoint's. ``changes`` are options."""
+        if len(self.history) == self.most:
+            raise _Enough(False, f"Stopped after {self.most} evaluations.")
+        make, solve = (gradient_jobs, solve_gradient) if sloped else (energy_jobs, solve_energy)
+        jobs = make(self.problem, *angles, self.route, min(self.most, _USUAL_EVALUATIONS))
+        options = dataclasses.replace(self.series.next_options(self.most, name), **changes)
+        result: Any = solve(self.problem, jobs, options)
+        self.series.add(result.report)
+        size = float(np.linalg.norm([result.d_gamma, result.d_beta])) if sloped else None
+        facts = (len(self.history), time.perf_counter() - self._began, result.value, result.report.error_estimate, size)
+        self.history.append(Evaluation(*facts, tuple(angles[0].tolist()), tuple(angles[1].tolist())))
+        try:
+            if self.callback:
+                self.callback(self.history[-1])
+        except StopIteration:
+            raise _Enough(False, "Stopped by the callback.") from None
+        return result
+
+    def scan_ramps(self, layers: int) -> None:
+        """By energies, which the plan of a gradient by the whole state cannot give. Most evaluations are left over."""
+        changes = {"plan": None} if self.series.report.route == "adjoint" else {}
+        scan(
+            ramp(self.problem, layers, self.maximize),
+            lambda *angles: self.gain(self.evaluate(angles, False, "ramp", **changes).value),
+            least_gain(self.problem),
+            min(_MOST_SCANNED, self.most // 3),
+        )
+
+    def descend(self, method: str, start: Angles, known: Any, name: str) -> tuple[bool, str]:
+        """Whether it converged, and why it ended. ``known`` is the result at ``start``, if there is one."""
+        import scipy.optimize
+
+        # SciPy sees a cost of order one, and angles whose unit is a sensible first step.
+        factor, sloped = -self.sign / (self.problem.scale or 1), METHODS[method]
+        units = _FIRST_STEP * np.repeat([1 / typical_weight(self.problem), 1], len(start[0]))
+
+        def objective(point: np.ndarray) -> Any:
+            nonlocal known
+            gamma, beta = np.split(np.concatenate(start) + point * units, 2)
+            result = known if known and not point.any() else self.evaluate((gamma, beta), sloped, name)
+            known, value = None, (result.value - self.problem.constant) * factor
+            if not sloped:
+                return value
+            slopes = np.concatenate([result.d_gamma, result.d_beta])
+            noise = (result.report.error_estimate or 0) + (result.report.float32_estimate or 0)
+            if np.linalg.norm(slopes * units / _FIRST_STEP) <= 2 * noise:
+                raise _Enough(True, "The gradient is zero within its error.")
+            return value, slopes * units * factor
+
+        settings = _settings(method, len(units), self.most)
+        found = scipy.optimize.minimize(
+            objective, np.zeros(len(units)), method=method, jac=sloped or None, options=settings
+        )
+        return bool(found.success), str(found.message)
+
+
 def optimize(
-    graph: Any,
+    problem: Any,
     p: int | None = None,
     gamma: ArrayLike | None = None,
     beta: ArrayLike | None = None,
@@ -102,59 +175,37 @@ def optimize(
     route: str = "auto",
     **options: Any,
 ) -> Optimum:
-    """A local optimum of the energy, from ``gamma`` and ``beta`` or from a guess of depth ``p``.
+    """A local optimum of the energy, from ``gamma`` and ``beta`` or from the best of a few guesses of depth ``p``.
 
     A cut is maximised and any other cost minimised, unless ``maximize`` says otherwise. ``callback`` gets each
     evaluation, and may raise ``StopIteration``. ``progress`` counts towards ``max_evaluations``.
     """
-    import scipy.optimize
-
-    problem, series, method = as_problem(graph), Series(options), method_named(method)
+    problem, method = as_problem(problem), method_named(method)
     maximize = default_direction(problem) if maximize is None else maximize
-    start, most = starting_angles(problem, p, gamma, beta, maximize), _whole(max_evaluations, "max_evaluations")
-    # SciPy sees a cost of order one, and angles whose unit is a sensible first step.
-    factor = (-1 if maximize else 1) / (problem.scale or 1)
-    units = _FIRST_STEP * np.repeat([1 / typical_weight(problem), 1], len(start[0]))
-    history, began = History(), time.perf_counter()
-
-    def objective(point: np.ndarray) -> Any:
-        if len(history) == most:
-            raise _Enough(False, f"Stopped after {most} evaluations.")
-        gammas, betas = np.split(np.concatenate(start) + point * units, 2)
-        jobs, solve = (gradient_jobs, solve_gradient) if METHODS[method] else (energy_jobs, solve_energy)
-        uses = min(most, _USUAL_EVALUATIONS)
-        result: Any = solve(problem, jobs(problem, gammas, betas, route, uses), series.next_options(most))
-        series.add(result.report)
-        slopes = np.concatenate([result.d_gamma, result.d_beta]) if METHODS[method] else None
-        size, error = None if slopes is None else float(np.linalg.norm(slopes)), result.report.error_estimate
-        angles = tuple(gammas.tolist()), tuple(betas.tolist())
-        history.append(Evaluation(len(history), time.perf_counter() - began, result.value, error, size, *angles))
-        try:
-            if callback:
-                callback(history[-1])
-        except StopIteration:
-            raise _Enough(False, "Stopped by the callback.") from None
-        noise = (error or 0) + (result.report.float32_estimate or 0)
-        if slopes is not None and np.linalg.norm(slopes * units / _FIRST_STEP) <= 2 * noise:
-            raise _Enough(True, "The gradient is zero within its error.")
-        value = (result.value - problem.constant) * factor
-        return value if slopes is None else (value, slopes * units * factor)
-
+    start = starting_angles(problem, p, gamma, beta, maximize)
+    search = _Search(problem, route, options, maximize, _whole(max_evaluations, "max_evaluations"), callback)
     try:
-        found = scipy.optimize.minimize(
-            objective,
-            np.zeros(len(units)),
-            method=method,
-            jac=METHODS[method] or None,
-            options=_settings(method, len(units), most),
-        )
-        converged, message = bool(found.success), str(found.message)
+        known, name = search.evaluate(start, METHODS[method], "run"), "run"
+        if gamma is None and problem.terms:
+            search.scan_ramps(len(start[0]))
+        if (best := search.best).number:
+            # Each start has checkpoints of its own, since a resumed search may scan further and choose another.
+            start, name = (np.array(best.gamma), np.array(best.beta)), f"ramp{best.number - 1}-run"
+            known = None if METHODS[method] else Result(best.value, search.series.report)
+        converged, message = search.descend(method, start, known, name)
     except _Enough as enough:
         converged, message = enough.args
-    if series.options.progress:
-        series.options.progress(1.0)
-    best = min(history, key=lambda evaluation: evaluation.value * factor)
-    return Optimum(best.value, series.report, np.array(best.gamma), np.array(best.beta), history, converged, message)
+    if search.series.options.progress:
+        search.series.options.progress(1.0)
+    best = search.best
+    if converged and search.gain(best.value) < least_gain(problem) + SIGMAS * (best.error_estimate or 0):
+        converged = False
+        message = (
+            f"The search stalled at {best.value:.6g}, which is no better than random strings, whose mean is "
+            f"{problem.constant:.6g}. Start from other angles{'' if gamma is None else ', or from the depth p alone'}."
+        )
+    angles = np.array(best.gamma), np.array(best.beta)
+    return Optimum(best.value, search.series.report, *angles, search.history, converged, message)
 
 
 def _settings(method: str, angles: int, most: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Many runs of one problem: they share a plan, and one report adds them up."""
 
+import collections
 import dataclasses
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,15 @@ class Series:
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = Options.of(**options)
         self.runs, self._total = 0, Report()
+        self._named = collections.Counter[str]()
 
-    def next_options(self, expected_runs: int) -> Options:
-        """Each run has a checkpoint of its own, and reports its share of the progress."""
+    def next_options(self, expected_runs: int, name: str = "run") -> Options:
+        """Each run reports its share of the progress, and has a checkpoint: the next of those with its ``name``."""
         directory, progress, done = self.options.checkpoint, self.options.progress, self.runs
+        self._named[name] += 1
         return dataclasses.replace(
             self.options,
-            checkpoint=None if directory is None else Path(directory) / f"run{done}",
+            checkpoint=None if directory is None else Path(directory) / f"{name}{self._named[name] - 1}",
             progress=(lambda fraction: progress((done + fraction) / expected_runs)) if progress else None,
         )
 

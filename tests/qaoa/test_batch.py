@@ -21,8 +21,8 @@ def test_a_grid_of_angles_takes_one_plan(library, route, monkeypatch):
 
 
 def test_a_large_batch_takes_the_route_that_is_slower_to_plan_and_faster_to_run():
-    problem, angles = reference.regular(20), np.linspace(0.1, 1, 64)[:, None]
-    single, batch = qaoa.energy(problem, [1], [1], threads=1), qaoa.energies(problem, angles, angles, threads=1)
+    problem, angles = reference.regular(20), np.linspace([0.1, 0.2], [1, 1], 64)
+    single, batch = qaoa.energy(problem, [1, 1], [1, 1], threads=1), qaoa.energies(problem, angles, angles, threads=1)
     assert (single.report.route, batch.report.route) == ("state", "cones")
     assert batch.value[-1] == pytest.approx(single.value, abs=1e-4)
 
@@ -41,6 +41,14 @@ def test_a_batch_resumes_from_its_checkpoint(tmp_path):
     job = (reference.regular(6), [[0.1], [0.2]], [[0.3]])
     first, again = (qaoa.energies(*job, route="state", checkpoint=tmp_path) for _ in range(2))
     assert again.report.resumed_parts == 2 and (again.value == first.value).all()
+
+
+@pytest.mark.parametrize("function", [qaoa.energy, qaoa.plan, qaoa.energies, qaoa.optimize])
+def test_the_first_argument_is_called_problem(function):
+    angles = {"gammas": [[0.3]], "betas": [[0.4]]} if function is qaoa.energies else {"gamma": [0.3], "beta": [0.4]}
+    assert function(problem=reference.regular(6), **angles)
+    with pytest.raises(TypeError, match="'problem'"):
+        function(graph=reference.regular(6), **angles)
 
 
 @pytest.mark.parametrize(

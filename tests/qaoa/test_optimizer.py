@@ -7,7 +7,7 @@ import pytest
 
 from qtensor_compress import qaoa
 from qtensor_compress.qaoa import Problem
-from qtensor_compress.qaoa.optimizer import METHODS
+from qtensor_compress.qaoa.optimizer import METHODS, first_angles
 from tests.qaoa import reference
 
 
@@ -35,10 +35,58 @@ def test_an_ising_energy_goes_down_to_a_stationary_point(library, route):
 
 
 def test_a_search_on_a_compressed_state_reaches_the_exact_optimum(library):
-    job = {"graph": reference.regular(18), "gamma": [0.2, 0.5], "beta": [0.3, 0.1], "route": "state"}
+    job = {"problem": reference.regular(18), "gamma": [0.2, 0.5], "beta": [0.3, 0.1], "route": "state"}
     lossy = qaoa.optimize(**job, backend=f"{library}_compressed", compress_above=14)
     assert lossy.report.compressed_tensors
     assert lossy.value == pytest.approx(qaoa.optimize(**job, backend=library).value, abs=1e-3 * 27)
+
+
+def labs(length):
+    pairs = ((i, j, k) for k in range(1, length) for i in range(length - k) for j in range(length - k))
+    return Problem.from_terms((1, (i, i + k, j, j + k)) for i, j, k in pairs)
+
+
+def test_the_depth_alone_leads_to_the_published_energy_of_labs():
+    """A descent from the angles that QOKit publishes ends at 40.7. Random strings give 91."""
+    problem = labs(14)
+    result = qaoa.optimize(problem, p=4, backend="numpy")
+    assert problem.constant == 91 and result.converged and result.value < 41
+    assert result.value == pytest.approx(reference.energy(problem, result.gamma, result.beta), abs=1e-3)
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+def test_terms_of_many_qubits_get_a_start_that_suits_them(maximize):
+    rng = np.random.default_rng(0)
+    problem = Problem.from_terms((rng.normal(), rng.permutation(10)[:6]) for _ in range(40))
+    result = qaoa.optimize(problem, p=1, maximize=maximize, backend="numpy")
+    assert result.converged and (1 if maximize else -1) * result.value > 0.5 * reference.costs(problem).std()
+
+
+def test_the_fixed_angles_stay_the_start_where_they_are_the_best():
+    result = qaoa.optimize(nx.heawood_graph(), p=2, backend="numpy")
+    assert result.history[0].gamma == pytest.approx(qaoa.fixed_angles(2)[0])
+    assert result.converged and result.value / 21 == pytest.approx(0.75590641, abs=1e-6)
+    assert sum(evaluation.gradient_norm is not None for evaluation in result.history) <= 3
+
+
+@pytest.mark.parametrize("start", [([0, 0], [0, 0]), first_angles(labs(14), 4, False)], ids=["saddle", "plateau"])
+def test_an_energy_like_that_of_random_strings_is_not_called_converged(start):
+    result = qaoa.optimize(labs(14), None, *start, backend="numpy")
+    assert result.value > 88 and not result.converged
+    assert "no better than random strings, whose mean is 91" in result.message
+
+
+def test_a_search_resumes_with_more_evaluations_than_it_had(tmp_path):
+    job = {"problem": labs(8), "p": 3, "backend": "numpy"}
+    qaoa.optimize(**job, max_evaluations=6, checkpoint=tmp_path)
+    resumed = qaoa.optimize(**job, checkpoint=tmp_path)
+    assert resumed.report.resumed_parts and resumed.value == qaoa.optimize(**job, checkpoint=tmp_path / "new").value
+
+
+def test_the_plan_of_a_gradient_serves_a_search_from_the_depth_alone():
+    job = {"problem": labs(8), "route": "state", "backend": "numpy"}
+    plan = qaoa.gradient_plan(**job, gamma=[0, 0], beta=[0, 0])
+    assert qaoa.optimize(**job, p=2, plan=plan).value == pytest.approx(qaoa.optimize(**job, p=2).value)
 
 
 def test_the_history_is_saved_as_json_and_csv(tmp_path):
