@@ -1,8 +1,11 @@
 """The backend that QTensor's simulators call. It records their steps, and contracts when they ask for the result."""
 
+import contextlib
 import functools
+import math
 import operator
 import threading
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +13,17 @@ from typing import Any
 import numpy as np
 
 from ..options import Options, check_scale
-from ..report import Report
+from ..report import Report, Result
 from .deferred import Deferred, Network
+from .estimated import TOTALS, Account, Estimated, Slices
 from .expectation import is_expectation
-from .network import Gate, fingerprint, first_labels, open_labels, read_gate
+from .network import Feynman, Gate, fingerprint, first_labels, open_labels, read_feynman, read_gate
+from .shared_arrays import check_arrays
 from .totals import Totals
 
 _BACKEND_OF_DEVICE = {"auto": "auto", "cpu": "numpy_compressed", "gpu": "cupy_compressed"}
+#: A sum of slices meets the tolerance if that is this many of its estimates.
+_SIGMAS = 3
 
 
 class CompressedBackend:
@@ -24,6 +31,7 @@ class CompressedBackend:
 
     ``device`` is ``auto``, ``cpu`` or ``gpu``, and ``options`` are those of :class:`~qtensor_compress.Options`.
     ``tolerance`` is a fraction of ``scale``: by default of 1 for a term of an energy, and else of the result's norm.
+    A result has an ``error_estimate``, and so has the energy or amplitude that the host makes of results.
 
     ``report`` describes the last contraction (``None`` before the first), and ``totals`` all since :meth:`reset`.
     Threads may share a backend: their contractions take turns, so ``memory`` holds for all of them together.
@@ -41,13 +49,18 @@ class CompressedBackend:
         check_scale(scale)
         self.options = Options.of(**{"backend": _BACKEND_OF_DEVICE[device], **options})
         self.scale = scale
-        self._turn = threading.RLock()
+        self._begin([])
+
+    def _begin(self, originals: list[str]) -> None:
+        """Results name the backend that made them, and those that it is a copy of, wherever they are sent."""
+        self._turn, self._names = threading.RLock(), [*originals, uuid.uuid4().hex]
         self.reset()
 
     def reset(self) -> None:
         """Forget the report and the totals."""
         with self._turn:
             self.report, self.totals = None, Totals()
+            TOTALS[self._names[-1]] = self.totals
 
     def gen_report(self, show: bool = False) -> str:
         """The totals as text. QTensor prints this under ``profile=True``."""
@@ -65,7 +78,8 @@ class CompressedBackend:
         tensors = [tensor for bucket in sliced.source for tensor in bucket]
         if any(isinstance(tensor.data, Deferred) for tensor in tensors):
             raise ValueError("These buckets have been sliced already. Slice a fresh copy of the network.")
-        network = Network([], open_labels(tensors, slice_dict), self._contract)
+        feynman = read_feynman(tensors, data_dict, slice_dict)
+        network = Network([], open_labels(tensors, slice_dict), feynman, self._contract)
         for bucket in sliced.source:
             sliced.append([])
             for tensor in bucket:
@@ -73,6 +87,7 @@ class CompressedBackend:
                 data = Deferred(network, 1 << len(network.gates), frozenset(gate.labels))
                 network.gates.append(gate)
                 sliced[-1].append(tensor.copy(indices=variables, data=data))
+        check_arrays(tensors, data_dict)
         return sliced
 
     def process_bucket(self, bucket: Sequence[Any], no_sum: bool = False) -> Any:
@@ -84,41 +99,64 @@ class CompressedBackend:
 
     def get_result_data(self, result: Any) -> np.ndarray:
         """Contract. The result is a NumPy array, whatever the device."""
-        return np.asarray(result.data)
+        return result.data.value if isinstance(result.data, Deferred) else np.asarray(result.data)
 
-    def _contract(self, gates: list[Gate], output: list[int]) -> np.ndarray:
+    def _run(self, gates: list[Gate], output: list[int], name: str) -> Result:
         # This brings in the compilers, which making a backend should not wait for.
         from ..contraction import contract, contract_expectation
+        from ..execution.records import CheckpointError
 
-        name = fingerprint(gates, output)
-        options = dict(vars(self.options))
+        options: dict[str, Any] = dict(vars(self.options), scale=self.scale, start=first_labels(gates))
         # A seed for each network keeps the errors of an energy's terms independent, whatever order they come in.
         options["seed"] = self.options.seed ^ int(name[:7], 16)
         if self.options.checkpoint is not None:
             options["checkpoint"] = Path(self.options.checkpoint, name)
-        expectation = not output and is_expectation(gates)
-        if self.scale is not None:
-            options["scale"] = self.scale
-        elif expectation:
-            # A term near zero needs no relative accuracy.
-            options |= {"scale": 1.0} if self.options.lossy else {"estimate": False}
         inputs = [gate.labels for gate in gates]
         order = sorted({label for labels in inputs for label in labels}.difference(output))
+        network = ([gate.array for gate in gates], inputs, output, order)
+        if not output and is_expectation(gates):
+            # A checkpoint may hold the same cone as an amplitude. If not, that attempt gives the error.
+            with contextlib.suppress(CheckpointError):
+                return contract_expectation(*network, **options)
+        result: Result = contract(*network, **options)
+        return result
+
+    def _contract(self, gates: list[Gate], output: list[int], feynman: Feynman | None) -> Estimated:
+        name = fingerprint(gates, output)
         with self._turn:
-            result = (contract_expectation if expectation else contract)(
-                [gate.array for gate in gates], inputs, output, order, start=first_labels(gates), **options
-            )
-            self.report = result.report
-            self.totals.add(result.report, name)
+            result = self._run(gates, output, name)
+            self.report = report = result.report
+            self.totals.add(report, name)
         # The host adds up scalars in the precision that it gets them in.
-        return np.asarray(result.value, dtype=None if output else complex)
+        value = np.asarray(result.value, dtype=None if output else complex)
+        error, slices = math.nan if report.error_estimate is None else report.error_estimate, None
+        if feynman and self.options.estimate:
+            rounding = math.hypot(report.float32_estimate or 0, np.finfo(value.dtype).eps * _norm(value))
+            settle = None if feynman.number else functools.partial(self._settle, feynman.gates, output)
+            slices = Slices(fingerprint(feynman.gates, output), feynman.slices, 1 << feynman.number, rounding, settle)
+        return Estimated.of(value, Account({name: error} if error else {}, frozenset(self._names), slices, single=True))
+
+    def _settle(self, gates: list[Gate], output: list[int], total: Estimated, error: float) -> Estimated:
+        """Slices that cancel leave their errors in a smaller sum. The network is then contracted as one."""
+        from ..driver.attempt import checked_tolerance
+
+        scale = self.scale or (1.0 if not output and is_expectation(gates) else _norm(total))
+        if _SIGMAS * error <= checked_tolerance(self.options) * scale:
+            return total
+        assert total.account
+        with self._turn:
+            whole = self._contract(gates, output, None)
+            self.totals.withdraw(total.account.errors)
+            assert self.report
+            self.report.notes.append("The sum of the Feynman slices missed the tolerance, so it was computed as one.")
+        return Estimated.of(whole.reshape(total.shape), whole.account)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_turn", "report", "totals")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _turn=threading.RLock())
-        self.reset()
+        vars(self).update(state)
+        self._begin(state["_names"])
 
     def __repr__(self) -> str:
         defaults = vars(Options())
@@ -130,6 +168,12 @@ class CompressedBackend:
 class _SlicedBuckets(list[list[Any]]):
     def __init__(self, source: Sequence[Sequence[Any]]) -> None:
         self.source = source
+
+
+def _norm(values: np.ndarray) -> float:
+    from ..driver.attempt import norm
+
+    return norm(np.asarray(values))
 
 
 def _product(bucket: Sequence[Any]) -> Deferred:

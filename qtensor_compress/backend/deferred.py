@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .network import Gate
+from .network import Feynman, Gate
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -20,7 +20,8 @@ class Network:
 
     gates: list[Gate]
     batch_labels: frozenset[int]
-    contract: Callable[[list[Gate], list[int]], np.ndarray]
+    feynman: Feynman | None
+    contract: Callable[[list[Gate], list[int], Feynman | None], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Deferred:
         gates = [gate for gate, bit in zip(self.network.gates, bits, strict=False) if bit == "1"]
         whole = len(gates) == len(self.network.gates)
         output = self.network.batch_labels if self.merged and whole and self.network.batch_labels else self.labels
-        return self.network.contract(gates, sorted(output))
+        return self.network.contract(gates, sorted(output), self.network.feynman if whole else None)
 
     def flatten(self) -> np.ndarray:
         return self.value.flatten()

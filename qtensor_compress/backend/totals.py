@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
 from ..report import Report
 from ..units import format_bytes, format_seconds
@@ -29,11 +30,21 @@ class Totals:
     dense_peak_bytes: int = 0
     _variance: float = dataclasses.field(default=0.0, repr=False)
     _errors: dict[str, float] = dataclasses.field(default_factory=dict, repr=False)
+    _lost: bool = dataclasses.field(default=False, repr=False)
 
     @property
     def error_estimate(self) -> float | None:
         """One standard deviation of the *sum* of all results; ``None`` if a lossy one had no estimate."""
-        return None if math.isnan(self._variance) else math.sqrt(self._variance)
+        if self._lost:
+            raise ValueError(
+                "The totals cannot give this error: results were weighted before they were added up, or came from "
+                "other processes. Read error_estimate of the energy or amplitude that the simulator returned."
+            )
+        return None if math.isnan(self._variance) else math.sqrt(max(0.0, self._variance))
+
+    def lose_track(self) -> None:
+        """The host has formed another sum than the plain one of these results, so their error would mislead."""
+        self._lost = True
 
     @property
     def ratio(self) -> float:
@@ -45,9 +56,15 @@ class Totals:
         for name in vars(self).keys() & vars(report).keys():
             pair = getattr(self, name), getattr(report, name)
             setattr(self, name, max(pair) if name.endswith("peak_bytes") else sum(pair))
+        self._add_error(fingerprint, math.nan if report.error_estimate is None else report.error_estimate)
 
-        # Different networks round independently. Equal ones make the very same error, which adds up linearly.
-        error = math.nan if report.error_estimate is None else report.error_estimate
+    def withdraw(self, errors: Mapping[str, complex]) -> None:
+        """Takes out the errors of results that another has replaced."""
+        for fingerprint in errors.keys() & self._errors.keys():
+            self._add_error(fingerprint, -abs(errors[fingerprint]))
+
+    def _add_error(self, fingerprint: str, error: float) -> None:
+        """Different networks round independently. Equal ones make the very same error, which adds up linearly."""
         if error:
             earlier = self._errors.pop(fingerprint, 0.0)
             self._variance += error * (error + 2 * earlier)
@@ -56,9 +73,14 @@ class Totals:
                 del self._errors[next(iter(self._errors))]
 
     def __str__(self) -> str:
-        error = "not estimated" if self.error_estimate is None else f"{self.error_estimate:.2g} (one sigma, of the sum)"
-        if not self.compressed_tensors:
+        if self._lost:
+            error = "see error_estimate of the simulator's result"
+        elif not self.compressed_tensors:
             error = "none from compression"
+        elif self.error_estimate is None:
+            error = "not estimated"
+        else:
+            error = f"{self.error_estimate:.2g} (one sigma, of the sum)"
         if self.missed_tolerance:
             error += f", {self.missed_tolerance} ABOVE THE TOLERANCE"
         compressed = f"{self.compressed_tensors} tensors, ratio {self.ratio:.2f}" if self.compressed_tensors else "none"

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import qtensor_compress as qc
+from qtensor_compress.backend import compressed
 from qtensor_compress.planning import search
 
 qtensor = pytest.importorskip("qtensor")
@@ -101,6 +102,66 @@ def test_energy_matches_with_tensors_compressed(device):
     assert abs(ours - theirs) <= 4 * totals.error_estimate / 2
 
 
+def weighted_energy(graph, method="energy_expectation", **settings):
+    simulator = sys.modules["qtensor.QAOASimulator"].WeightedQAOASimulator(qtensor.WeightedQAOAComposer, **settings)
+    return getattr(simulator, method)(graph, [gamma / 13 for gamma in GAMMA], BETA)
+
+
+def test_the_error_bar_of_a_weighted_energy_holds():
+    graph = cubic(10)
+    nx.set_edge_attributes(graph, {edge: 5 + number for number, edge in enumerate(graph.edges)}, "weight")
+    backends = [lossy(seed=seed, compress_above=6) for seed in range(4)]
+    theirs, ours = weighted_energy(graph), [weighted_energy(graph, backend=backend) for backend in backends]
+    assert 0.15 < np.sqrt(np.mean([((value - theirs) / value.error_estimate) ** 2 for value in ours])) < 2
+    with pytest.raises(ValueError, match="Read error_estimate of the energy"):
+        _ = backends[0].totals.error_estimate
+    assert "see error_estimate" in backends[0].gen_report()
+
+
+def test_an_energy_from_other_processes_has_the_same_error_bar(spawn):
+    here, there = lossy(compress_above=6), lossy(compress_above=6)
+    serial = energy(cubic(8), backend=here)
+    simulator = qtensor.QAOAQtreeSimulator(qtensor.DefaultQAOAComposer, backend=there)
+    spread = simulator.energy_expectation_parallel(cubic(8), GAMMA, BETA, 1)
+    assert serial.error_estimate == pytest.approx(here.totals.error_estimate / 2) != 0
+    assert 0.2 < spread.error_estimate / serial.error_estimate < 5
+    with pytest.raises(ValueError, match="other processes"):
+        _ = there.totals.error_estimate
+
+
+def test_an_exact_weighted_energy_has_no_error():
+    graph, backend = cubic(4), exact()
+    nx.set_edge_attributes(graph, 13, "weight")
+    assert weighted_energy(graph, backend=backend).error_estimate == backend.totals.error_estimate == 0
+
+
+@pytest.mark.parametrize("kind", ["angles", "weights", "matrices"])
+def test_gates_that_the_host_confuses_are_refused(kind):
+    class Given(qtree.operators.Gate):
+        _changes_qubits = (0,)
+
+        def __init__(self, qubit, matrix):
+            self.gen_tensor = lambda: matrix
+            super().__init__(qubit)
+
+    path = nx.Graph([(0, 1, {"weight": -1}), (1, 2, {"weight": -2})])
+    composer = qtensor.WeightedQAOAComposer(path, gamma=[0.5], beta=[0.2])
+    composer.ansatz_state()
+    circuit = {
+        "angles": [qtree.operators.XPhase(0, alpha=-1), qtree.operators.XPhase(1, alpha=-2)],
+        "weights": composer.circuit,
+        "matrices": [Given(0, np.eye(2)), Given(1, np.eye(2)[::-1])],
+    }[kind]
+    with pytest.raises(ValueError, match="the matrix of another .* Add 1e-12"):
+        qtensor.QtreeSimulator(backend=exact()).simulate(circuit)
+
+
+@pytest.mark.parametrize(("second", "size"), [(-1, 1), (-2 + 1e-12, 0)])
+def test_angles_that_the_host_tells_apart_or_that_are_equal_run(second, size):
+    circuit = [qtree.operators.XPhase(0, alpha=alpha) for alpha in (-1, second)]
+    assert abs(qtensor.QtreeSimulator(backend=exact()).simulate(circuit)) == pytest.approx(size, abs=1e-9)
+
+
 def test_cnot_composer():
     settings = {"graph": cubic(6), "p": 2, "composer": qtensor.QtreeQAOAComposer}
     assert_close(energy(backend=exact(), **settings), energy(**settings))
@@ -137,6 +198,31 @@ def test_feynman_slices(spawn, pool, batch):
     assert_close(simulator.simulate(circuit, batch), qtensor.QtreeSimulator().simulate_batch(circuit, batch))
     assert simulator.parallel_vars
     assert backend.totals.contractions == (2 ** len(simulator.parallel_vars) if pool == "thread" else 0)
+
+
+class OneSlice:
+    """An optimizer that slices the variable of the circuit's only ZPhase gate."""
+
+    def optimize(self, network):
+        order, network = qtensor.optimisation.GreedyOptimizer().optimize(network)
+        (fixed,) = [tensor.indices[0] for bucket in network.buckets for tensor in bucket if tensor.name == "ZPhase"]
+        sliced = [variable for variable in order if int(variable) == int(fixed)]
+        return [variable for variable in order if variable not in sliced] + sliced, sliced, network
+
+
+@pytest.mark.parametrize("pool", ["thread", "process"])
+@pytest.mark.parametrize(("turn", "cancels"), [(1 - 1e-4, True), (0.0, False)])
+def test_the_sum_of_feynman_slices_keeps_the_tolerance(spawn, pool, turn, cancels):
+    """Qubit 20 splits the circuit into two equal halves, which a phase of nearly π turns against each other."""
+    gates, backend = qtree.operators, lossy()
+    circuit = [*ansatz(cubic(20)), gates.H(20), gates.ZPhase(20, alpha=turn), gates.H(20)]
+    simulator = qtensor.FeynmanSimulator(backend=backend, optimizer=OneSlice(), pool_type=pool)
+    ours, theirs = simulator.simulate(circuit), qtensor.QtreeSimulator().simulate(circuit)
+    assert_close(ours, theirs, TOLERANCE)
+    assert 0 < ours.error_estimate < TOLERANCE * abs(theirs) / 2
+    if pool == "thread":
+        assert backend.totals.contractions == 2 + cancels
+        assert backend.totals.error_estimate == pytest.approx(ours.error_estimate, rel=1e-3)
 
 
 def test_energy_on_a_process_pool(spawn):
@@ -185,6 +271,14 @@ def test_light_cones_resume_from_one_checkpoint(tmp_path):
     backend = qc.get_backend("numpy", checkpoint=tmp_path)
     assert energy(cubic(6), 2, backend=backend) == energy(cubic(6), 2, backend=backend)
     assert backend.report.resumed_parts
+
+
+def test_a_checkpoint_that_holds_a_cone_as_an_amplitude_resumes(tmp_path, monkeypatch):
+    backend = qc.get_backend("numpy", checkpoint=tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(compressed, "is_expectation", lambda gates: False)
+        first = energy(cubic(6), 1, backend=backend)
+    assert energy(cubic(6), 1, backend=backend) == first and backend.report.resumed_parts
 
 
 def test_copy_keeps_the_options_and_starts_its_own_totals():

@@ -26,6 +26,13 @@ def test_chunk_comes_back_within_the_bound(module, dtype):
     assert max(abs(error.real).max(), abs(error.imag).max()) <= 1e-3 * np.ptp(parts)
 
 
+@pytest.mark.parametrize("size", [1e-300, 1e-50, 1e50, 1e300])
+def test_complex128_beyond_the_range_of_float32_keeps_the_bound(size):
+    parts, compressor = size * np.random.default_rng(0).normal(size=2**12), qc.Compressor()
+    back = compressor.decompress(compressor.compress(parts.view(complex)))
+    assert abs(back.view(float) - parts).max() <= 1e-3 * np.ptp(parts)
+
+
 @pytest.mark.parametrize("bound", [-1, np.nan, np.inf, "1e-3"])
 def test_bad_bound_is_refused(bound):
     with pytest.raises(ValueError, match="r2r_error"):
