@@ -51,6 +51,8 @@ class Circuit:
     qubits: int
     gates: tuple[Gate, ...] = ()
     notes: tuple[str, ...] = ()
+    #: Why the global phase is unknown, if it is. Amplitudes are then refused with this message.
+    phase_doubt: str = ""
 
     def __post_init__(self) -> None:
         check_size(qubits=operator.index(self.qubits))

@@ -37,6 +37,8 @@ def amplitude_network(circuit: Circuit, bits: Bits = None, open: Iterable[int] =
 
     Its shape does not depend on ``bits``, so one plan serves every bit string.
     """
+    if circuit.phase_doubt:
+        raise ValueError(circuit.phase_doubt)
     opened = _check_open(open, circuit.qubits)
     closed = _closed_bits(bits, opened, circuit.qubits)
     tensors, wires = _trace_wires(circuit)

@@ -60,7 +60,7 @@ class CompressedJob(NetworkJob):
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
         self._made.clear()
         self._work = super().work(plan, place, seed)
-        return dataclasses.replace(self._work)
+        return dataclasses.replace(self._work)  # the copy gets the progress bar
 
     def probe_run(self, work: Work, seed: int) -> Work:
         """On the CPU a probe needs the room of a large result, which ``result`` then makes again from the same seed."""
@@ -69,9 +69,10 @@ class CompressedJob(NetworkJob):
         return super().probe_run(work, seed)
 
     def result(self, values: list[Any]) -> Any:
-        packed = values[0].packed or self._work(0)["value"].packed  # type: ignore[attr-defined]
-        self._made.clear()
-        return packed
+        if values[0].packed is None:
+            self._work(0)
+            return self._made.pop().packed
+        return values[0].packed
 
     def scale(self, values: list[Any]) -> float:
         return self._scale or values[0].size

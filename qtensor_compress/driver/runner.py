@@ -26,8 +26,12 @@ def job_of(jobs: Sequence[Job], plan: Plan) -> Job:
     return next(job for job in jobs if job.route == plan.route).for_plan(plan)
 
 
+def _found(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:
+    return setting.fitting_threads(lambda: find_plan(jobs, setting, options, caution))
+
+
 def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
-    plan = adopt(given, jobs, setting, options) if given else find_plan(jobs, setting, options, caution)
+    plan = adopt(given, jobs, setting, options) if given else _found(jobs, setting, options, caution)
     return job_of(jobs, plan).completed(plan, options.tolerance, given)
 
 
@@ -66,6 +70,7 @@ class Runner:
                 text = checkpoint.remember(options, self.identity, f"plan{len(self.plans)}", lambda: make().to_json())
                 plan = self._within_budget(Plan.from_json(text, "The checkpoint's plan"))
         self.plans.append(plan)
+        self.notes += [note for note in self.setting.notes(plan) if note not in self.notes]
         return plan
 
     def _within_budget(self, plan: Plan) -> Plan:
@@ -80,7 +85,7 @@ class Runner:
     def look_ahead(self) -> Plan:
         """The plan that the next attempt would get, or its refusal."""
         with self.plan_clock.running():
-            return ranks.on_root(self.options, lambda: find_plan(self.jobs, self.setting, self.options, self.caution))
+            return ranks.on_root(self.options, lambda: _found(self.jobs, self.setting, self.options, self.caution))
 
     def attempt(self) -> Attempt:
         """A run that kept the budget, with its error measured."""

@@ -193,7 +193,8 @@ class _Solver:
     def solve(self) -> str:
         """Returns why the result may miss the tolerance, if the options forbid the remedy."""
         self._in_float32()
-        if self.fault and not self.options.estimate and self.solution.result is not None:
+        # A doubt as large as the result itself calls for the remedy, with or without an estimate.
+        if self.fault and not self.options.estimate and self.solution.error < self.solution.scale:
             return f"{self.fault} at worst. With estimate=False, no further run could check or mend that."
         try:
             if self.fault:

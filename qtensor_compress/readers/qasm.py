@@ -1,6 +1,7 @@
 """OpenQASM 2 and 3, through Qiskit's readers."""
 
 import contextlib
+import dataclasses
 import importlib.util
 import io
 import re
@@ -32,14 +33,15 @@ def read_qasm(source: Source, phases: Phases = None) -> Circuit:
     code = _with_includes(source, code, [])
     check_limits(code)
     try:
-        circuit = from_qiskit(_parse_3(code, phases, source.notes) if version_3 else _parse_2(code))
+        parsed, doubt = _parse_3(code, phases) if version_3 else (_parse_2(code), "")
+        circuit = from_qiskit(parsed)
     except (KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # A panic in Qiskit's Rust code is no Exception.
         message = str(getattr(error, "message", error)) or "This is not valid OpenQASM."
         place = _PLACE.search(message)
         raise source.error(message[place.end() if place else 0 :], int(place[1]) if place else None) from None
-    return Circuit(circuit.qubits, circuit.gates, tuple(source.notes))
+    return dataclasses.replace(circuit, notes=tuple(source.notes), phase_doubt=doubt)
 
 
 def _with_includes(source: Source, code: str, seen: list[Path]) -> str:
@@ -86,10 +88,10 @@ def _parse_2(code: str) -> Any:
         raise
 
 
-def _parse_3(code: str, phases: Phases, notes: list[str]) -> Any:
+def _parse_3(code: str, phases: Phases) -> tuple[Any, str]:
     from .qasm3 import convert
 
-    return convert(_quick_syntax_tree(code) or _syntax_tree(code), phases, notes)
+    return convert(_quick_syntax_tree(code) or _syntax_tree(code), phases)
 
 
 def _syntax_tree(code: str) -> Any:

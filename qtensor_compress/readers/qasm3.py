@@ -27,14 +27,15 @@ _PHASES_DIFFER = (
 )
 
 
-def convert(program: ast.Program, phases: str | None, notes: list[str]) -> Any:
+def convert(program: ast.Program, phases: str | None) -> tuple[Any, str]:
+    """Qiskit's circuit, and why its global phase is in doubt, if it is."""
     importer = _Importer(phases)
     circuit = importer.convert(program).circuit
-    if importer.doubtful_use is not None:
-        if importer.sets_phase:
-            raise_from_node(importer.doubtful_use, _PHASES_DIFFER.format("this program sets its phase with gphase."))
-        notes.append("The global phase of U, u2 and u3 is Qiskit's. The format 'qasm-spec' gives the specification's.")
-    return circuit
+    if importer.doubtful_use is None:
+        return circuit, ""
+    if importer.sets_phase:
+        raise_from_node(importer.doubtful_use, _PHASES_DIFFER.format("this program sets its phase with gphase."))
+    return circuit, _PHASES_DIFFER.format("an amplitude depends on which is meant.")
 
 
 class _Importer(ConvertVisitor):

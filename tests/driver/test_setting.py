@@ -26,8 +26,7 @@ def test_a_small_budget_runs_on_a_machine_of_many_cores(monkeypatch, cores):
 
 def test_only_the_users_own_threads_are_noted_when_lowered():
     def notes(**options):
-        options |= {"backend": "numpy_compressed", "memory": "4MiB"}
-        return Setting.of(Options.of(**options), running=True).notes(qaoa.plan(*JOB, **options))
+        return qaoa.energy(*JOB, backend="numpy_compressed", memory="4MiB", **options).report.notes
 
     assert notes(threads=48) == ["threads was lowered from 48 to 30, to fit in the memory."]
     assert notes(threads=8) == notes() == []

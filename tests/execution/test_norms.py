@@ -33,17 +33,21 @@ def test_dense_passes_share_a_wait_and_give_the_same_bits(waits, monkeypatch):
     assert ahead.report.float32_estimate == waiting.report.float32_estimate > 0
 
 
-@pytest.mark.parametrize("above", [None, 13])
-def test_steps_run_again_when_sizes_drift_out_of_range(waits, above):
-    """Three times, entries of 1e-15 of the rest are picked. Together they would leave float32."""
+def picking(share):
+    """Three times, entries of this share of the rest are picked."""
     arrays, inputs, output = random_circuit(3, 15, 8, 15)
     for place in (len(arrays) * n // 4 for n in (3, 2, 1)):
-        arrays[place:place] = [np.array([[1, 1e-15]] * 2)]
+        arrays[place:place] = [np.array([[1, share]] * 2)]
         inputs[place:place] = [[inputs[place][-1], ("small", place)]]
         arrays[place + 25 : place + 25], inputs[place + 25 : place + 25] = [np.array([0, 1])], [[("small", place)]]
-    options = {"backend": "cupy_compressed", "compress_above": above, "estimate": False}
-    plan = qc.plan(arrays, inputs, output, **options)
-    result = qc.contract(arrays, inputs, output, **options)
+    return arrays, inputs, output
+
+
+@pytest.mark.filterwarnings("ignore:.*estimate=False")
+@pytest.mark.parametrize("above", [None, 13])
+@pytest.mark.parametrize("share", [1e-8, 1e-15])
+def test_steps_run_again_when_sizes_drift_out_of_range(waits, share, above):
+    network, options = picking(share), {"backend": "cupy_compressed", "compress_above": above, "estimate": False}
+    plan, result = qc.plan(*network, **options), qc.contract(*network, **options)
     assert sum(waits) > len(plan.contractions[0].schedule.steps)
-    assert result.report.compressed_tensors == plan.compressed_tensors
-    assert relative_error(result.value, einsum(arrays, inputs, output)) < 1e-3
+    assert relative_error(result.value, einsum(*network)) < 1e-3

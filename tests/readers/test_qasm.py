@@ -146,8 +146,9 @@ def test_what_qiskit_writes_is_read_as_qiskit_reads_it(file):
     from qiskit.circuit.random import random_circuit
 
     text = qasm3.dumps(random_circuit(4, 8, max_operands=3, seed=1)) + "U(1, 2, 3) q[0];"
-    assert state(read_circuit(file(text))) == pytest.approx(qiskit_state(qasm3.loads(text)))
-    assert "qasm-spec" in read_circuit(file(text)).notes[0]
+    assert state(read_circuit(file(text), "qasm-qiskit")) == pytest.approx(qiskit_state(qasm3.loads(text)))
+    with pytest.raises(ValueError, match=r"an amplitude depends on .* --format qasm-qiskit"):
+        amplitudes(read_circuit(file(text)), "0000")
 
 
 @pytest.mark.parametrize(
