@@ -82,7 +82,7 @@ def test_exports(name):
         (qc.contract, "arrays inputs output order", "start scale compressed_result wait"),
         (qc.plan, "arrays inputs output order", "start scale compressed_result"),
         (qc.amplitude, "circuit bits open", "wait"),
-        (qc.qaoa.energy, "graph gamma beta", "route wait"),
+        (qc.qaoa.energy, "problem gamma beta", "route wait"),
         (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),
         (qc.decompress, "packed out", "tile stream"),
         (qc.save, "path packed", ""),

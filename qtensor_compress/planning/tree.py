@@ -24,8 +24,8 @@ class Tree:
         counts: dict[int, dict[int, int]] = {}
         for node, (left, right) in enumerate(path, self.leaves):
             less, more = (left, right) if len(self.labels[left]) <= len(self.labels[right]) else (right, left)
-            small = counts.pop(less, None) or dict.fromkeys(self.labels[less], 1)
-            large = counts[node] = counts.pop(more, None) or dict.fromkeys(self.labels[more], 1)
+            small = counts.pop(less, {}) or dict.fromkeys(self.labels[less], 1)
+            large = counts[node] = counts.pop(more, {}) or dict.fromkeys(self.labels[more], 1)
             for label, count in small.items():
                 large[label] = large.get(label, 0) + count
             self.work_bits.append(met := len(large))

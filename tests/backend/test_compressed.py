@@ -152,7 +152,7 @@ def test_gates_that_the_host_confuses_are_refused(kind):
         "weights": composer.circuit,
         "matrices": [Given(0, np.eye(2)), Given(1, np.eye(2)[::-1])],
     }[kind]
-    with pytest.raises(ValueError, match="the matrix of another .* Add 1e-12"):
+    with pytest.raises(ValueError, match=r"the matrix of another .* Add 1e-12"):
         qtensor.QtreeSimulator(backend=exact()).simulate(circuit)
 
 

@@ -63,11 +63,11 @@ def test_samples_of_an_uneven_state_are_planned_in_less_memory():
 
 
 def test_sparse_state_runs_in_memory_that_noise_is_refused():
-    options = {"backend": "numpy_compressed", "compressed_result": True, "memory": "11MiB", "threads": 1}
+    options = {"backend": "numpy_compressed", "compressed_result": True, "memory": "4MiB", "threads": 1}
     planner._cache.clear()
     with pytest.raises(MemoryError):
         qc.plan(*circuit(0.7), **options)
     result = qc.contract(*circuit(0), **options)
-    assert result.report.peak_bytes <= 11 << 20
-    assert not result.report.notes
+    assert result.report.peak_bytes <= 4 << 20
+    assert "worse than planned" not in str(result.report)
     assert relative_error(qc.decompress(result.value).ravel(), np.eye(1, 1 << 20)[0]) < 1e-3

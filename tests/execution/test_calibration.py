@@ -13,7 +13,7 @@ def typical_rates(monkeypatch, tmp_path):
 
 
 def test_rates_are_measured_once_and_only_with_room_for_it(tmp_path):
-    job, options = (nx.cycle_graph(12), [0.1], [0.2]), {"backend": "numpy", "threads": 1}
+    job, options = (nx.cycle_graph(12), [0.1] * 2, [0.2] * 2), {"backend": "numpy", "threads": 1}
     typical = qaoa.plan(*job, **options).machine
     qaoa.energy(*job, memory="8MiB", **options)
     assert not list(tmp_path.glob("rates-*"))

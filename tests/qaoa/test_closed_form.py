@@ -1,4 +1,4 @@
-"""One layer in closed form, against a state vector, against networks, and beside plans that were saved with networks."""
+"""One layer in closed form, against a state vector, against networks, and beside plans saved with networks."""
 
 import concurrent.futures
 import multiprocessing

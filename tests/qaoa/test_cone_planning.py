@@ -12,7 +12,7 @@ from qtensor_compress import qaoa
 from qtensor_compress.driver import planner
 from qtensor_compress.driver.cache import SizedCache
 from qtensor_compress.options import Options
-from qtensor_compress.planning import search
+from qtensor_compress.planning import choice, search
 from qtensor_compress.qaoa import cones, repeats
 from tests.qaoa import reference
 
@@ -31,7 +31,13 @@ def fresh():
 def built(monkeypatch):
     """The tensors of each cone's network that has been built."""
     sizes, network_of = [], cones.network_of
-    monkeypatch.setattr(cones, "network_of", lambda shape: sizes.append(shape.tensors) or network_of(shape))
+
+    def counted(shape):
+        made = network_of(shape)
+        sizes.append(len(made[0].inputs))
+        return made
+
+    monkeypatch.setattr(cones, "network_of", counted)
     return sizes
 
 
@@ -77,7 +83,8 @@ def test_a_plan_that_would_pass_the_budget_is_refused_before_most_cones_are_buil
 
 
 def test_cones_that_are_too_slow_together_are_refused_before_most_are_built(built, monkeypatch):
-    monkeypatch.setattr(planner, "LONGEST_SECONDS", 0.02)
+    for module in (planner, choice):
+        monkeypatch.setattr(module, "LONGEST_SECONDS", 0.02)
     monkeypatch.setattr(planner, "_SCREENING_SECONDS", 0)
     graph = nx.random_regular_graph(12, 800, seed=0)
     with pytest.raises(MemoryError, match="would take"):

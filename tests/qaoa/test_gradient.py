@@ -252,7 +252,7 @@ def test_complex_steps_allow_for_mixers_that_turn_a_wide_term_together(by_steps)
 def test_a_tolerance_that_complex_steps_cannot_keep_rules_them_out(by_steps):
     with pytest.warns(RuntimeWarning, match=r"will take about .* as long as [\d,]+ energies.* looser tolerance"):
         report, _ = check(SMALL["weighted"], 2, 1e-6, route="cones", backend="numpy", tolerance=1e-5)
-    assert report.float32_estimate is None
+    assert not report.float32_estimate
 
 
 @pytest.mark.parametrize("begun_by_steps", [False, True])
@@ -276,7 +276,7 @@ def test_a_cone_is_resumed_in_the_way_that_it_was_begun(by_steps, monkeypatch, t
     choose(not begun_by_steps)
     report, _ = check(problem, 2, 1e-4, checkpoint=tmp_path, **options)
     assert report.resumed_parts and report.slices > 1
-    assert (report.float32_estimate is not None) == begun_by_steps
+    assert bool(report.float32_estimate) == begun_by_steps
 
 
 def test_a_search_by_complex_steps_converges(by_steps):
