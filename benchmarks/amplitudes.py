@@ -14,8 +14,8 @@ import numpy as np
 
 import qtensor_compress as qc
 from benchmarks import common
-from qtensor_compress.planning import orders
-from qtensor_compress.planning.network import binarise
+from qtensor_compress.network.network import binarise
+from qtensor_compress.planning.search import orders
 
 
 def read(path):

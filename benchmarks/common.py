@@ -12,7 +12,7 @@ import psutil
 
 import qtensor_compress as qc
 from qtensor_compress import devices
-from qtensor_compress.planning import orders, search
+from qtensor_compress.planning.search import orders, search
 from qtensor_compress.qaoa.cones import Cones
 from qtensor_compress.qaoa.state import State
 

@@ -16,7 +16,7 @@ import qtensor_compress as qc
 from benchmarks import common
 from benchmarks.cases import cases
 from qtensor_compress.driver.setting import Setting
-from qtensor_compress.planning.network import binarise
+from qtensor_compress.network.network import binarise
 
 LEAST_BUDGET = 1 << 20
 #: What the interpreter may add to a run, outside the budget: the plan's programs, and the caller's arrays.

@@ -10,13 +10,13 @@ from benchmarks import common
 from qtensor_compress.codec.format import ROW_WORDS, tile_count
 from qtensor_compress.codec.views import Sink, View
 from qtensor_compress.devices import GpuDevice
-from qtensor_compress.execution.calibration import known_machine
-from qtensor_compress.execution.engine import Engine
-from qtensor_compress.execution.inputs import Inputs
-from qtensor_compress.execution.small import HostRun
+from qtensor_compress.network.network import Network
 from qtensor_compress.planning.contraction import Contraction
-from qtensor_compress.planning.network import Network
-from qtensor_compress.planning.orders import in_time_order
+from qtensor_compress.planning.search.orders import in_time_order
+from qtensor_compress.runtime.calibration import known_machine
+from qtensor_compress.runtime.engine import Engine
+from qtensor_compress.runtime.host.inputs import Inputs
+from qtensor_compress.runtime.host.small import HostRun
 
 BITS = 28
 GATE = np.array([[0.8, 0.6j], [0.6j, 0.8]])

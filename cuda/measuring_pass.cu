@@ -1,5 +1,5 @@
 // The pass that undoes QAOA's phases and mixers, and measures their generators as it goes.
-// qtensor_compress/planning/measuring.py describes its tables and its sums.
+// qtensor_compress/compiler/measuring.py describes its tables and its sums.
 #include "pass.cuh"
 
 // Each warp has a pair of sums for each slot, in shared memory after the chunk and the mailboxes.

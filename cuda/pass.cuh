@@ -1,7 +1,7 @@
 // One pass: load a chunk of a tensor, absorb a run of others into it, and store it, with nothing dense in between.
 //
 // A chunk is spread over a thread block, 16 values to a thread, so each of its bits is a register bit, a lane bit or
-// a warp bit. The kernel interprets a short program (qtensor_compress/planning/gpu_program.py writes it), which is why
+// a warp bit. The kernel interprets a short program (qtensor_compress/compiler/gpu_program.py writes it), which is why
 // one compilation serves every network. Each instruction addresses its operand by the XOR of one column for every
 // bit that is set in (chunk, warp, lane, register).
 #pragma once

@@ -7,6 +7,8 @@ import concurrent.futures.thread  # noqa: F401  (now, because a thread that outl
 from importlib import import_module
 from typing import Any
 
+from .names import lookup
+
 __version__ = "0.1.0"
 
 _SUBMODULES = ("qaoa", "circuits", "readers")
@@ -19,13 +21,13 @@ _HOMES = {
     "Plan": "planning.plan",
     "Report": "report",
     "Result": "report",
-    "amplitude": "circuits",
+    "amplitude": "api.amplitudes",
     "compress": "storage.packed",
-    "contract": "contraction",
+    "contract": "driver.contraction",
     "decompress": "storage.packed",
     "get_backend": "backend",
     "load": "storage.files",
-    "plan": "contraction",
+    "plan": "driver.contraction",
     "register": "backend",
     "save": "storage.files",
 }
@@ -35,9 +37,7 @@ __all__ = [*_HOMES, *_SUBMODULES]
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return lookup(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from qtensor_compress import devices
-from qtensor_compress.execution import calibration
+from qtensor_compress.runtime import calibration
 from tests.support.emulator import EmulatedGpu
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import qtensor_compress as qc
-from qtensor_compress.execution import calibration
-from qtensor_compress.planning.steps import Product
+from qtensor_compress.compiler.steps import Product
+from qtensor_compress.runtime import calibration
 from tests.support.reference import einsum, noise, qaoa_energy, random_circuit, random_network, relative_error
 
 pytestmark = pytest.mark.filterwarnings("error::qtensor_compress.report.AccuracyWarning")

@@ -14,10 +14,10 @@ import numpy as np
 
 from ..options import Options, check_scale
 from ..report import Report, Result
-from .deferred import Deferred, Network
+from .deferred import Deferred, Recording
 from .estimated import TOTALS, Account, Estimated, Slices
 from .expectation import is_expectation
-from .network import Feynman, Gate, fingerprint, first_labels, open_labels, read_feynman, read_gate
+from .network import Feynman, HostTensor, fingerprint, first_labels, open_labels, read_feynman, read_gate
 from .shared_arrays import check_arrays
 from .totals import Totals
 
@@ -79,7 +79,7 @@ class CompressedBackend:
         if any(isinstance(tensor.data, Deferred) for tensor in tensors):
             raise ValueError("These buckets have been sliced already. Slice a fresh copy of the network.")
         feynman = read_feynman(tensors, data_dict, slice_dict)
-        network = Network([], open_labels(tensors, slice_dict), feynman, self._contract)
+        network = Recording([], open_labels(tensors, slice_dict), feynman, self._contract)
         for bucket in sliced.source:
             sliced.append([])
             for tensor in bucket:
@@ -101,10 +101,10 @@ class CompressedBackend:
         """Contract. The result is a NumPy array, whatever the device."""
         return result.data.value if isinstance(result.data, Deferred) else np.asarray(result.data)
 
-    def _run(self, gates: list[Gate], output: list[int], name: str) -> Result:
+    def _run(self, gates: list[HostTensor], output: list[int], name: str) -> Result:
         # This brings in the compilers, which making a backend should not wait for.
-        from ..contraction import contract, contract_expectation
-        from ..execution.records import CheckpointError
+        from ..cluster.records import CheckpointError
+        from ..driver.contraction import contract, contract_expectation
 
         options: dict[str, Any] = dict(vars(self.options), scale=self.scale, start=first_labels(gates))
         # A seed for each network keeps the errors of an energy's terms independent, whatever order they come in.
@@ -121,7 +121,7 @@ class CompressedBackend:
         result: Result = contract(*network, **options)
         return result
 
-    def _contract(self, gates: list[Gate], output: list[int], feynman: Feynman | None) -> Estimated:
+    def _contract(self, gates: list[HostTensor], output: list[int], feynman: Feynman | None) -> Estimated:
         name = fingerprint(gates, output)
         with self._turn:
             result = self._run(gates, output, name)
@@ -136,7 +136,7 @@ class CompressedBackend:
             slices = Slices(fingerprint(feynman.gates, output), feynman.slices, 1 << feynman.number, rounding, settle)
         return Estimated.of(value, Account({name: error} if error else {}, frozenset(self._names), slices, single=True))
 
-    def _settle(self, gates: list[Gate], output: list[int], total: Estimated, error: float) -> Estimated:
+    def _settle(self, gates: list[HostTensor], output: list[int], total: Estimated, error: float) -> Estimated:
         """Slices that cancel leave their errors in a smaller sum. The network is then contracted as one."""
         from ..driver.attempt import checked_tolerance
 

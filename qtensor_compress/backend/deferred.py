@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from .network import Feynman, Gate
+from .network import Feynman, HostTensor
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Network:
+class Recording:
     """One amplitude, light cone or Feynman slice. All its state is here, since threads share the backend."""
 
-    gates: list[Gate]
+    gates: list[HostTensor]
     batch_labels: frozenset[int]
     feynman: Feynman | None
-    contract: Callable[[list[Gate], list[int], Feynman | None], np.ndarray]
+    contract: Callable[[list[HostTensor], list[int], Feynman | None], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Deferred:
     """The product of some gates of a network, summed over all labels but ``labels``."""
 
-    network: Network = dataclasses.field(repr=False)
+    network: Recording = dataclasses.field(repr=False)
     #: Bit ``i`` is set if gate ``i`` is a factor.
     members: int = dataclasses.field(repr=False)
     labels: frozenset[int]

@@ -13,13 +13,13 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from .network import Gate
+from .network import HostTensor
 
 _Z = np.array([1, -1], complex)
 _ROUNDING = 1e-6  # the host keeps some gates in complex64
 
 
-def is_expectation(gates: Sequence[Gate]) -> bool:
+def is_expectation(gates: Sequence[HostTensor]) -> bool:
     """Whether these gates are a state, Z on some qubits, and the conjugate of the same state."""
     if not any(np.array_equal(gate.array, _Z) for gate in gates) or not (mirror := _mirror(gates)):
         return False
@@ -38,7 +38,7 @@ def _placed(array: np.ndarray, labels: Sequence[int]) -> Hashable:
     return tuple(sorted(labels)), (array.transpose(axes) + 0).tobytes()
 
 
-def _mirror(gates: Sequence[Gate]) -> dict[int, int] | None:
+def _mirror(gates: Sequence[HostTensor]) -> dict[int, int] | None:
     """For each label, the one that is as far from the other end of its wire. ``None`` unless all ends are fixed."""
     following, axes_of = dict[int, int](), dict[bytes, list[int] | None]()
     for gate in gates:

@@ -12,7 +12,7 @@ _WHOLE = slice(None)
 
 
 @dataclasses.dataclass(frozen=True)
-class Gate:
+class HostTensor:
     """One tensor of the host, sliced. Its labels are the host's variable ids, which are its elimination order."""
 
     array: np.ndarray
@@ -23,7 +23,7 @@ class Gate:
     whole: np.ndarray
 
 
-def read_gate(tensor: Any, data_dict: Mapping[Any, Any], slice_dict: Mapping[Any, Any]) -> tuple[Gate, list[Any]]:
+def read_gate(tensor: Any, data_dict: Mapping[Any, Any], slice_dict: Mapping[Any, Any]) -> tuple[HostTensor, list[Any]]:
     """A host tensor as a gate, and the host variables that it keeps, in ascending order as the host's router needs."""
     whole = tensor.data if tensor.data_key is None else data_dict[tensor.data_key]
     if getattr(whole, "requires_grad", False):
@@ -35,13 +35,13 @@ def read_gate(tensor: Any, data_dict: Mapping[Any, Any], slice_dict: Mapping[Any
     kept = [v for v, cut in zip(tensor.indices, cuts, strict=True) if not isinstance(cut, numbers.Integral)]
     variables = [v if v.size == size else v.copy(size=size) for v, size in zip(kept, array.shape, strict=True)]
     wire_end = "".join(v.name for v in tensor.indices if v.name.startswith(("i_", "o_")))
-    return Gate(array, tuple(map(int, variables)), wire_end, whole), sorted(variables, key=int)
+    return HostTensor(array, tuple(map(int, variables)), wire_end, whole), sorted(variables, key=int)
 
 
 class Feynman(NamedTuple):
     """Slice ``number``, of the ``slices`` whose sum is the network of ``gates``."""
 
-    gates: list[Gate]
+    gates: list[HostTensor]
     number: int
     slices: int
 
@@ -64,12 +64,12 @@ def open_labels(tensors: Sequence[Any], slice_dict: Mapping[Any, Any]) -> frozen
     return frozenset(int(v) for tensor in tensors for v in tensor.indices if v.name in names)
 
 
-def first_labels(gates: Sequence[Gate]) -> list[int]:
+def first_labels(gates: Sequence[HostTensor]) -> list[int]:
     """Where the qubits' wires begin. Buckets are in elimination order, so this is all that is left of time order."""
     return [label for gate in gates if gate.wire_end.startswith("i_") for label in gate.labels]
 
 
-def fingerprint(gates: Sequence[Gate], output: Sequence[int]) -> str:
+def fingerprint(gates: Sequence[HostTensor], output: Sequence[int]) -> str:
     """Equal for contractions of equal arrays in equal places."""
     digest = hashlib.sha256(repr(([(gate.labels, gate.array.shape) for gate in gates], output)).encode())
     for gate in gates:

@@ -1,19 +1,26 @@
-"""Quantum circuits, their tensor networks and their amplitudes. Qubit 0 is the leftmost bit."""
+"""Circuits, observables and states, and what can be asked of them. Qubit 0 is the leftmost bit.
 
-from .amplitudes import amplitude, as_circuit, plan
-from .circuit import Circuit, Gate
-from .cirq_objects import from_cirq
-from .network import Network, amplitude_network
-from .qiskit_objects import from_qiskit
+The modules here take only our own types. The names below also include the doors, which take anyone's.
+"""
 
-__all__ = [
-    "Circuit",
-    "Gate",
-    "Network",
-    "amplitude",
-    "amplitude_network",
-    "as_circuit",
-    "from_cirq",
-    "from_qiskit",
-    "plan",
-]
+from typing import Any
+
+from ..names import lookup
+
+_HOMES = {
+    "Circuit": "circuits.circuit",
+    "Gate": "circuits.gates",
+    "Observable": "circuits.observable",
+    "Rotation": "circuits.gates",
+    "amplitude": "api.amplitudes",
+    "amplitude_network": "circuits.amplitudes",
+    "as_circuit": "readers.objects.conversion",
+    "from_cirq": "readers.objects.cirq_objects",
+    "from_qiskit": "readers.objects.qiskit_objects",
+    "plan": "api.amplitudes",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    return lookup(__name__, _HOMES, name)

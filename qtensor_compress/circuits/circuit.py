@@ -1,67 +1,101 @@
-"""A circuit as a list of matrices, and the rules for what may go into one."""
+"""A circuit, its parameters, and the rules for what may go into one."""
 
 import dataclasses
 import operator
-from collections.abc import Iterable, Mapping
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from .gates import Controls, Expression, Gate, Rotation
 
 MAX_QUBITS = 100_000
 MAX_GATES = 2_000_000
-#: A gate on more qubits is taken apart into its definition, since its matrix has 4^k entries.
-MAX_MATRIX_QUBITS = 10
-
-Controls = Mapping[int, int] | Iterable[tuple[int, int]]
 
 
-@dataclasses.dataclass(frozen=True, eq=False, slots=True, init=False)
-class Gate:
-    """A 2^k by 2^k matrix on k distinct qubits, the first of which is the most significant bit of its indices.
-
-    It acts only where each qubit of ``controls``, a mapping such as ``{0: 1, 5: 0}``, holds the bit given for it.
-    """
-
-    matrix: NDArray[np.complex128]
-    qubits: tuple[int, ...]
-    controls: tuple[tuple[int, int], ...]
-
-    def __init__(self, matrix: ArrayLike, qubits: Iterable[int], controls: Controls = ()) -> None:
-        matrix, qubits = np.asarray(matrix, np.complex128), tuple(map(operator.index, qubits))
-        object.__setattr__(self, "matrix", matrix)
-        object.__setattr__(self, "qubits", qubits)
-        object.__setattr__(self, "controls", _checked_controls(controls))
-        if len(set(touched := self.all_qubits)) < len(touched):
-            raise ValueError(f"A gate acts on the same qubit twice: {touched}.")
-        if matrix.shape != (size := 2 ** len(qubits), size):
-            raise ValueError(f"A gate on qubits {qubits} needs a {size} by {size} matrix, not shape {matrix.shape}.")
-        if not np.isfinite(matrix).all():
-            raise ValueError(f"The gate on qubits {qubits} has an angle or an entry that is not finite.")
-
-    @property
-    def all_qubits(self) -> tuple[int, ...]:
-        """The controls, then the qubits of the matrix."""
-        return (*(qubit for qubit, _ in self.controls), *self.qubits) if self.controls else self.qubits
+class Measurement(NamedTuple):
+    qubit: int
+    inverted: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Circuit:
-    """Gates in time order, applied to |0...0>. ``notes`` says what was assumed in reading it from a file."""
+    """Gates in time order, applied to |0...0>. ``notes`` says what was assumed in reading it from a file.
+
+    ``parameters`` are the names that its rotations use: by default in the order of their first use. ``measurements``
+    has an entry for each bit of a sample, which is ``None`` if the bit stays 0. Without any, bit i is qubit i.
+    """
 
     qubits: int
-    gates: tuple[Gate, ...] = ()
+    gates: tuple[Gate | Rotation, ...] = ()
     notes: tuple[str, ...] = ()
+    _: dataclasses.KW_ONLY
+    parameters: tuple[Hashable, ...] = ()
+    measurements: tuple[Measurement | None, ...] = ()
     #: Why the global phase is unknown, if it is. Amplitudes are then refused with this message.
     phase_doubt: str = ""
 
     def __post_init__(self) -> None:
         check_size(qubits=operator.index(self.qubits))
         object.__setattr__(self, "gates", tuple(self.gates))
+        used: dict[Hashable, None] = {}
         for gate in self.gates:
+            if isinstance(gate, Rotation):
+                used |= dict.fromkeys(gate.parameters)
+            elif not isinstance(gate, Gate):
+                raise TypeError(f"A circuit holds Gates and Rotations, not {type(gate).__name__}.")
             _check_range(gate.all_qubits, self.qubits)
+        object.__setattr__(self, "parameters", tuple(self.parameters) or tuple(used))
+        if len(set(self.parameters)) < len(self.parameters) or used.keys() - self.parameters:
+            raise ValueError(f"parameters must name each of {reprlib.repr([*used])} once.")
+        _check_range(tuple(each.qubit for each in self.measurements if each), self.qubits)
 
     def __repr__(self) -> str:
-        return f"<Circuit: {self.qubits} qubits, {len(self.gates)} gates>"
+        parameters = f", {len(self.parameters)} parameters" * bool(self.parameters)
+        return f"<Circuit: {self.qubits} qubits, {len(self.gates)} gates{parameters}>"
+
+    def values(self, given: Any) -> np.ndarray:
+        """Of the parameters, from a sequence in their order, or from a mapping by the parameters or by their names."""
+        names = [str(parameter) for parameter in self.parameters]
+        if given is None or isinstance(given, Mapping):
+            # A Qiskit ParameterVector stands for its elements.
+            pairs = (
+                pair
+                for key, value in (given or {}).items()
+                for pair in (zip(key, value, strict=True) if hasattr(key, "params") else [(key, value)])
+            )
+            by_name = {str(key): value for key, value in pairs}
+            if unknown := sorted(by_name.keys() - names):
+                raise ValueError(f"The circuit has no parameter {unknown[0]!r}. Its own are {reprlib.repr(names)}.")
+            if missing := [name for name in names if name not in by_name]:
+                raise ValueError(f"The circuit's parameters {reprlib.repr(missing)} have no value. Give parameters=.")
+            given = [by_name[name] for name in names]
+        values = np.atleast_1d(given)
+        if values.dtype.kind not in "iuf":
+            raise TypeError(f"parameters must hold real numbers, not {reprlib.repr(given)}.")
+        if values.shape != (len(names),):
+            raise ValueError(
+                f"The circuit has {len(names)} parameters, {reprlib.repr(names)}, but the values have shape "
+                f"{values.shape}."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError(f"The parameter {names[int(np.argmin(np.isfinite(values)))]!r} is not finite.")
+        return values.astype(np.float64)
+
+    def bound(self, parameters: Any = None) -> "Circuit":
+        """The same circuit at these values, made of ``Gate``s alone."""
+        value_of = dict(zip(self.parameters, self.values(parameters).tolist(), strict=True))
+        gates: list[Gate | Rotation] = []
+        for gate in self.gates:
+            if isinstance(gate, Gate):
+                gates.append(gate)
+            elif isinstance(gate.angle, Expression):
+                gates += gate.gates(gate.angle.evaluate([value_of[name] for name in gate.parameters])[0])
+            else:
+                gates += gate.gates(value_of.get(gate.angle, gate.angle))
+        return dataclasses.replace(self, gates=tuple(gates), parameters=())
 
 
 class CircuitBuilder:
@@ -70,12 +104,14 @@ class CircuitBuilder:
     def __init__(self, qubits: int) -> None:
         check_size(qubits=qubits)
         self.qubits = qubits
-        self._gates: list[Gate] = []
+        self._gates: list[Gate | Rotation] = []
         self._used: set[int] = set()
         self._measured: set[int] = set()
 
     def apply(self, name: str, matrix: ArrayLike, qubits: Iterable[int], controls: Controls = ()) -> None:
-        gate = Gate(matrix, qubits, controls)
+        self.add(name, Gate(matrix, qubits, controls))
+
+    def add(self, name: str, gate: Gate | Rotation) -> None:
         _check_range(touched := gate.all_qubits, self.qubits)
         check_size(gates=len(self._gates) + 1)
         if measured := self._measured.intersection(touched):
@@ -125,13 +161,6 @@ def check_size(qubits: int = 0, gates: int = 0) -> None:
         raise ValueError(f"A circuit may have 0 to {MAX_QUBITS:,} qubits, not {qubits:,}.")
     if gates > MAX_GATES:
         raise ValueError(f"The circuit expands to more than the limit of {MAX_GATES:,} gates.")
-
-
-def _checked_controls(controls: Controls) -> tuple[tuple[int, int], ...]:
-    pairs = tuple(controls.items() if isinstance(controls, Mapping) else controls)
-    if not all(isinstance(pair, tuple) and len(pair) == 2 and pair[1] in (0, 1) for pair in pairs):
-        raise ValueError(f"controls must give a bit for each qubit, as in {{0: 1, 5: 0}}, not {controls!r}.")
-    return tuple((operator.index(qubit), int(bit)) for qubit, bit in pairs)
 
 
 def _check_range(qubits: tuple[int, ...], count: int) -> None:

@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     # Imported here, so that Ctrl-C during the imports is as clean as any other.
-    from ..execution.ranks import leave_word
+    from ..cluster.ranks import leave_word
     from .app import app
     from .output import complain
 

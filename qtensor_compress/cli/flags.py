@@ -80,7 +80,7 @@ def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         flags = RunFlags(**{name: arguments.pop(name) for name in shared})
         if flags.mpi:
-            from ..execution import ranks
+            from ..cluster import ranks
 
             ranks.start()
         command(flags=flags, **arguments)

@@ -20,7 +20,7 @@ def on_root(flags: RunFlags, work: Callable[[], Value]) -> Value:
     """Do file work on rank 0 alone. Every rank gets the value, or the error."""
     if not flags.mpi:
         return work()
-    from ..execution import ranks
+    from ..cluster import ranks
 
     return ranks.on_root(Options(mpi=True), work)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..execution.ranks import is_root
+from ..cluster.ranks import is_root
 from ..qaoa.problem import Problem
 from ..readers.source import printable
 

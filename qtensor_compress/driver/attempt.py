@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.parts import run_parts
+from ..cluster.work import Place, Work, accumulate
 from ..codec.views import scrambled
 from ..devices import compiling
-from ..execution.gauge import reaches_every_sum
-from ..execution.parts import run_parts
-from ..execution.tally import Tally
-from ..execution.work import Place, Work, accumulate
 from ..options import Options
 from ..planning.plan import Plan
+from ..runtime.host.gauge import reaches_every_sum
+from ..runtime.tally import Tally
 from .job import Job
 
 _WANTED_FREEDOM, _MOST_RUNS, _FAR = 4, 5, 50

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from ..cluster import ranks
 from ..devices import open_device
-from ..execution import ranks
 from ..options import Options
 
 T = TypeVar("T")

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.work import Place, Work
 from ..codec.format import worst_case_words
-from ..execution import results
-from ..execution.engine import Engine
-from ..execution.work import Place, Work
+from ..network.network import Binary
 from ..options import Options
 from ..planning.demand import Limits
-from ..planning.network import Binary
 from ..planning.plan import Plan
+from ..runtime import results
+from ..runtime.engine import Engine
 from ..storage.packed import CompressedArray, compress
 from ..storage.store import Tensor
 from .attempt import norm

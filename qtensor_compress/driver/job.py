@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..execution.inputs import Inputs
-from ..execution.work import Finish, Place, Task, Work
+from ..cluster.work import Finish, Place, Task, Work
+from ..network.padding import runs
 from ..planning.choice import rough_seconds
 from ..planning.demand import Demand, Limits
-from ..planning.padding import runs
 from ..planning.plan import Plan
+from ..runtime.host.inputs import Inputs
 
 SIGMAS = 2.0
 #: Gives a job's tensors in complex128, for each of its tasks. It is also told how often it will be called.

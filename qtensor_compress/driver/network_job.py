@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..execution import results
-from ..execution.gauge import Gauge
-from ..execution.inputs import Inputs
-from ..execution.work import Task, Work
+from ..cluster.work import Task, Work
+from ..network.network import Binary
 from ..options import check_scale
 from ..planning.demand import Demand, Limits
-from ..planning.network import Binary
 from ..planning.plan import Plan
+from ..runtime import results
+from ..runtime.host.gauge import Gauge
+from ..runtime.host.inputs import Inputs
 from .attempt import norm
 from .job import SIGMAS, Job, digest
 from .pilot import tail_bits

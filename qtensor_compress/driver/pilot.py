@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ..codec.format import BLOCK_BITS
-from ..planning.forecast import GAUSSIAN_TOP
-from ..planning.network import Labels
-from ..planning.search import labels_to_slice
-from ..planning.tree import Tree
+from ..network.network import Labels
+from ..network.tree import Tree
+from ..planning.cost.forecast import GAUSSIAN_TOP
+from ..planning.search.search import labels_to_slice
 
 _SLICE_BITS, _LEAST_BITS = 12, 8
 #: The peak is set by tensors within this many powers of two of the largest. Of those, the worst is counted on.

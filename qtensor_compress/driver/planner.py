@@ -6,15 +6,15 @@ import math
 import warnings
 from collections.abc import Hashable, Sequence
 
+from ..compiler.machine import Machine
 from ..devices.host_memory import free_bytes
 from ..options import Options
 from ..planning.choice import choose, rough_seconds
 from ..planning.contraction import Contraction
 from ..planning.demand import Demand, Limits
-from ..planning.machine import Machine
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal, too_many
-from ..planning.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS
+from ..planning.search.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS
 from ..units import format_bytes, format_seconds
 from .cache import SizedCache
 from .job import Job

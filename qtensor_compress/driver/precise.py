@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.parts import run_parts
+from ..cluster.unfused_work import UnfusedWork
+from ..cluster.work import Place
 from ..codec.views import scrambled
-from ..execution import results
-from ..execution.gauge import Gauge
-from ..execution.parts import run_parts
-from ..execution.tally import Tally
-from ..execution.unfused import Scaled, UnfusedWork, add_scaled, zeros
-from ..execution.work import Place
+from ..compiler.machine import typical_cpu
 from ..options import Options
 from ..planning.contraction import Contraction
-from ..planning.machine import typical_cpu
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
 from ..planning.unfused import Unfused, plan_unfused
+from ..runtime import results
+from ..runtime.host.gauge import Gauge
+from ..runtime.tally import Tally
+from ..runtime.unfused import Scaled, add_scaled, zeros
 from ..units import format_seconds
 from .attempt import norm
 from .job import Job

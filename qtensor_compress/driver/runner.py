@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from ..execution import checkpoint, ranks
+from ..cluster import checkpoint, ranks
 from ..options import Options
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal

@@ -4,15 +4,16 @@ import dataclasses
 import math
 from collections.abc import Callable, Hashable
 
+from ..cluster import ranks
+from ..cluster.work import Place
+from ..compiler.machine import Machine, named_card, typical_cpu
 from ..devices import address_space, why_no_gpu
 from ..devices.cpu import usable_cores
-from ..execution import calibration, ranks
-from ..execution.work import Place
 from ..options import Options
 from ..planning.demand import Limits
-from ..planning.machine import Machine, named_card, typical_cpu
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
+from ..runtime import calibration
 
 #: Of the free memory: the default budget, and the bounds within which an earlier one is kept.
 _DEFAULT_SHARE, _LEAST_SHARE, _MOST_SHARE = 0.9, 0.875, 0.93

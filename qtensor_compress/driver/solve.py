@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..devices import compiling
-from ..execution.tally import COUNTS, Tally
 from ..options import Options
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
 from ..report import AccuracyError, AccuracyWarning, Report, Result
+from ..runtime.tally import COUNTS, Tally
 from ..units import format_bytes, format_seconds
 from .attempt import Attempt, Stopwatch, checked_tolerance
 from .job import SIGMAS, Job, Solution

@@ -6,19 +6,19 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from ..compiler.machine import HOST_BITS, TABLE_BITS, Machine
+from ..network.network import Labels
+from ..network.tree import Tree
 from ..storage.paging import LEAST_SEGMENT_BITS
-from . import search
-from .annealing import Annealing
 from .contraction import Contraction
+from .cost.forecast import bits_per_part
+from .cost.pairs import Rates, segment_count_bits, tree_seconds
+from .cost.spilling import run_seconds, spill_bytes
 from .demand import Demand, Limits
-from .forecast import bits_per_part
-from .machine import Machine
-from .network import Labels
-from .pairs import HOST_BITS, TABLE_BITS, Rates, segment_count_bits
 from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
-from .search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
-from .spilling import run_seconds, spill_bytes
-from .tree import Tree
+from .search import search
+from .search.annealing import Annealing
+from .search.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
 
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
 _WIDEST_SAMPLED_BITS, _NARROWEST_BITS = 48, 6
@@ -33,7 +33,7 @@ _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the e
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
-    return tree.rough_seconds(Rates.of(machine)) * 2.0 ** (min(sliced, 600) - tree.network.symmetric)
+    return tree_seconds(tree, Rates.of(machine)) * 2.0 ** (min(sliced, 600) - tree.network.symmetric)
 
 
 def rough_seconds(demand: Demand, machine: Machine) -> float:

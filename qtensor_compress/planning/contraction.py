@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 
-from .forecast import Forecast, bits_per_part, forecast
-from .machine import Machine
-from .network import Labels, Network
-from .program import Program, lower
-from .schedule import Schedule, make_schedule
-from .steps import Upload
-from .tree import Path, Tree
+from ..compiler.machine import Machine
+from ..compiler.program import Program, lower
+from ..compiler.schedule import Schedule, make_schedule
+from ..compiler.steps import Upload
+from ..network.network import Labels, Network
+from ..network.tree import Path, Tree
+from .cost.forecast import Forecast, bits_per_part, forecast
 
 _FINEST_SHARE_BITS = 8
 #: Far beyond it every value would round to zero with every seed, and the seeds would show no error.

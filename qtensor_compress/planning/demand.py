@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Callable
 
-from .machine import Machine
-from .network import Labels, Network
-from .tree import Tree
+from ..compiler.machine import Machine
+from ..network.network import Labels, Network
+from ..network.tree import Tree
 
 
 @dataclasses.dataclass(frozen=True)

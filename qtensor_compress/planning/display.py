@@ -3,9 +3,9 @@
 import html
 from typing import TYPE_CHECKING
 
+from ..compiler.steps import Apply, Pass, Step, Upload
 from ..units import format_bytes, format_seconds
 from .contraction import Contraction
-from .steps import Apply, Pass, Step, Upload
 
 if TYPE_CHECKING:
     from .plan import Plan

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..atomic import replacing
+from ..compiler.machine import Machine
+from ..network.network import Network
+from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from . import display
 from .contraction import Contraction
-from .legs import share_with_both_signs
-from .machine import Machine
-from .network import Network
-from .spilling import run_seconds, spill_bytes
-from .tree import check_path
+from .cost.legs import share_with_both_signs
+from .cost.spilling import run_seconds, spill_bytes
 
 T = TypeVar("T")
 FORMAT, FORMAT_VERSION = "qtensor_compress plan", 1

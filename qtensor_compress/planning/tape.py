@@ -16,18 +16,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiler.machine import TABLE_BITS, Machine
+from ..compiler.schedule import Schedule, make_schedule
+from ..compiler.steps import Product, Stored, Upload
+from ..network.network import Labels, Network
+from ..network.tree import Tree, complete
 from ..storage.paging import LEAST_SEGMENT_BITS, Paging
 from ..units import format_bytes
-from . import search
 from .contraction import Contraction
-from .forecast import bits_per_part, piece_bits
-from .machine import Machine
-from .network import Labels, Network
-from .pairs import TABLE_BITS, TapeRates, taped_cost
+from .cost.forecast import bits_per_part, piece_bits
+from .cost.pairs import TapeRates, taped_cost
 from .refusal import Refusal
-from .schedule import Schedule, make_schedule
-from .steps import Product, Stored, Upload
-from .tree import Tree, complete
+from .search import search
 
 #: Both sweeps of a step on the host, for each product; and the fixed costs of a slice, and of a step on the device.
 _HOST_SECONDS, _SLICE_SECONDS, _PAIRS_SECONDS = 1.5e-8, 5e-5, 1.5e-3

@@ -3,15 +3,15 @@
 import dataclasses
 import functools
 
+from ..compiler.machine import Machine
+from ..network.network import Labels, Network
+from ..network.tree import Tree
 from ..units import format_bytes, format_seconds
-from .annealing import Annealing
-from .core import core_of
-from .machine import Machine
-from .network import Labels, Network
-from .pairs import TapeRates, taped_cost
+from .cost.pairs import TapeRates, taped_cost
 from .refusal import Refusal
-from .search import labels_to_slice, sweeps_within
-from .tree import Tree
+from .search.annealing import Annealing
+from .search.core import core_of
+from .search.search import labels_to_slice, sweeps_within
 
 #: A step in which no more labels meet is done on the host.
 HOST_BITS = 14

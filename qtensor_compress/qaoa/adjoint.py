@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.work import Place, Task, Work
 from ..codec.views import scrambled
 from ..driver.job import Contract, Job, Solution, digest
-from ..execution import results, rounding
-from ..execution.engine import Engine
-from ..execution.inputs import Inputs
-from ..execution.work import Place, Task, Work
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
+from ..runtime import results, rounding
+from ..runtime.engine import Engine
+from ..runtime.host.inputs import Inputs
 from . import sweeps
 from .differences import by_differences
 from .open_trip import open_trip

@@ -18,13 +18,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..cluster.work import Part, Place, Task, Work
 from ..driver.job import Contract, Job, Solution
-from ..execution.inputs import Inputs
-from ..execution.tally import Tally
-from ..execution.work import Part, Place, Task, Work
 from ..options import Options
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
+from ..runtime.host.inputs import Inputs
+from ..runtime.tally import Tally
 from .cones import ConesJob
 from .couplings import Couplings
 

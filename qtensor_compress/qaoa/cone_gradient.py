@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.work import Part, Place, Work
 from ..codec.views import scrambled
 from ..driver.job import SIGMAS, Contract, Solution
-from ..execution.engine import Engine
-from ..execution.pieces import bits_of
-from ..execution.reverse import reverse
-from ..execution.tally import Tally
-from ..execution.work import Part, Place, Work
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..planning.tape import Tape
+from ..runtime.engine import Engine
+from ..runtime.pieces import bits_of
+from ..runtime.reverse import reverse
+from ..runtime.tally import Tally
 from . import cone_steps
 from .cone_trip import ConeTrip
 from .cone_ways import steps_are_faster, tape_of, warn_if_slow, ways_of

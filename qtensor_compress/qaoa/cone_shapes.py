@@ -4,7 +4,7 @@ import collections
 import itertools
 from typing import NamedTuple
 
-from ..planning.network import Labels, Network
+from ..network.network import Labels, Network
 from .gates import Gate, phase_gate, phase_tensors
 from .problem import Problem
 

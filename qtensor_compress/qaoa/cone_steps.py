@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..execution.tally import Tally
-from ..execution.work import Work
+from ..cluster.work import Work
+from ..runtime.tally import Tally
 from .gates import Gate
 
 #: δ times the rate at which the value turns with the angle. A smaller one loses to float32, and a larger one to δ³.

@@ -9,15 +9,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..execution.engine import Engine
-from ..execution.inputs import Inputs
-from ..execution.tally import Tally
-from ..execution.work import Place
+from ..cluster.work import Place
 from ..planning.choice import choose
 from ..planning.contraction import Contraction
+from ..planning.cost.legs import share_with_both_signs
 from ..planning.demand import Limits
-from ..planning.legs import share_with_both_signs
 from ..planning.refusal import Refusal
+from ..runtime.engine import Engine
+from ..runtime.host.inputs import Inputs
+from ..runtime.tally import Tally
 from . import sweeps
 from .cones import ERROR_PER_TOLERANCE, Cone
 from .readings import SIGNS, Readings, affordable_noise

@@ -8,7 +8,7 @@ import weakref
 from ..planning.contraction import Contraction
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
-from ..planning.search import LONGEST_SECONDS
+from ..planning.search.search import LONGEST_SECONDS
 from ..planning.tape import Tape, plan_tape, seconds_with_room
 from ..units import format_seconds
 from .cone_trip import ConeTrip, may_fit, plan_trip

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..cluster.work import Task
+from ..compiler.machine import Machine
 from ..driver.cache import SizedCache
 from ..driver.job import digest
 from ..driver.many_networks import PLANNING_SECONDS, Guess, ManyNetworks
 from ..driver.pilot import tail_bits
-from ..execution import results
-from ..execution.inputs import Inputs
-from ..execution.work import Task
-from ..planning import orders
+from ..network.network import Labels, Network
+from ..network.tree import Tree
 from ..planning.choice import rough_seconds
 from ..planning.demand import Demand, Limits
-from ..planning.machine import Machine
-from ..planning.network import Labels, Network
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
-from ..planning.tree import Tree
+from ..planning.search import orders
+from ..runtime import results
+from ..runtime.host.inputs import Inputs
 from .cone_shapes import Shape, network_of, shape_of
 from .couplings import Couplings
 from .gates import Gate, GateList

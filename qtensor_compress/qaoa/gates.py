@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..planning.network import Labels
+from ..network.network import Labels
 
 #: A term on more qubits is written as cos - i sin Z...Z, with one more label that chooses between the two.
 WIDEST_TERM = 6

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..planning.network import Labels
+from ..network.network import Labels
 from .round_trip import RoundTrip
 from .turn import LINK_QUBITS, Link, Turn
 from .variances import Term

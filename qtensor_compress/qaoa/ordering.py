@@ -11,7 +11,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..planning.network import Labels
+from ..network.network import Labels
 
 
 class Stretch(NamedTuple):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..codec.format import BLOCK
-from ..planning.forecast import GAUSSIAN_TOP
+from ..planning.cost.forecast import GAUSSIAN_TOP
 
 _Terms = Sequence[tuple[float, Sequence[int]]]
 _QUBITS = 12

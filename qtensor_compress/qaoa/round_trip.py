@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..planning.network import Labels, Network
+from ..network.network import Labels, Network
 from .problem import Problem
 from .state import State
 from .turn import Turn
@@ -98,7 +98,7 @@ class RoundTrip:
         return [*arrays[: -2 * len(self.turn.inputs)], *self.turn.arrays(1, mean), *self.turn.arrays(-1, mean)]
 
     def stage_angles(self, gamma: np.ndarray, beta: np.ndarray) -> np.ndarray:
-        """γ, for coefficients in their unit; β; and the offset of a gate's phase. See ``planning/measuring.py``."""
+        """γ, for coefficients in their unit; β; and the offset of a gate's phase. See ``compiler/measuring.py``."""
         angles = np.zeros((self.layers + 2, 3))
         angles[1:-1, 0], angles[:-2, 1], angles[-2, 1:] = self.unit * gamma[::-1], beta[::-1], np.pi / 4
         return angles

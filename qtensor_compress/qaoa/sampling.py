@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..cluster.work import Task
 from ..driver.job import Job, digest
 from ..driver.runner import plan_only
 from ..driver.solve import solve
-from ..execution import drawing, rounding
-from ..execution.engine import Engine
-from ..execution.inputs import Inputs
-from ..execution.work import Task
 from ..options import Options
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from ..report import Report, Result
+from ..runtime import drawing, rounding
+from ..runtime.engine import Engine
+from ..runtime.host.inputs import Inputs
 from ..storage.store import Tensor
 from .angles import Angles, check_angles
 from .problem import Problem, as_problem, bit_table

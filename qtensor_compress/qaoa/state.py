@@ -14,14 +14,14 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from ..cluster.work import Task
 from ..driver.job import Job, digest
-from ..execution import parities, rounding
-from ..execution.engine import Engine
-from ..execution.inputs import Inputs
-from ..execution.work import Task
+from ..network.network import Labels, Network
 from ..planning.demand import Demand, Limits
-from ..planning.network import Labels, Network
 from ..planning.plan import Plan
+from ..runtime import parities, rounding
+from ..runtime.engine import Engine
+from ..runtime.host.inputs import Inputs
 from ..storage.store import Tensor
 from .gates import WIDEST_TERM, Gate, GateList, phase_gate, phase_tensors
 from .ordering import Stretch, stretches

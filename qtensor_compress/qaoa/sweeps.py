@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..codec.views import scrambled
-from ..execution import parities
-from ..execution.engine import Engine
-from ..execution.inputs import Inputs
-from ..execution.launcher import measuring_bytes
-from ..execution.norms import Noise
-from ..execution.small import HostRun
-from ..execution.undo_tables import Undoing
+from ..compiler.machine import Machine
+from ..compiler.steps import Undo
 from ..planning.choice import LOSSY_MARGIN
 from ..planning.contraction import Contraction
+from ..planning.cost.forecast import held_bytes
+from ..planning.cost.legs import legs
 from ..planning.demand import Demand
-from ..planning.forecast import held_bytes
-from ..planning.legs import legs
-from ..planning.machine import Machine
-from ..planning.steps import Undo
+from ..runtime import parities
+from ..runtime.engine import Engine
+from ..runtime.host.inputs import Inputs
+from ..runtime.host.small import HostRun
+from ..runtime.host.undo_tables import Undoing
+from ..runtime.launcher import measuring_bytes
+from ..runtime.norms import Noise
 from ..storage.store import Tensor
 from .readings import COLUMNS, COST, MIXER, NOISE, SIGNS
 from .round_trip import RoundTrip

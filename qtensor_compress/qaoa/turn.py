@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..planning.network import Labels
+from ..network.network import Labels
 from .variances import Term, coherence
 
 LINK_QUBITS = 8

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..planning.network import Labels
+from ..network.network import Labels
 
 Term = tuple[float, Labels]
 

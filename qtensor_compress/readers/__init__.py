@@ -4,7 +4,7 @@ A file is read as its author meant it, or refused with a ``FileError`` that name
 """
 
 from .formats import CIRCUIT_FORMATS, PROBLEM_FORMATS, read_circuit, read_problem
-from .graph import ProblemFile
+from .problems.graph import ProblemFile
 from .source import FileError
 
 __all__ = ["CIRCUIT_FORMATS", "PROBLEM_FORMATS", "FileError", "ProblemFile", "read_circuit", "read_problem"]

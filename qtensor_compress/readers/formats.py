@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable, Mapping, Set
 from typing import TypeVar
 
 from ..circuits.circuit import Circuit
-from .dimacs import read_dimacs
-from .edge_list import read_edge_list, read_edge_list_or_gset
-from .gate_list import read_grcs, read_qsim, read_qsim_or_grcs
-from .graph import ProblemFile
-from .graphml import read_graphml
-from .gset import read_gset
-from .jsonterms import read_json, read_jsonterms, read_zterms
-from .models import declared_model, read_ising, read_qubo
-from .qasm import read_qasm
+from .problems.dimacs import read_dimacs
+from .problems.edge_list import read_edge_list, read_edge_list_or_gset
+from .problems.graph import ProblemFile
+from .problems.graphml import read_graphml
+from .problems.gset import read_gset
+from .problems.jsonterms import read_json, read_jsonterms, read_zterms
+from .problems.models import declared_model, read_ising, read_qubo
+from .programs.gate_list import read_grcs, read_qsim, read_qsim_or_grcs
+from .programs.qasm import read_qasm
 from .source import FileError, Source
 
 Content = TypeVar("Content")

@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import Any, NamedTuple
 
-from .graph import check_size
+from .problems.graph import check_size
 from .source import Source, quote
 from .values import is_number
 

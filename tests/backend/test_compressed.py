@@ -14,7 +14,7 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress.backend import compressed
-from qtensor_compress.planning import search
+from qtensor_compress.planning.search import search
 
 qtensor = pytest.importorskip("qtensor")
 qtree = pytest.importorskip("qtree")

@@ -114,7 +114,7 @@ def test_few_controls_give_the_network_of_the_whole_matrix(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_chained_controls_give_the_state_vector(seed, monkeypatch):
-    monkeypatch.setattr("qtensor_compress.circuits.network.MAX_MATRIX_QUBITS", 0)
+    monkeypatch.setattr("qtensor_compress.circuits.amplitudes.MAX_MATRIX_QUBITS", 0)
     circuit, whole = controlled_circuit(seed)
     psi = state_vector(whole)
     assert state(circuit) == pytest.approx(psi.ravel())

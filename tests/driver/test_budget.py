@@ -12,7 +12,8 @@ import pytest
 import qtensor_compress as qc
 from qtensor_compress import devices
 from qtensor_compress.driver import planner
-from qtensor_compress.planning import contraction, forecast
+from qtensor_compress.planning import contraction
+from qtensor_compress.planning.cost import forecast
 from qtensor_compress.qaoa import state
 from qtensor_compress.storage import ledger
 from tests.support.processes import run_python

@@ -11,19 +11,19 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress import devices
-from qtensor_compress.execution import parities
-from qtensor_compress.execution.calibration import known_machine
-from qtensor_compress.execution.engine import Engine
-from qtensor_compress.execution.inputs import Inputs
-from qtensor_compress.execution.norms import normalised
-from qtensor_compress.execution.small import HostRun
-from qtensor_compress.planning import fusion
+from qtensor_compress.compiler import fusion
+from qtensor_compress.compiler.layout import Layout
+from qtensor_compress.compiler.program import extraction
+from qtensor_compress.compiler.steps import Stored
+from qtensor_compress.network.network import Network
 from qtensor_compress.planning.contraction import Contraction
-from qtensor_compress.planning.layout import Layout
-from qtensor_compress.planning.network import Network
-from qtensor_compress.planning.orders import in_time_order
-from qtensor_compress.planning.program import extraction
-from qtensor_compress.planning.steps import Stored
+from qtensor_compress.planning.search.orders import in_time_order
+from qtensor_compress.runtime import parities
+from qtensor_compress.runtime.calibration import known_machine
+from qtensor_compress.runtime.engine import Engine
+from qtensor_compress.runtime.host.inputs import Inputs
+from qtensor_compress.runtime.host.small import HostRun
+from qtensor_compress.runtime.norms import normalised
 
 pytestmark = pytest.mark.gpu
 GRAPH, ANGLES = nx.random_regular_graph(3, 28, seed=3), qc.qaoa.fixed_angles(6)

@@ -5,9 +5,9 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress.driver import pilot, planner
-from qtensor_compress.planning import orders
-from qtensor_compress.planning.network import binarise
-from qtensor_compress.planning.tree import Tree
+from qtensor_compress.network.network import binarise
+from qtensor_compress.network.tree import Tree
+from qtensor_compress.planning.search import orders
 from tests.qaoa.reference import regular
 from tests.support.reference import einsum, random_circuit, relative_error
 

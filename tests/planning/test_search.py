@@ -6,14 +6,14 @@ import pytest
 
 import qtensor_compress as qc
 from benchmarks import common
+from qtensor_compress.compiler.machine import typical_cpu
 from qtensor_compress.driver import planner
-from qtensor_compress.planning import orders, search
-from qtensor_compress.planning.annealing import Annealing
-from qtensor_compress.planning.core import core_of
-from qtensor_compress.planning.machine import typical_cpu
-from qtensor_compress.planning.network import Network, binarise
-from qtensor_compress.planning.pairs import Rates
-from qtensor_compress.planning.tree import Tree, check_path
+from qtensor_compress.network.network import Network, binarise
+from qtensor_compress.network.tree import Tree, check_path
+from qtensor_compress.planning.cost.pairs import Rates
+from qtensor_compress.planning.search import orders, search
+from qtensor_compress.planning.search.annealing import Annealing
+from qtensor_compress.planning.search.core import core_of
 from tests.support.reference import random_circuit
 
 RATES = Rates.of(typical_cpu("any", 1, 0))

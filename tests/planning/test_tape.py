@@ -2,8 +2,9 @@ import networkx as nx
 import pytest
 
 from qtensor_compress import qaoa
-from qtensor_compress.planning import search, tape
-from qtensor_compress.planning.tree import check_path
+from qtensor_compress.network.tree import check_path
+from qtensor_compress.planning import tape
+from qtensor_compress.planning.search import search
 
 
 def widest_cone(vertices, layers):

@@ -12,7 +12,8 @@ from qtensor_compress import qaoa
 from qtensor_compress.driver import planner
 from qtensor_compress.driver.cache import SizedCache
 from qtensor_compress.options import Options
-from qtensor_compress.planning import choice, search
+from qtensor_compress.planning import choice
+from qtensor_compress.planning.search import search
 from qtensor_compress.qaoa import cones, repeats
 from tests.qaoa import reference
 

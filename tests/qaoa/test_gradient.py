@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
-from qtensor_compress.execution import cpu_measuring, work
-from qtensor_compress.planning import search, tape
+from qtensor_compress.cluster import work
+from qtensor_compress.kernels import cpu_measuring
+from qtensor_compress.planning import tape
+from qtensor_compress.planning.search import search
 from qtensor_compress.qaoa import Problem, cone_gradient, cone_ways
 from qtensor_compress.storage import ledger
 from tests.qaoa.reference import finite_differences, regular, with_fields

@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 from qtensor_compress import qaoa
-from qtensor_compress.planning import orders
+from qtensor_compress.planning.search import orders
 from qtensor_compress.qaoa.ordering import stretches
 from tests.qaoa.reference import regular
 

@@ -12,7 +12,7 @@ import pytest
 from qtensor_compress.codec.format import BLOCK, TILE
 from qtensor_compress.devices import gpu, nvrtc
 from qtensor_compress.devices.base import Kernel
-from qtensor_compress.execution.launcher import Launcher
+from qtensor_compress.runtime.launcher import Launcher
 from tests.support.emulator import kernel_names
 
 TWIN = "unchecked_"

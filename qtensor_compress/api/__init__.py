@@ -1,0 +1,1 @@
+"""The functions of circuits that users call. They take anyone's objects, and paths."""

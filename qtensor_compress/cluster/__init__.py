@@ -1,0 +1,1 @@
+"""Cuts a job into parts, and runs them here, on executors or on ranks, with checkpoints."""

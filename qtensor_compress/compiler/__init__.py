@@ -1,0 +1,1 @@
+"""From a tree to passes, layouts and kernel programs."""

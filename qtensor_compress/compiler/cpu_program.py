@@ -1,0 +1,108 @@
+"""Writes a pass as instructions for ``kernels/cpu_pass.py``.
+
+The CPU holds a chunk as *rows* of one block each. Four local wires are the lanes of a row's vectors, and the others
+number the rows. Gates act between rows; a *trade* swaps a lane wire with a row wire.
+
+An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
+the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
+says whether its table varies with the lanes, plus twice its slot in a pass that measures.
+"""
+
+import itertools
+import operator
+
+import numpy as np
+
+from ..codec.format import BLOCK_BITS
+from ..kernels.instructions import GATE, LOAD, MERGE, MULTIPLY, ONES, OUTER_AT, STORE, TRADE, WORDS
+from .host_program import GATE as GATE_TABLE
+from .host_program import PLANAR, HostProgram
+from .steps import Apply, Columns, Load, Pass, Undo
+
+
+class _Writer:
+    def __init__(self, step: Pass, host: HostProgram | None) -> None:
+        self.step, self.host = step, host
+        self.code: list[list[int]] = []
+        first = step.operations[0]
+        columns = first.columns if isinstance(first, Load) else step.store_columns()
+        wires = sorted(step.local, key=lambda wire: columns.get(wire) or 1 << 62)
+        self.lanes, self.rows = wires[:BLOCK_BITS], wires[BLOCK_BITS:]
+
+    def _emit(self, head: tuple[int, int, int, int], columns: Columns, rows: list[int] | None = None) -> None:
+        steps = itertools.accumulate(
+            (columns.get(wire, 0) for wire in (self.rows if rows is None else rows)), operator.xor
+        )
+        words = [*head, *(columns.get(wire, 0) for wire in self.lanes), *steps]
+        words += [0] * (OUTER_AT - len(words)) + [columns.get(wire, 0) for wire in self.step.outer]
+        self.code.append(words + [0] * (WORDS - len(words)))
+
+    def _trade(self, lane: int, wire: int) -> None:
+        row = self.rows.index(wire)
+        self._emit((TRADE, lane, row, 0), {})
+        self.lanes[lane], self.rows[row] = wire, self.lanes[lane]
+
+    def _align(self, columns: Columns) -> bool:
+        """Brings an operand's fastest wires into the lanes. False if the chunk does not have them all."""
+        wire_at = {columns.get(wire, 0): wire for wire in self.step.local}
+        if not all(1 << lane in wire_at for lane in range(BLOCK_BITS)):
+            return False
+        for lane in range(BLOCK_BITS):
+            wire = wire_at[1 << lane]
+            if self.lanes[lane] != wire:
+                if wire in self.lanes:
+                    self._trade(self.lanes.index(wire), self.rows[0])
+                self._trade(lane, wire)
+        return True
+
+    def _apply(self, operation: Apply, later: list[int | None]) -> None:
+        assert self.host is not None
+        if operation.wire in self.lanes:
+            lane, final = self.lanes.index(operation.wire), self.step.columns
+            order = {wire: place for place, wire in reversed(list(enumerate(later)))}
+            self._trade(
+                lane, max(self.rows, key=lambda wire: (order.get(wire, len(later)), final.get(wire) == 1 << lane))
+            )
+        label_of = {wire: label for label, wire in operation.wires.items()}
+        varies = any(wire in label_of for wire in self.lanes)
+        lanes, flag = self.lanes if varies else [], int(varies)
+        wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of]
+        if isinstance(operation, Undo):
+            offset, columns = self.host.undo_table(operation, lanes, wires)
+            flag += 2 * operation.slot
+        else:
+            labels, flags = [label_of.get(wire) for wire in lanes], PLANAR if varies else 0
+            if operation.wire is not None:
+                labels += [operation.summed, operation.new]
+                flags |= GATE_TABLE
+            offset = self.host.table(operation.nodes, labels + [label_of[wire] for wire in wires], flags)
+            columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
+        if operation.wire is None:
+            self._emit((MULTIPLY, offset, 0, flag), columns)
+        else:
+            others = [wire for wire in self.rows if wire != operation.wire]
+            self._emit((GATE, offset, self.rows.index(operation.wire), flag), columns, others)
+
+    def write(self) -> np.ndarray:
+        step, loads = self.step, itertools.count()
+        gated = [operation.wire if isinstance(operation, Apply) else None for operation in step.operations]
+        if isinstance(step.operations[0], Apply):
+            self._emit((ONES, 0, 0, 0), {})
+        for number, operation in enumerate(step.operations):
+            if isinstance(operation, Load):
+                aligned = self._align(operation.columns)
+                self._emit((MERGE if number else LOAD, next(loads), 0, aligned), operation.columns)
+            else:
+                self._apply(operation, gated[number + 1 :])
+        columns = step.store_columns()
+        aligned = self._align(columns)
+        # The result is written in its own order, and a second instruction says which row each block comes from.
+        order = sorted(self.rows, key=columns.__getitem__)
+        self._emit((STORE, 0, 0, aligned), columns, order)
+        self._emit((STORE, 0, 0, 0), {wire: 1 << place for place, wire in enumerate(self.rows)}, order)
+        return np.array(self.code, np.int64)
+
+
+def write_program(step: Pass, host: HostProgram | None) -> np.ndarray:
+    """One row for each instruction. The tables that it needs are added to ``host``."""
+    return _Writer(step, host).write()

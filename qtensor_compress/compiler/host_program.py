@@ -1,0 +1,132 @@
+"""The host's share of some steps, as one array that ``runtime/host/small.py`` runs without returning to Python.
+
+Tensors are *slots* in one complex128 workspace. The inputs and the scalar one are the first slots, and each
+instruction fills the next. An instruction is::
+
+    offset, left, right, result bits, summed bits, table offset or -1, flags, (left stride, right stride) for each bit
+
+with the summed bits first. A *table* is a product that a pass needs, laid out as its kernel wants to read it.
+
+The tables of a few passes in a row are a *batch*. It is made from the inputs alone, subtrees included, so that a run
+holds one batch at a time, however many passes it has.
+"""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..network.network import Network
+from ..network.tree import Tree
+from .measuring import UndoTables
+from .steps import Undo
+
+HEADER = 7
+GATE, PLANAR = 1, 2
+_TABLE_ALIGNMENT = 16
+_STRIDES = [1 << place for place in range(64)]
+
+#: A slot, and the stride of each of its labels.
+_Operand = tuple[int, dict[int | None, int]]
+
+
+class Batch(NamedTuple):
+    code: np.ndarray
+    slots: int
+    #: In complex numbers.
+    workspace_size: int
+    table_size: int
+    undo_tables: UndoTables
+
+
+class HostProgram:
+    """Writes one batch."""
+
+    def __init__(self, network: Network, tree: Tree) -> None:
+        """``network`` is the one before slicing, whose inputs the workspace holds whole."""
+        self._network, self._tree = network, tree
+        self._code: list[int] = []
+        self._one: _Operand = (tree.leaves - 1, {})
+        #: For each live slot of the workspace, its offset and its bits.
+        self._places: dict[int, tuple[int, int]] = {}
+        self._free: dict[int, list[int]] = collections.defaultdict(list)
+        self.slots, self.table_size, self._workspace_size = tree.leaves, 0, 0
+        self._undo_tables = UndoTables()
+
+    def batch(self) -> Batch:
+        sizes = (self.slots, self._workspace_size, self.table_size)
+        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables)
+
+    def _release(self, slot: int) -> None:
+        if place := self._places.pop(slot, None):
+            self._free[place[1]].append(place[0])
+
+    def _emit(
+        self,
+        left: _Operand,
+        right: _Operand,
+        labels: Sequence[int | None],
+        summed: Sequence[int] = (),
+        table: int = -1,
+        flags: int = 0,
+    ) -> _Operand:
+        bits, slot, code = len(labels), self.slots, self._code
+        if free := self._free[bits]:
+            offset = free.pop()
+        else:
+            offset = self._workspace_size
+            self._workspace_size += 1 << bits
+        code += (offset, left[0], right[0], bits, len(summed), table, flags)
+        a, b = left[1].get, right[1].get
+        for label in (*summed, *labels):
+            code += (a(label, 0), b(label, 0))
+        self._release(left[0])
+        self._release(right[0])
+        self._places[slot], self.slots = (offset, bits), slot + 1
+        return slot, dict(zip(labels, _STRIDES, strict=False))
+
+    def operand(self, node: int) -> _Operand:
+        """Adds the steps of a node's subtree, in the order of the path."""
+        tree, inputs = self._tree, self._network.inputs
+        if node < len(inputs):
+            return node, dict(zip(reversed(inputs[node]), _STRIDES, strict=False))
+        inner, stack = [], [node]
+        while stack:
+            if (member := stack.pop()) >= tree.leaves:
+                inner.append(member)
+                stack += tree.children(member)
+        made = {self._one[0]: self._one}
+        for member in sorted(inner):
+            left, right = tree.children(member)
+            kept = tree.labels[member]
+            labels = self._network.output[::-1] if member == tree.root else tuple(kept)
+            summed = tuple((tree.labels[left] | tree.labels[right]) - kept)
+            operands = (made.pop(left, None) or self.operand(left), made.pop(right, None) or self.operand(right))
+            made[member] = self._emit(*operands, labels, summed)
+        return made[node]
+
+    def table(self, nodes: Sequence[int], labels: Sequence[int | None], flags: int) -> int:
+        """Adds the product of ``nodes``, with ``labels`` fastest first (``None`` repeats it). Returns its offset."""
+        *others, last = nodes or [self._one[0]]
+        product = self.operand(others.pop()) if others else self._one
+        for node in others:
+            factor = self.operand(node)
+            a, b = product[1], factor[1]
+            product = self._emit(product, factor, [label for label in labels if label in a or label in b])
+        offset = self._reserve(len(labels))
+        self._release(self._emit(product, self.operand(last), labels, (), offset, flags)[0])
+        return offset
+
+    def undo_table(self, undo: Undo, lanes: Sequence[int], wires: Sequence[int]) -> tuple[int, dict[int, int]]:
+        """Leaves room for a table over the CPU's ``lanes``, if any, then ``wires``. Returns its offset and columns."""
+        places = {wire: len(lanes) + (0 if undo.wide else n) for n, wire in enumerate(wires)}
+        bits = max(places.values(), default=len(lanes) - 1) + 1
+        offset = self._reserve(bits + 1)
+        self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
+        return offset, {wire: 2 << place for wire, place in places.items()}
+
+    def _reserve(self, bits: int) -> int:
+        offset = self.table_size
+        self.table_size += max(_TABLE_ALIGNMENT, 1 << bits)
+        return offset

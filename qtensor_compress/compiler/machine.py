@@ -1,0 +1,75 @@
+"""What the planner knows of a device: the shape of its kernels, and its rates."""
+
+import dataclasses
+
+#: The largest tensor that a pass takes from the host.
+TABLE_BITS = 12
+HOST_BITS = 15  # the most labels that meet in a step of the host
+PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    """Rates are seconds for one element, unless they say otherwise."""
+
+    kind: str
+    name: str
+    memory_bytes: int
+    workers: int
+    gate_seconds: float  # one small tensor absorbed, with its share of data movement inside the chunk
+    dense_seconds: float  # read or written
+    decode_seconds: float
+    encode_seconds: float
+    product_seconds: float  # one complex multiply-add of a matrix product
+    wave_seconds: float  # the fixed cost of a launch
+    link_seconds: float  # one byte to or from host memory
+    #: A pass holds 2^chunk_bits elements at a time in shared memory, or in a core's cache.
+    chunk_bits: int = 13
+
+    @property
+    def run_bits(self) -> int:
+        """A pass reads at least 2^run_bits neighbouring elements."""
+        return 5 if self.kind == "gpu" or self.chunk_bits < 13 else 6
+
+    @property
+    def batch_bytes(self) -> int:
+        """A batch of tables ends with the pass that takes it to this size. On a GPU a short run has only one."""
+        return 1 << 18 if self.kind == "gpu" else 1 << 15
+
+    @property
+    def fixed_bytes(self) -> int:
+        """Each worker's partial sums and, on the CPU, its chunk."""
+        return self.workers * 32 + 1024 + (0 if self.kind == "gpu" else self.workers * ((9 << self.chunk_bits) + 8192))
+
+
+def _card(name: str, gib: float, multiprocessors: int, arithmetic: float, bandwidth: float) -> Machine:
+    """Scaled from measurements on an H200 by the data sheets, as multiples of an H100's."""
+    gate, decode, encode, product = (seconds / arithmetic for seconds in (0.55e-12, 1.3e-12, 1.7e-12, 1.8e-13))
+    dense = 2.9e-12 / bandwidth
+    return Machine(
+        "gpu", name, int(gib * 2**30), 12 * multiprocessors, gate, dense, decode, encode, product, 1.5e-4, 2e-11
+    )
+
+
+CARDS = {
+    card.name: card
+    for card in (
+        _card("h100", 78, 132, 1.0, 1.0),
+        _card("h200", 139, 132, 1.0, 1.43),
+        _card("a100", 78, 108, 0.35, 0.6),
+        _card("a100-40", 39, 108, 0.35, 0.46),
+        _card("v100", 31, 80, 0.25, 0.27),
+        _card("rtx4090", 23, 128, 1.2, 0.3),
+    )
+}
+
+
+def typical_cpu(name: str, threads: int, memory_bytes: int) -> Machine:
+    gate, dense, decode, encode, product = (s / threads**0.8 for s in (5e-10, 1.8e-9, 2.5e-9, 4e-9, 2.5e-10))
+    return Machine("cpu", name, memory_bytes, threads, gate, dense, decode, encode, product, 1.2e-4, 2e-10, 15)
+
+
+def named_card(name: str) -> Machine:
+    if str(name).lower() not in CARDS:
+        raise ValueError(f"machine must be one of {', '.join(CARDS)}, not {name!r}.")
+    return CARDS[name.lower()]

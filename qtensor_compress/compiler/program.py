@@ -1,0 +1,122 @@
+"""A schedule in the form that kernels read."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..codec.format import BLOCK_BITS, TILE_BITS
+from ..network.network import Labels, Network
+from . import cpu_program, gpu_program, measuring
+from .host_program import Batch, HostProgram
+from .machine import Machine
+from .schedule import Schedule
+from .steps import OUTSIDE_BIT, Load, Pass, Product, Stored
+
+_WRITERS = {"cpu": cpu_program.write_program, "gpu": gpu_program.write_program}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Code:
+    """A pass and its instructions. Its tables are among the ``slots`` of one of the host's batches."""
+
+    step: Pass
+    words: np.ndarray
+    batch: int = 0
+    slots: range = range(0)
+    #: Of a pass that measures, the stage that each of its pairs of sums is for.
+    stages: range = range(0)
+    projections: int = 0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Extraction:
+    """Copies the piece of a tensor in which the ``fixed`` labels have given values, dense and in a given order."""
+
+    code: Code
+    fixed: Labels
+    load_columns: Labels
+    store_columns: Labels
+
+    def origins(self, values: Mapping[int, int]) -> tuple[int, int]:
+        load = store = 0
+        for label, load_column, store_column in zip(self.fixed, self.load_columns, self.store_columns, strict=True):
+            load ^= load_column * values[label]
+            store ^= store_column * values[label]
+        return load, store
+
+
+def _copy(source: Stored, result: Stored, wires: list[int], machine: Machine) -> Code:
+    """A pass over ``wires`` that only loads and stores. The fastest labels of both sides are local."""
+    fastest = (*source.labels[: machine.run_bits], *result.labels[: TILE_BITS if result.packed else machine.run_bits])
+    wires = [wire for wire in dict.fromkeys([*fastest, *wires]) if wire in wires]
+    local = wires[: machine.chunk_bits] + list(range(-1, len(wires) - TILE_BITS - 1, -1))
+    columns = {label: column for label, column in result.columns().items() if label in wires}
+    step = Pass(tuple(local), tuple(wires[machine.chunk_bits :]), (Load(source, source.columns()),), result, columns)
+    return Code(step, _WRITERS[machine.kind](step, None))
+
+
+@functools.lru_cache(maxsize=2048)
+def extraction(source: Stored, labels: Labels, machine: Machine) -> Extraction:
+    columns = source.columns()
+    fixed = tuple(label for label in columns if label not in labels)
+    # A block is decoded whole, so its fixed labels are swept too, and the store drops the wrong values.
+    wires = [label for label in columns if label in labels or label in source.labels[:BLOCK_BITS]]
+    code = _copy(source, Stored(-1, labels, len(labels)), wires, machine)
+    dropped = {wire: 1 << OUTSIDE_BIT + place for place, wire in enumerate(code.step.local)}
+    loads = tuple(0 if label in dropped else columns[label] for label in fixed)
+    return Extraction(code, fixed, loads, tuple(dropped.get(label, 0) for label in fixed))
+
+
+def _intake(result: Stored, machine: Machine) -> Code:
+    """Stores one segment of ``result`` from a dense piece."""
+    labels = result.labels[: result.segment_bits]
+    return _copy(Stored(-1, labels, len(labels)), result, list(labels), machine)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Program:
+    #: If the host computes the root, that is the last slot of the only batch.
+    batches: tuple[Batch, ...]
+    #: For each step, the pass that writes its result; and for each product, the two that fetch its operands.
+    codes: tuple[Code, ...]
+    operands: Mapping[int, tuple[Extraction, Extraction]]
+    reordering: tuple[Code, ...]
+
+    @functools.cached_property
+    def workspace_size(self) -> int:
+        return max(batch.workspace_size for batch in self.batches)
+
+    @functools.cached_property
+    def table_size(self) -> int:
+        return max(batch.table_size for batch in self.batches)
+
+    @property
+    def device_bytes(self) -> int:
+        """The most that one step uploads as instructions, and the largest batch of tables."""
+        pieces = [sum(piece.code.words.nbytes for piece in self.operands.get(n, ())) for n in range(len(self.codes))]
+        steps = [code.words.nbytes + piece for code, piece in zip(self.codes, pieces, strict=True)]
+        return 8 * self.table_size + max([*steps, *(code.words.nbytes for code in self.reordering)], default=0)
+
+
+def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
+    host, batches = HostProgram(network, schedule.tree), list[Batch]()
+    codes, operands = [], {}
+    if not schedule.steps:
+        host.operand(schedule.tree.root)
+    for number, step in enumerate(schedule.steps):
+        if isinstance(step, Pass):
+            if 8 * host.table_size >= machine.batch_bytes:
+                batches.append(host.batch())
+                host = HostProgram(network, schedule.tree)
+            first, (written, stages, projections) = host.slots, measuring.measured(step, network)
+            words = _WRITERS[machine.kind](written, host)
+            codes.append(Code(written, words, len(batches), range(first, host.slots), stages, projections))
+        else:
+            codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))
+        if isinstance(step, Product):
+            left = extraction(step.left, step.summed + step.rows + step.batch, machine)
+            operands[number] = (left, extraction(step.right, step.columns + step.summed + step.batch, machine))
+    moves = (Code(step, _WRITERS[machine.kind](step, None)) for step in schedule.reordering)
+    return Program((*batches, host.batch()), tuple(codes), operands, tuple(moves))

@@ -1,0 +1,146 @@
+"""Turns a tree into work for the host and steps for the device."""
+
+import dataclasses
+import itertools
+from collections.abc import Generator, Mapping
+
+from ..codec.format import BLOCK_BITS
+from ..network.network import Labels
+from ..network.tree import Tree
+from .fusion import fuse
+from .layout import Layout
+from .machine import HOST_BITS, TABLE_BITS, Machine
+from .reordering import reordering
+from .stems import stems_of
+from .steps import Pass, Product, Step, Stored, Upload
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Schedule:
+    tree: Tree
+    #: The nodes that the host computes, in order.
+    host: tuple[int, ...]
+    #: Empty if the host computes the root.
+    steps: tuple[Step, ...]
+    segment_bits: int
+    #: After the steps, for a result that is handed over compressed. These passes keep the rounding that it has.
+    reordering: tuple[Pass, ...] = ()
+
+    @property
+    def packed(self) -> list[Stored]:
+        """The results that are rounded."""
+        return [step.result for step in self.steps if step.result.packed]
+
+
+class _Builder:
+    def __init__(
+        self,
+        tree: Tree,
+        machine: Machine,
+        compress_above: int | None,
+        segment_bits: int,
+        keep: bool,
+        given: Mapping[int, Stored],
+    ) -> None:
+        self.tree, self.machine, self.segment_bits, self.keep = tree, machine, segment_bits, keep
+        self.compress_above = float("inf") if compress_above is None else max(compress_above, BLOCK_BITS - 1)
+        self.steps: list[Step] = []
+        self.numbers = itertools.count()
+        alone = max(tree.work_bits) <= HOST_BITS
+        leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
+        self.given = given
+        self.stems = stems_of(tree, leaf_bits, min(leaf_bits, self.compress_above), keep, frozenset(given))
+
+    def _stored(self, labels: Labels, pin: int | None = None, exact: bool = False) -> Stored:
+        packed = len(labels) > self.compress_above and not exact
+        return Stored(next(self.numbers), labels, min(len(labels), self.segment_bits), packed, pin)
+
+    def build(self, node: int) -> Generator[int, Stored, Stored]:
+        """Adds the steps that leave ``node`` on the device. It yields the nodes that it needs there first."""
+        tree, on_host = self.tree, self.stems.on_host
+        if node in self.given:
+            return self.given[node]
+        exact = node == tree.root and not self.keep
+        if node < tree.leaves and not on_host[node]:
+            self.steps.append(Upload(node, self._stored(tree.network.inputs[node][::-1], exact=True)))
+        elif self.stems.is_product(node):
+            first, second = sorted(tree.children(node), key=lambda child: -len(tree.labels[child]))
+            self._product((yield first), (yield second), tree.labels[node], exact)
+        else:
+            sides = []
+            for side in self.stems.sides(node):
+                sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
+            drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
+            layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
+            self.steps += layout.passes(
+                sides[0].stored, lambda labels, pin, last: self._stored(labels, pin, exact and last)
+            )
+        return self.steps[-1].result
+
+    def _product(self, left: Stored, right: Stored, kept: frozenset[int], exact: bool) -> None:
+        rows = tuple(x for x in left.labels if x not in right.labels)
+        columns = tuple(x for x in right.labels if x not in left.labels)
+        batch = tuple(x for x in left.labels if x in right.labels and x in kept)
+        summed = tuple(x for x in left.labels if x not in kept)
+        # A piece of the result is one segment, as square as it can be.
+        room = self.segment_bits
+        n = min(len(columns), max(room // 2, room - len(rows)))
+        m = min(len(rows), room - n)
+        b = min(len(batch), room - m - n)
+        k = room - b - max(m, n)
+        labels = (*columns[:n], *rows[:m], *batch[:b], *columns[n:], *rows[m:], *batch[b:])
+        pieces = (batch[:b], rows[:m], columns[:n], summed[:k], summed[k:])
+        self.steps.append(Product(left, right, *pieces, self._stored(labels, exact=exact)))
+
+
+def _just_in_time(steps: list[Step]) -> list[Step]:
+    """Reorders the steps so that an operand is made just before it is read, the one that needs more room first."""
+    maker = {step.result.number: step for step in steps}
+    need: dict[int, int] = {}
+    operands: dict[int, list[Stored]] = {}
+    for step in steps:
+        tensors = [tensor for tensor, _ in step.reads if tensor.number in maker]
+        tensors.sort(key=lambda tensor: need[tensor.number] - 2**tensor.bits, reverse=True)
+        operands[step.result.number] = tensors
+        held = itertools.accumulate((2**tensor.bits for tensor in tensors), initial=0)
+        need[step.result.number] = max(
+            2**step.result.bits, 0, *(h + need[t.number] for h, t in zip(held, tensors, strict=False))
+        )
+    backwards, stack = [], [steps[-1].result]
+    while stack:
+        number = stack.pop().number
+        backwards.append(maker[number])
+        stack += operands[number]
+    return backwards[::-1]
+
+
+def make_schedule(
+    tree: Tree,
+    machine: Machine,
+    compress_above: int | None,
+    segment_bits: int,
+    keep: bool,
+    given: Mapping[int, Stored] | None = None,
+    ordered: bool = False,
+) -> Schedule:
+    """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
+
+    ``given`` holds the inputs that are on the device already, with negative numbers. An ``ordered`` result is then
+    moved into the order of the output, if it has a whole block.
+    """
+    builder = _Builder(tree, machine, compress_above, segment_bits, keep, given or {})
+    host = builder.stems.host
+    if builder.stems.on_host[tree.root]:
+        return Schedule(tree, host, (), segment_bits)
+    # Trees can be deeper than Python's stack.
+    stack, answer = [builder.build(tree.root)], None
+    while stack:
+        try:
+            stack.append(builder.build(stack[-1].send(answer)))  # type: ignore[arg-type]
+            answer = None
+        except StopIteration as stop:
+            stack.pop()
+            answer = stop.value
+    steps, output = tuple(_just_in_time(builder.steps)), tree.network.output
+    moves = reordering(steps[-1].result, output[::-1], machine) if ordered and len(output) >= BLOCK_BITS else ()
+    return Schedule(tree, host, steps, segment_bits, tuple(moves))

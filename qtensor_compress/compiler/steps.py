@@ -1,0 +1,153 @@
+"""The steps of a schedule.
+
+A *pass* streams one large tensor through the device and absorbs a run of others. Each bit of its working index is a
+*wire*. A wire is named for the label it starts with; when that label is summed, a new one takes the wire over, or
+the wire falls empty and holds each value twice. *Local* wires span a chunk, which one worker holds at a time; *outer*
+wires number the chunks. Only a local wire can be summed. The top outer wires number the *waves*: one launch each,
+which writes one segment of the result and lets go of the input segments that no later wave reads.
+
+An operand is addressed by *columns*: its index is the XOR of the columns of the wires that are 1.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ..network.network import Labels
+
+Columns = Mapping[int, int]
+#: Columns from here up put an index outside any tensor, which is how a store drops what it does not want.
+OUTSIDE_BIT = 48
+
+
+@dataclasses.dataclass(frozen=True)
+class Stored:
+    """A tensor on the device."""
+
+    number: int
+    labels: Labels  # fastest first
+    segment_bits: int
+    packed: bool = False
+    #: Of a symmetric tensor we store the half where this label is 0. The other is its mirror image.
+    pin: int | None = None
+
+    @property
+    def bits(self) -> int:
+        return len(self.labels)
+
+    @property
+    def segments(self) -> int:
+        return 1 << self.bits - self.segment_bits
+
+    def columns(self) -> dict[int, int]:
+        columns = {label: 1 << place for place, label in enumerate(self.labels)}
+        return columns if self.pin is None else {**columns, self.pin: (1 << self.bits) - 1}
+
+
+@dataclasses.dataclass(frozen=True)
+class Load:
+    """Multiplies by a stored tensor."""
+
+    tensor: Stored
+    columns: Columns
+
+
+@dataclasses.dataclass(frozen=True)
+class Apply:
+    """Multiplies by small tensors from the host. A *gate* also sums one label, whose wire ``new`` takes over."""
+
+    nodes: tuple[int, ...]
+    wires: Mapping[int, int]  # for the labels that stay
+    wire: int | None = None
+    summed: int | None = None
+    new: int | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Undo(Apply):
+    """Undoes phases and, as a gate, then a mixer, and measures both: see ``measuring.py``."""
+
+    stage: int
+    slot: int  # which of its pass's pairs of sums it adds to
+    terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
+    #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.
+    wide: bool = False
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pass:
+    local: tuple[int, ...]
+    outer: tuple[int, ...]
+    operations: tuple[Load | Apply, ...]
+    result: Stored
+    columns: Columns  # of the result, for the wires that it has
+
+    @property
+    def loads(self) -> list[Load]:
+        return [operation for operation in self.operations if isinstance(operation, Load)]
+
+    def store_columns(self) -> dict[int, int]:
+        return {wire: 1 << OUTSIDE_BIT + place for place, wire in enumerate(self.local)} | dict(self.columns)
+
+    @functools.cached_property
+    def reads(self) -> list[tuple[Stored, np.ndarray]]:
+        waves = self.outer[len(self.outer) - (self.result.bits - self.result.segment_bits) :]
+        return [(load.tensor, _segments_read(load.tensor, load.columns, waves)) for load in self.loads]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Upload:
+    """Brings in an input that is too large for a table."""
+
+    node: int
+    result: Stored
+
+    @property
+    def reads(self) -> list[tuple[Stored, np.ndarray]]:
+        return []
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Product:
+    """A batched matrix product on decoded pieces. The four groups give one piece's labels, fastest first."""
+
+    left: Stored
+    right: Stored
+    batch: Labels
+    rows: Labels
+    columns: Labels
+    summed: Labels
+    #: The summed labels that do not fit in a piece.
+    accumulated: Labels
+    result: Stored
+
+    @functools.cached_property
+    def reads(self) -> list[tuple[Stored, np.ndarray]]:
+        waves = self.result.labels[self.result.segment_bits :]
+        return [(tensor, _segments_read(tensor, tensor.columns(), waves)) for tensor in (self.left, self.right)]
+
+
+Step = Pass | Upload | Product
+
+
+def _span(columns: Iterable[int]) -> np.ndarray:
+    span = np.zeros(1, np.int64)
+    for column in columns:
+        span = np.concatenate([span, span ^ column])
+    return span
+
+
+def _segments_read(tensor: Stored, columns: Columns, waves: tuple[int, ...]) -> np.ndarray:
+    """Row w lists the segments of ``tensor`` that wave w reads."""
+    shift = tensor.segment_bits
+    within = np.unique(_span(c >> shift for wire, c in columns.items() if wire not in waves and c >> shift))
+    return _span(columns.get(wire, 0) >> shift for wire in waves)[:, None] ^ within
+
+
+def last_waves(tensor: Stored, read: np.ndarray) -> np.ndarray:
+    """For each segment, the wave after which it can go."""
+    last = np.zeros(tensor.segments, np.int64)
+    np.maximum.at(last, read, np.arange(len(read))[:, None])
+    return last

@@ -1,0 +1,1 @@
+"""The pass on the CPU, and the launcher of either device's."""

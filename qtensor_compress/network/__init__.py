@@ -1,0 +1,1 @@
+"""Labels, tensors and trees: the one vocabulary of everything above."""

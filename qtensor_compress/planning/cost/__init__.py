@@ -1,0 +1,1 @@
+"""Prices trees and schedules, in time and memory."""

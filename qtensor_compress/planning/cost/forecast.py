@@ -1,0 +1,179 @@
+"""The cost model: the time and memory that a schedule will take."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
+from ...compiler.machine import Machine
+from ...compiler.schedule import Schedule
+from ...compiler.steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
+from ...storage.paging import SLABS, Paging
+from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
+
+SAMPLED_SHARE = 32
+#: The arena gives back its empty slabs after a step that leaves more than this share of its pages free.
+SPARE_SHARE = 0.75
+GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
+_PLAIN_PACKED_BITS = 22
+
+
+def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
+    """What a tensor of Gaussian noise takes at a relative L2 error, rows included.
+
+    Among tensors of one norm this is close to the worst: a block's width is concave in its size. The step is
+    sqrt(6) errors for random rounding, a block's largest part is 2.3 deviations, and a sign and rounding up add 1.5.
+    """
+    width = math.log2(1 + GAUSSIAN_TOP * 2**-tail_bits / (math.sqrt(6) * error)) + 1.5 if error else math.inf
+    return (width + (width > 16) / 2 if width <= _PLAIN_PACKED_BITS else 32) + 32 * ROW_WORDS / (2 * TILE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecast:
+    """For one slice."""
+
+    seconds: float
+    peak_bytes: int
+    #: The least that the device needs if everything else is spilled.
+    working_bytes: int
+    #: The most that lies outside the arena, and so cannot be spilled.
+    outside_bytes: int
+    paging: Paging
+    #: The passes that reorder a result count as its last steps.
+    step_seconds: tuple[float, ...]
+    step_bytes: tuple[int, ...]  # the most that is live during each step
+
+
+def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> float:
+    return packed_seconds if tensor.packed else machine.dense_seconds
+
+
+def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
+    result = step.result
+    seconds = _access_seconds(result, machine, machine.encode_seconds) * 2**result.bits
+    launches = result.segments + 1
+    if isinstance(step, Pass):
+        gates = sum(isinstance(operation, Apply) for operation in step.operations) + len(step.loads[1:])
+        elements = 2 ** (len(step.local) + len(step.outer))
+        seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
+        arithmetic = elements * gates * machine.gate_seconds
+        # A GPU does arithmetic while it waits for dense data.
+        hidden = min(seconds, arithmetic) / 2 if machine.kind == "gpu" and not result.packed else 0
+        seconds += arithmetic - hidden
+        seconds *= max(1, min(machine.workers, 128) / 2 ** len(step.outer))
+    elif isinstance(step, Upload):
+        seconds += 2**result.bits * (1e-8 + 8 * machine.link_seconds)
+    else:
+        pieces = result.segments << len(step.accumulated)
+        side = 2 ** (len(step.batch) + len(step.summed))
+        moved = side * (2 ** len(step.rows) + 2 ** len(step.columns)) + 2**result.segment_bits
+        products = side * 2 ** (len(step.rows) + len(step.columns))
+        seconds += pieces * (4 * moved * machine.dense_seconds + products * machine.product_seconds)
+        launches += 2 * pieces
+    if result.packed and sampled:
+        seconds, launches = seconds * (1 + 1 / SAMPLED_SHARE), launches + 1
+    return seconds + launches * machine.wave_seconds
+
+
+def piece_bits(schedule: Schedule) -> int:
+    """A result leaves the device in pieces of this size."""
+    return min(len(schedule.tree.network.output), max(TILE_BITS, schedule.segment_bits - 2))
+
+
+class _Sizes:
+    def __init__(self, paging: Paging, part_bits: Mapping[int, float]) -> None:
+        self.paging, self.part_bits = paging, part_bits
+
+    def segment(self, tensor: Stored) -> float:
+        """Paged bytes of one segment."""
+        if not self.paging.is_paged(tensor.bits):
+            return 0
+        if not tensor.packed:
+            return 8 << tensor.segment_bits
+        page, bits = self.paging.page_bytes, self.part_bits[tensor.bits]
+        return 2**tensor.segment_bits * bits / 4 * (1 + 128 * bits / page) + page / 2
+
+    def lent(self, tensor: Stored) -> int:
+        return (
+            self.paging.pitch(tensor.segment_bits, tensor.packed) * self.paging.page_bytes
+            if self.segment(tensor)
+            else 0
+        )
+
+    def own(self, tensor: Stored) -> float:
+        """Bytes outside the arena: a small tensor, or a page table."""
+        if self.segment(tensor):
+            return 512 + 8 * tensor.segments * self.paging.pitch(tensor.segment_bits, tensor.packed)
+        return 512 + (
+            tile_count(1 << tensor.bits) * TILE * self.part_bits[tensor.bits] / 4 if tensor.packed else 8 << tensor.bits
+        )
+
+    def scratch(self, step: Step) -> float:
+        result = step.result
+        draft = 4 * worst_case_words(1 << result.bits) + 512 if result.packed and not self.segment(result) else 0
+        if isinstance(step, Product):
+            side = 2 ** (len(step.batch) + len(step.summed))
+            operands = side * (2 ** len(step.rows) + 2 ** len(step.columns))
+            return draft + 8 * (operands + 2**result.segment_bits * (2 if step.accumulated else 1)) + 2048
+        return draft + (8 << result.segment_bits if isinstance(step, Upload) else 0)
+
+
+def held_bytes(tensor: Stored, paging: Paging, part_bits: Mapping[int, float]) -> int:
+    """What one tensor more can add to a peak."""
+    sizes = _Sizes(paging, part_bits)
+    slabs = math.ceil(sizes.segment(tensor) * tensor.segments / paging.slab_bytes)
+    return slabs * paging.slab_bytes + int(sizes.own(tensor))
+
+
+def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> int:
+    """The arena keeps its slabs until most pages are free. Then each page in use may still hold on to one."""
+    slabs, peak = 0, 0.0
+    for fullest, left, outside in uses:
+        slabs = max(slabs, math.ceil(fullest / paging.slab_bytes))
+        peak = max(peak, slabs * paging.slab_bytes + outside)
+        if left < (1 - SPARE_SHARE) * slabs * paging.slab_bytes:
+            slabs = min(slabs, math.ceil(left / paging.page_bytes))
+    # The next slice starts with what this one leaves.
+    return int(max(peak, slabs * paging.slab_bytes + max((outside for _, _, outside in uses), default=0)))
+
+
+def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int) -> Forecast:
+    tree = schedule.tree
+    host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
+    if schedule.reordering:
+        # A result that was not rounded is stored raw.
+        part_bits = {len(tree.network.output): bits_per_part(0), **part_bits}
+    sizes = _Sizes(Paging.choose(schedule.segment_bits), part_bits)
+    paged = own = working = 0.0
+    # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
+    uses: list[tuple[float, float, float]] = []
+    for step in (*schedule.steps, *schedule.reordering):
+        result, reads = step.result, step.reads
+        during = paged + sizes.lent(result) + sizes.segment(result) * np.arange(result.segments)
+        for tensor, read in reads:
+            gone = np.bincount(last_waves(tensor, read) + 1, minlength=result.segments + 1)[:-1]
+            during -= sizes.segment(tensor) * np.cumsum(gone)
+        own += sizes.own(result)
+        working = max(working, 2 * sizes.lent(result) + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
+        paged += sizes.segment(result) * result.segments - sum(sizes.segment(t) * t.segments for t, _ in reads)
+        uses.append((float(during.max()), paged, own + sizes.scratch(step)))
+        own -= sum(sizes.own(tensor) for tensor, _ in reads)
+    step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
+    fixed = program_bytes
+    if schedule.steps:
+        uses.append((paged, paged, own + (8 << piece_bits(schedule)) + 8192))
+        fixed += machine.fixed_bytes
+    if schedule.reordering and machine.kind == "cpu":
+        # A segment is copied twice on its way out. Its pages go in between, but for one slab; a small tensor stays.
+        leaving = sizes.segment(result) + 2 * sizes.paging.page_bytes if paged else 2 * own
+        uses.append((paged * (1 + 1 / SLABS), paged, own + leaving))
+    paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0))
+    peak = fixed + _most_reserved(uses, paging)
+    most_outside = int(max((outside for _, _, outside in uses), default=0))
+    step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
+    step_seconds += tuple(_step_seconds(step, machine, False) for step in schedule.reordering)
+    seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
+    least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
+    return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes))

@@ -1,0 +1,1 @@
+"""Finds trees, and labels to slice."""

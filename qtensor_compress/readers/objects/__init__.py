@@ -1,0 +1,1 @@
+"""Other libraries' circuits and observables."""

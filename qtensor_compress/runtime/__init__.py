@@ -1,0 +1,1 @@
+"""Runs one part on one device, deciding nothing."""

@@ -1,0 +1,138 @@
+"""Draws indices of a stored tensor in proportion to |element|^2, one dense piece at a time.
+
+A first sweep weighs the pieces, and so shares out the draws. In a piece that got any, the device adds up the squares
+by *rows* of 32, then those sums by rows again, and so on. Each draw descends these levels, so that only the rows on
+its way reach the host.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..compiler.program import extraction
+from ..planning.cost.forecast import piece_bits
+from ..storage.store import Tensor
+from .engine import Engine
+from .norms import normalised
+from .pieces import bits_of
+
+_ROW = 32
+_FETCHED_ROWS = 512
+_DRAWS_AT_ONCE = 1 << 14
+
+
+def _most_piece_bits(bits: int) -> int:
+    return min(bits, max(16, min(bits - 5, 26)))
+
+
+def scratch_bytes(bits: int) -> int:
+    """Beside the piece, which every plan has room for."""
+    return (8 << _most_piece_bits(bits)) // (_ROW - 1) + _FETCHED_ROWS * (4 * _ROW + 8) + 4096
+
+
+class Weights:
+    """The squares of a tensor's real and imaginary parts, for one piece at a time."""
+
+    def __init__(self, engine: Engine, tensor: Tensor, stack: contextlib.ExitStack) -> None:
+        self.device, contraction = engine.device, engine.contraction
+        stored = contraction.schedule.steps[-1].result
+        self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits))
+        piece = extraction(stored, stored.labels[: self.bits], contraction.machine)
+        extract = stack.enter_context(engine.extractor(normalised(tensor)[0], piece))
+        held = {} if stored.pin is None else {stored.pin: 0}
+        self._extract = lambda number: extract(bits_of(number, stored.labels[self.bits :]) | held)
+        self.pieces, self._number = 1 << stored.bits - self.bits, -1
+
+        def scratch(size: int, dtype: Any = np.float32) -> Any:
+            buffer = stack.enter_context(engine.store.scratch(size * np.dtype(dtype).itemsize))
+            return self.device.array(buffer, (size,), dtype)
+
+        #: The squares themselves come first, once a piece is loaded.
+        self._levels: list[Any] = [None, *(scratch(1 << bits) for bits in range(self.bits + 1 - 5, 0, -5))]
+        self._ones, self._rows = scratch(_ROW), scratch(_FETCHED_ROWS * _ROW)
+        self._numbers = scratch(_FETCHED_ROWS, np.int64)
+        self._ones.fill(1)
+
+    def load(self, number: int) -> None:
+        if number == self._number:
+            return
+        xp, self._number = self.device.xp, number
+        self._levels[0] = parts = self.device.array(self._extract(number), (2 << self.bits,), np.float32)
+        xp.multiply(parts, parts, out=parts)
+        for below, sums in zip(self._levels, self._levels[1:], strict=False):
+            # The batch axis keeps CuPy from TF32.
+            xp.matmul(below.reshape(1, -1, _ROW), self._ones.reshape(1, _ROW, 1), out=sums.reshape(1, -1, 1))
+
+    def _fetch(self, level: int, numbers: np.ndarray, width: int = _ROW) -> np.ndarray:
+        """Rows of a level, on the host."""
+        device, width = self.device, min(width, self._levels[level].size)
+        distinct, places = np.unique(numbers, return_inverse=True)
+        rows = np.empty((len(distinct), width), np.float32)
+        for start in range(0, len(distinct), _FETCHED_ROWS):
+            batch = distinct[start : start + _FETCHED_ROWS]
+            device.write(device.address_of(self._numbers), batch)
+            out = self._rows[: len(batch) * width].reshape(-1, width)
+            self._levels[level].reshape(-1, width).take(self._numbers[: len(batch)], axis=0, out=out)
+            device.read(device.address_of(out), rows[start : start + _FETCHED_ROWS])
+        return rows[places].astype(np.float64)
+
+    def masses(self) -> np.ndarray:
+        """Of every piece."""
+        masses = np.empty(self.pieces)
+        for number in range(self.pieces):
+            self.load(number)
+            masses[number] = self._fetch(-1, np.zeros(1, np.int64)).sum()
+        return masses
+
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        """|element|^2, in the loaded piece."""
+        return self._fetch(0, indices, 2).sum(axis=1)
+
+    def draw(self, count: int, uniform: Callable[[int], np.ndarray]) -> np.ndarray:
+        """Indices in the loaded piece."""
+        places = np.zeros(count, np.int64)
+        for level in reversed(range(len(self._levels))):
+            edges = self._fetch(level, places).cumsum(axis=1)
+            places = places * _ROW + (edges <= (uniform(count) * edges[:, -1])[:, None])[:, :-1].sum(axis=1)
+        return places >> 1
+
+
+@contextlib.contextmanager
+def _weights(engine: Engine, tensor: Tensor) -> Iterator[Weights]:
+    with contextlib.ExitStack() as stack:
+        yield Weights(engine, tensor, stack)
+
+
+def draw(engine: Engine, tensor: Tensor, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Independent draws, as numbers whose bit i is the value of the network's output label i."""
+    stored, output = engine.contraction.schedule.steps[-1].result, engine.contraction.network.output
+    found = [np.zeros(0, np.int64)]
+    with _weights(engine, tensor) as weights:
+        masses = weights.masses()
+        for number, own in enumerate(rng.multinomial(count, masses / masses.sum()).tolist()):
+            for start in range(0, own, _DRAWS_AT_ONCE):
+                weights.load(number)
+                found.append(number << weights.bits | weights.draw(min(_DRAWS_AT_ONCE, own - start), rng.random))
+    indices, drawn = rng.permutation(np.concatenate(found)), np.zeros(count, np.int64)
+    for place, label in enumerate(stored.labels):
+        drawn |= (indices >> place & 1) << output.index(label)
+    return drawn if stored.pin is None else drawn ^ rng.integers(2, size=count) * ((1 << len(output)) - 1)
+
+
+def chances(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
+    """The probability that ``draw`` gives each of these numbers."""
+    stored, output = engine.contraction.schedule.steps[-1].result, engine.contraction.network.output
+    indices, found = np.zeros(len(outcomes), np.int64), np.empty(len(outcomes))
+    for label, column in stored.columns().items():
+        indices ^= (outcomes >> output.index(label) & 1) * column
+    with _weights(engine, tensor) as weights:
+        total = weights.masses().sum() * (1 if stored.pin is None else 2)
+        order = np.argsort(indices)
+        edges = np.searchsorted(indices[order], np.arange(weights.pieces + 1) << weights.bits)
+        for number in np.flatnonzero(np.diff(edges)).tolist():
+            weights.load(number)
+            members = order[edges[number] : edges[number + 1]]
+            found[members] = weights.at(indices[members] - (number << weights.bits))
+    return found / total

@@ -1,0 +1,229 @@
+"""Carries out the device steps of one contraction."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..codec.format import Quantiser
+from ..codec.views import Sink, View, scrambled
+from ..compiler.program import Extraction
+from ..compiler.steps import Pass, Step, Stored, Upload
+from ..devices import Buffer, Device
+from ..planning.contraction import Contraction
+from ..planning.cost.forecast import SPARE_SHARE
+from ..storage.ledger import Account
+from ..storage.paging import Paging
+from ..storage.spill import Spiller
+from ..storage.store import Store, Tensor
+from .host.small import HostRun
+from .launcher import Launcher
+from .norms import Drifted, Noise, Norms, normalised
+from .pieces import Source, multiplied_pieces, uploaded_pieces
+from .rounding import floor, joint_mean_square
+from .tally import Tally
+from .waves import Waves
+from .writer import Rounding, Writer
+
+
+def _whole(views: list[View]) -> Source:
+    return lambda wave: views
+
+
+class Engine:
+    """Holds the memory of a run, which it gives back on leaving its ``with`` block, however that ends."""
+
+    def __init__(
+        self,
+        device: Device,
+        contraction: Contraction,
+        room_bytes: int,
+        host_bytes: int,
+        extra_bytes: int = 0,
+        paging: Paging | None = None,
+        probing: bool = False,
+    ) -> None:
+        """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters."""
+        self.device, self.contraction, self.tally = device, contraction, Tally()
+        forecast = contraction.forecast
+        self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
+        account = Account(device.place, room_bytes + extra_bytes, min(room_bytes, forecast.peak_bytes) + extra_bytes)
+        self.store = Store(device, account, Account("host", host_bytes), paging or forecast.paging)
+        if self._excess_bytes:
+            self.store.arena.most_bytes = room_bytes - forecast.outside_bytes
+        self.spiller = Spiller(self.store)
+        steps = (*contraction.schedule.steps, *contraction.schedule.reordering) if self._excess_bytes else ()
+        self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
+        #: For each rounding of the last slice.
+        self.noise: list[Noise] = []
+        self._ahead, self._probing = device.kind == "gpu" and not probing, probing
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self) -> "Engine":
+        with self._stack as stack:
+            stack.enter_context(self.device.active())
+            stack.callback(self._close)
+            self.device.hand_over_cache(self.store.paging.slab_bytes)
+            self.store.account.charge(self.contraction.host_bytes + self._extra_bytes, "workspace")
+            self.launcher = Launcher(self.store, self.contraction.machine.chunk_bits)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.close()
+
+    def _close(self) -> None:
+        store, tally = self.store, self.tally
+        try:
+            self.device.synchronize()
+            tally.transfer_seconds = self.device.aside_seconds()
+        finally:
+            tally.peak_bytes, tally.host_peak_bytes = store.account.peak_bytes, store.host_account.peak_bytes
+            tally.spilled_bytes = self.spiller.spilled_bytes
+            tally.reused_bytes = max(0, store.arena.taken_pages - store.arena.grown_pages) * store.paging.page_bytes
+            self.__dict__.pop("launcher", None)
+            store.close()
+            store.account.close()
+            store.host_account.close()
+        self.device.hand_over_cache(store.paging.slab_bytes)
+
+    def contract(
+        self,
+        host: HostRun,
+        seed: int,
+        advance: Callable[[float], None],
+        only: slice = slice(None),
+        given: Mapping[int, Tensor] | None = None,
+        borrowed: Collection[Tensor] = (),
+    ) -> Tensor:
+        """One slice. ``advance`` is told the predicted seconds of each wave that has been issued.
+
+        With ``only``, just those steps run. ``given`` holds, by number, the tensors that they read and do not make;
+        reading uses them up, unless they are ``borrowed``.
+        """
+        given = given or {}
+        held, tally = set(self.store.tensors), copy.copy(self.tally)
+        try:
+            return self._run(host, seed, advance, only, dict(given), borrowed)
+        except Drifted:
+            assert all(tensor in borrowed for tensor in given.values()), "only states are used up, and they keep a size"
+        self._ahead, self.tally = False, tally
+        for tensor in [tensor for tensor in self.store.tensors if tensor not in held]:
+            self.store.destroy(tensor)
+        return self._run(host, seed, advance, only, dict(given), borrowed)
+
+    def _run(
+        self,
+        host: HostRun,
+        seed: int,
+        advance: Callable[[float], None],
+        only: slice,
+        tensors: dict[int, Tensor],
+        borrowed: Collection[Tensor],
+    ) -> Tensor:
+        contraction, store = self.contraction, self.store
+        norms = Norms(self.launcher, self._ahead)
+        self.noise, self.tally.trace = norms.noise, []
+        with store.scratch(8 * contraction.program.table_size, "tables") as tables:
+            batch = None
+            for number, step in [*enumerate(contraction.schedule.steps)][only]:
+                code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
+                if code.batch != batch:
+                    # The copy is queued behind the passes that read the last batch.
+                    self.device.write(tables.address, host.tables(batch := code.batch))
+                norms.before(step)
+                self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
+                views, exponents = zip(*(normalised(t) for t, _, _ in reads), strict=True) if reads else ((), ())
+                exponent = sum(exponents) + host.exponent(step, code)
+                operands = [(read[0], view.scale) for read, view in zip(reads, views, strict=True)]
+                stored, reads = step.result, [read for read in reads if read[0] not in borrowed]
+                result = tensors[stored.number] = store.create(
+                    stored.bits, stored.segment_bits, stored.packed, exponent
+                )
+                table_gain = host.table_gain(code)
+                if self._probing:
+                    result.view = result.view._replace(floor=floor(step, table_gain))
+                with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
+                    writer = Writer(self.launcher, code, program, tables.address, source, result)
+                    rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
+                    for _ in writer.write(self._waves(reads, stored, result), rounding):
+                        advance(contraction.forecast.step_seconds[number] / stored.segments)
+                self._count(result, writer.most_live_bytes)
+                norms.after(step, table_gain, operands, result)
+                self.spiller.settle()
+                for tensor, _, _ in reads:
+                    store.destroy(tensor)
+                store.arena.shrink(SPARE_SHARE)
+        norms.catch_up()
+        return result
+
+    def _waves(self, reads: list[tuple[Tensor, Stored, np.ndarray]], stored: Stored, result: Tensor) -> Waves:
+        read_first = self._read_first.get(stored.number, ())
+        return Waves(self.store, self.spiller, reads, result, self._excess_bytes, read_first)
+
+    def reorder(self, tensor: Tensor, scale: float, quantiser: Quantiser) -> tuple[Tensor, float]:
+        """Runs the schedule's reordering on the result of its steps, times ``scale``. ``tensor`` is left empty.
+
+        Returns the new tensor, and the squared error that was added.
+        """
+        store, source, view, added = self.store, tensor, tensor.view._replace(scale=scale), 0.0
+        for code in self.contraction.program.reordering:
+            stored, reads = code.step.result, [(source, *code.step.reads[0])]
+            self.tally.moved_bytes += store.held_bytes(source)
+            result = store.create(stored.bits, stored.segment_bits, True, 0)
+            with store.uploaded(code.words) as program:
+                writer = Writer(self.launcher, code, program, 0, _whole([view]), result)
+                for _ in writer.write(self._waves(reads, stored, result), Rounding(quantiser)):
+                    pass
+            added += self.launcher.totals_later()()[1] * quantiser.step**2
+            self.tally.trace.append(writer.most_live_bytes)
+            self.tally.moved_bytes += store.held_bytes(result)
+            self.spiller.settle()
+            (store.empty if source is tensor else store.destroy)(source)
+            source, view = result, result.view
+        return source, added
+
+    def _count(self, result: Tensor, most_live_bytes: int) -> None:
+        tally, held = self.tally, self.store.held_bytes(result)
+        tally.trace.append(most_live_bytes)
+        tally.moved_bytes += held
+        if result.packed:
+            tally.compressed_tensors += 1
+            tally.compressed_dense_bytes += 8 << result.bits
+            tally.compressed_held_bytes += held
+
+    def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:
+        """A context that gives a function from a wave to the views which its pass loads."""
+        if isinstance(step, Pass):
+            return contextlib.nullcontext(_whole(views))
+        if isinstance(step, Upload):
+            return uploaded_pieces(self.store, step, host)
+        return multiplied_pieces(self, step, views, self.contraction.program.operands[number])
+
+    @contextlib.contextmanager
+    def extractor(self, view: View, which: Extraction) -> Iterator[Callable[[Mapping[int, int]], Buffer]]:
+        """Gives a function that fills one buffer, again and again, with the piece at the given labels' values."""
+        code, size = which.code, 1 << which.code.step.result.bits
+        with self.store.scratch(8 * size) as piece, self.store.uploaded(code.words) as program:
+            held = None
+
+            def extract(values: Mapping[int, int]) -> Buffer:
+                nonlocal held
+                if held != (origins := which.origins(values)):
+                    held = origins
+                    sink = Sink(View(piece.address, origin=origins[1]), size)
+                    self.launcher.run(
+                        code,
+                        program,
+                        0,
+                        [view._replace(origin=origins[0])],
+                        sink,
+                        0,
+                        1 << len(code.step.outer),
+                        counted=False,
+                    )
+                return piece
+
+            yield extract

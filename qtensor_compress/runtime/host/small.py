@@ -1,0 +1,182 @@
+"""Runs a host program: the small steps of a contraction, a batch in one call, in double precision."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...codec import simd
+from ...compiler.host_program import GATE, HEADER, PLANAR
+from ...compiler.program import Code
+from ...compiler.steps import Step, Upload
+from ...devices import compiling
+from ...planning.contraction import Contraction
+from .inputs import Inputs
+from .undo_tables import Undoing
+
+_SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
+
+
+@simd.inlined
+def _most_gain(values: np.ndarray, flags: int) -> float:
+    """The square of a table's norm as an operator: its largest entry's or, of a gate's matrices, singular value's."""
+    most, stride = 0.0, 16 if flags & PLANAR else 1
+    for i in range(len(values)):
+        if not flags & GATE:
+            most = max(most, values[i].real ** 2 + values[i].imag ** 2)
+        elif not i & 3 * stride:
+            a, b, c, d = values[i], values[i + stride], values[i + 2 * stride], values[i + 3 * stride]
+            top, bottom = (
+                (a.real**2 + a.imag**2 + b.real**2 + b.imag**2),
+                (c.real**2 + c.imag**2 + d.real**2 + d.imag**2),
+            )
+            overlap, half = a * c.conjugate() + b * d.conjugate(), (top - bottom) / 2
+            most = max(most, (top + bottom) / 2 + math.sqrt(half**2 + overlap.real**2 + overlap.imag**2))
+    return most
+
+
+@simd.inlined
+def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float) -> tuple[int, float]:
+    """Scales a table so that it leaves a typical tensor's size as it was. ``debt`` carries what rounding left over."""
+    power = 0.0
+    for value in values:
+        power += value.real**2 + value.imag**2
+    shift = 0
+    if 0 < power < np.inf:
+        debt += 0.5 * math.log2(power / len(values) * (2 if flags & GATE else 1))
+        shift = round(debt)
+    scale = 2.0**-shift
+    for i in range(len(values)):
+        real_at, imag_at = (i + (i & -16), i + (i & -16) + 16) if flags & PLANAR else (2 * i, 2 * i + 1)
+        table[real_at], table[imag_at] = values[i].real * scale, values[i].imag * scale
+    return shift, debt - shift
+
+
+@simd.kernel
+def _run(
+    code: np.ndarray,
+    slot: int,
+    inputs: np.ndarray,
+    workspace: np.ndarray,
+    offsets: np.ndarray,
+    exponents: np.ndarray,
+    least: np.ndarray,
+    tables: np.ndarray,
+    table_exponents: np.ndarray,
+    table_gains: np.ndarray,
+) -> bool:
+    """Slots below ``slot`` lie in ``inputs``. A slot's true value is its data times 2^exponent.
+
+    Returns whether a product may have underflowed, going by each slot's ``least`` entry that is not zero.
+    """
+    leaves, at, debt, underflowed = slot, 0, 0.0, False
+    steps = np.zeros((64, 2), np.int64)
+    while at < len(code):
+        left, right, bits, summed = code[at + 1], code[at + 2], code[at + 3], code[at + 4]
+        table, flags = code[at + 5], code[at + 6]
+        out = workspace[code[at] : code[at] + (1 << bits)]
+        offsets[slot], exponents[slot] = code[at], exponents[left] + exponents[right]
+        at += HEADER
+        # What to add to each operand's index when the counter's lowest set bit is `bit`.
+        below_a = below_b = 0
+        for bit in range(bits + summed):
+            steps[bit, 0], steps[bit, 1] = code[at] - below_a, code[at + 1] - below_b
+            below_a, below_b, at = below_a + code[at], below_b + code[at + 1], at + 2
+        a = np.int64((inputs if left < leaves else workspace).ctypes.data) + 16 * offsets[left]
+        b = np.int64((inputs if right < leaves else workspace).ctypes.data) + 16 * offsets[right]
+        counter, largest, smallest = 0, 0.0, np.inf
+        underflowed |= min(least[left], least[right], least[left] * least[right]) < _LEAST_PRODUCT
+        for i in range(1 << bits):
+            real = imag = 0.0
+            for _ in range(1 << summed):
+                ar, ai, br, bi = (
+                    simd.peek_double(a),
+                    simd.peek_double(a + 8),
+                    simd.peek_double(b),
+                    simd.peek_double(b + 8),
+                )
+                real, imag = real + (ar * br - ai * bi), imag + (ar * bi + ai * br)
+                counter += 1
+                bit = simd.trailing_zeros(counter)
+                a, b = a + 16 * steps[bit, 0], b + 16 * steps[bit, 1]
+            out[i] = complex(real, imag)
+            size = max(abs(real), abs(imag))
+            largest, smallest = max(largest, size), min(smallest, size if size else np.inf)
+        if 0 < largest < 1 / _SAFE or _SAFE < largest < np.inf:
+            shift = max(-1000, round(math.log2(largest)))
+            exponents[slot] += shift
+            for i in range(1 << bits):
+                out[i] *= 2.0**-shift
+            smallest *= 2.0**-shift
+        least[slot], table_exponents[slot], table_gains[slot] = smallest, 0, 1.0
+        if table >= 0:
+            shift, debt = _write_table(out, tables[2 * table :], flags, debt)
+            table_exponents[slot], table_gains[slot] = exponents[slot] + shift, _most_gain(out, flags) * 4.0**-shift
+        slot += 1
+    return underflowed
+
+
+class HostRun:
+    """The host's share of one slice. Input i of the network is array ``sources[i]``."""
+
+    def __init__(
+        self,
+        contraction: Contraction,
+        inputs: Inputs,
+        sources: np.ndarray,
+        fixed: Mapping[int, int],
+        undoing: Undoing | None = None,
+    ) -> None:
+        """Passes that measure need ``undoing``."""
+        self._network, self._inputs, self._sources, self._fixed = contraction.network, inputs, sources, fixed
+        self._batches, self._undoing, leaves = contraction.program.batches, undoing, len(sources) + 1
+        slots = max(batch.slots for batch in self._batches)
+        self._offsets, self._exponents, self._table_exponents = np.zeros((3, slots), np.int64)
+        self._offsets[: leaves - 1], self._offsets[leaves - 1] = inputs.offsets[sources], inputs.offsets[-1]
+        self._exponents[: leaves - 1] = inputs.exponents[sources]
+        for leaf, label, stride in contraction.sliced_strides:
+            self._offsets[leaf] += stride * fixed[label]
+        self._least, self._table_gains = np.ones((2, slots))
+        self._least[: leaves - 1] = inputs.least[sources]
+        #: In any batch so far.
+        self.underflowed = False
+        self._latest: int | None = None
+        if not contraction.schedule.steps:
+            self._workspace = self._compute(0)
+
+    def _compute(self, number: int) -> np.ndarray:
+        """Runs a batch, and returns its workspace."""
+        batch, self._latest = self._batches[number], None
+        workspace = np.empty(batch.workspace_size, np.complex128)
+        self._tables = np.zeros(2 * batch.table_size, np.float32)
+        slots = (self._inputs.flat, workspace, self._offsets, self._exponents, self._least)
+        tables = (self._tables, self._table_exponents, self._table_gains)
+        self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *slots, *tables)
+        if self._undoing:
+            self._undoing.fill(self._tables, batch.undo_tables)
+        self._latest = number
+        return workspace
+
+    def tables(self, batch: int) -> np.ndarray:
+        """Until another batch is asked for, ``exponent`` and ``table_gain`` answer for the passes of this one."""
+        if batch != self._latest:
+            self._compute(batch)
+        return self._tables
+
+    def result(self) -> tuple[np.ndarray, int]:
+        """The values and their exponent, for a contraction that the host does alone."""
+        start = self._offsets[-1]
+        return self._workspace[start : start + (1 << len(self._network.output))].copy(), int(self._exponents[-1])
+
+    def exponent(self, step: Step, code: Code) -> int:
+        """What the host has taken out of the values that it gives to a step."""
+        if isinstance(step, Upload):
+            return int(self._exponents[step.node])
+        return int(self._table_exponents[code.slots.start : code.slots.stop].sum())
+
+    def table_gain(self, code: Code) -> float:
+        """The most that a step's tables, or the last few of them, can multiply a mean square by."""
+        return float(np.cumprod(self._table_gains[code.slots.start : code.slots.stop][::-1]).max(initial=1.0))
+
+    def piece(self, leaf: int, fixed: Mapping[int, int], out: np.ndarray) -> None:
+        self._inputs.piece(self._sources[leaf], self._network.inputs[leaf], {**self._fixed, **fixed}, out)

@@ -1,0 +1,88 @@
+"""Follows float32's own errors through the steps of a contraction, from the norms that they measure anyway.
+
+``docs/accuracy.md`` explains the three figures. All are mean squares, in the units of the tensor that they belong to.
+A step's *gain* is what it multiplies a mean square by: a typical one, such as that of noise, or at most.
+"""
+
+import math
+from collections.abc import Sequence
+
+from ..compiler.steps import Pass, Product, Step
+from ..storage.store import Doubts, Tensor
+
+#: Each operand comes with the scale that it was read at.
+Operands = Sequence[tuple[Tensor, float]]
+
+_VARIANCE = 2.0**-50  # of one operation, relative
+#: An operation loses up to 2^-149 to underflow, and a table's entry as much times a value that may be 2^20 times the
+#: typical one. The other factor of 2^20 covers the number of operations, and a probe that excites a part only faintly.
+_UNDERFLOW = 2.0 ** (2 * -109)
+#: The squares of values below 2^-63 underflow, so a smaller mean square is not known.
+_FAINTEST = 2.0**-126
+#: A step that closes many qubits of an uneven state often leaves a mean square this far below the typical one.
+_USUAL_LOSS = 2.0**9
+#: A larger gain would put a floor beyond float32.
+_HUGE = 2.0**200
+
+
+def mean_square(tensor: Tensor) -> float:
+    return math.ldexp(tensor.squared_norm, -tensor.bits)
+
+
+def joint_mean_square(operands: Operands) -> float:
+    """Of a typical product of their elements."""
+    return math.prod(mean_square(tensor) * scale**2 for tensor, scale in operands)
+
+
+def _gains(step: Step, table_gain: float) -> tuple[float, float]:
+    """Typical, and at most. Tables are scaled to leave a typical tensor's size as it was."""
+    if isinstance(step, Product):
+        typical = 2.0 ** (len(step.summed) + len(step.accumulated))
+        return typical, typical**2 * 2.0 ** len(
+            set(step.left.labels) & set(step.right.labels) & set(step.result.labels)
+        )
+    if not isinstance(step, Pass):
+        return 1.0, 1.0
+    # Operands that share wires can be large in the same places.
+    wires = [wire for load in step.loads for wire in load.columns]
+    return 1.0, min(_HUGE, table_gain * 2.0 ** (len(wires) - len(set(wires))))
+
+
+def floor(step: Step, table_gain: float) -> float:
+    """The most that underflow in this step can have changed an entry of its result by."""
+    return math.sqrt(_UNDERFLOW * _gains(step, table_gain)[1])
+
+
+def doubts(step: Step, table_gain: float, operands: Operands, result: Tensor) -> Doubts:
+    actual, (typical_gain, most_gain) = mean_square(result), _gains(step, table_gain)
+    sizes = [max(_FAINTEST, mean_square(tensor)) * scale**2 for tensor, scale in operands]
+
+    def carried(which: int) -> float:
+        """Each operand's error times the others, whose own errors may be all that they hold."""
+        errors = [tensor.doubts[which] * scale**2 for tensor, scale in operands]
+        padded = [size + error for size, error in zip(sizes, errors, strict=True)]
+        return sum(error * math.prod(padded[:n] + padded[n + 1 :]) for n, error in enumerate(errors) if error)
+
+    if isinstance(step, Pass | Product):
+        typical = typical_gain * math.prod(sizes)
+        made = _VARIANCE * len(step.operations if isinstance(step, Pass) else step.summed)
+    else:
+        typical, made = max(_FAINTEST, actual), _VARIANCE
+    likely, wary = (made * typical + typical_gain * carried(which) for which in (0, 1))
+    loss = min(_HUGE, typical / actual) if actual else _HUGE
+    surprise = max(1 / loss, (loss / _USUAL_LOSS) ** 2)
+    wary *= max(1.0, min(surprise, most_gain / typical_gain))
+    lost = most_gain * (_UNDERFLOW * max(1.0, math.prod(sizes)) + carried(2))
+    return Doubts(max(likely, made * actual), max(wary, made * actual), lost)
+
+
+def errors(tensor: Tensor) -> tuple[float, float]:
+    """The L2 norm of the likely error in the tensor's true values, and of the most that is suspected."""
+    half = 2.0 ** min(1000, max(-1000, (tensor.exponent + tensor.bits / 2) / 2))
+    likely, suspected = tensor.doubts.likely, tensor.doubts.wary + tensor.doubts.lost
+    return math.sqrt(likely) * half * half, math.sqrt(suspected) * half * half
+
+
+def state_error(gates: int) -> float:
+    """The relative L2 error of a state. Unitary gates pass on what earlier ones made."""
+    return math.sqrt(_VARIANCE * gates)
