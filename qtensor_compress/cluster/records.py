@@ -14,7 +14,7 @@ import numpy as np
 
 from ..atomic import creating
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".qtc"
 _FIRST_LINE = re.compile(rb"qtensor-compress checkpoint (\d+) ([0-9a-f]{64})\n")
 
@@ -97,10 +97,10 @@ def _checked(path: Path) -> Iterator[BinaryIO]:
         first = _FIRST_LINE.fullmatch(file.readline(200))
         if first is None:
             raise damaged(path.parent, f"{path.name} does not start like a checkpoint file")
-        if int(first[1]) != FORMAT:
+        if not 1 <= int(first[1]) <= FORMAT:
             raise CheckpointError(
                 f"The checkpoint in {path.parent} is damaged or from another version: {path.name} has format "
-                f"{int(first[1])}, and this version reads format {FORMAT}. It has been left as it is."
+                f"{int(first[1])}, and this version reads 1 to {FORMAT}. It has been left as it is."
             )
         if hashlib.file_digest(file, "sha256").hexdigest() != first[2].decode():
             raise damaged(path.parent, f"{path.name} does not match its checksum")

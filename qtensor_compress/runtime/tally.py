@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
-#: A checkpoint holds them in this order.
+#: Those that a report has too.
 COUNTS = (
     "peak_bytes",
     "host_peak_bytes",
@@ -16,6 +17,23 @@ COUNTS = (
     "compressed_dense_bytes",
     "compressed_held_bytes",
     "transfer_seconds",
+)
+#: A part's record in a checkpoint (``docs/clusters.md``).
+_RECORD = np.dtype(
+    [
+        ("peak_bytes", "<i8"),
+        ("host_peak_bytes", "<i8"),
+        ("spilled_bytes", "<i8"),
+        ("moved_bytes", "<i8"),
+        ("reused_bytes", "<i8"),
+        ("compressed_tensors", "<i8"),
+        ("compressed_dense_bytes", "<i8"),
+        ("compressed_held_bytes", "<i8"),
+        ("transfer_seconds", "<f8"),
+        ("float32_error", "<f8"),
+        ("float32_suspicion", "<f8"),
+        ("underflowed", "?"),
+    ]
 )
 
 
@@ -51,22 +69,32 @@ class Tally:
         self.float32_suspicion = math.hypot(self.float32_suspicion, suspected)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "tally": np.array([getattr(self, name) for name in COUNTS], float),
-            "trace": np.array(self.trace, np.int64),
-            "float32_error": np.array(self.float32_error),
-            "float32_suspicion": np.array(self.float32_suspicion),
-            "underflowed": np.array(self.underflowed),
-        }
+        record = np.array(tuple(getattr(self, name) for name in _RECORD.names or ()), _RECORD)
+        return {"statistics": record, "trace": np.array(self.trace, np.int64)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Tally":
-        """A checkpoint's part that says nothing of its suspected error is suspected."""
-        *whole, seconds = arrays["tally"].tolist()
+        saved = _from_format_1(arrays) if "tally" in arrays else arrays["statistics"]
         return cls(
-            **dict(zip(COUNTS, (*map(int, whole), seconds), strict=True)),
+            peak_bytes=int(saved["peak_bytes"]),
+            host_peak_bytes=int(saved["host_peak_bytes"]),
+            spilled_bytes=int(saved["spilled_bytes"]),
+            moved_bytes=int(saved["moved_bytes"]),
+            reused_bytes=int(saved["reused_bytes"]),
+            compressed_tensors=int(saved["compressed_tensors"]),
+            compressed_dense_bytes=int(saved["compressed_dense_bytes"]),
+            compressed_held_bytes=int(saved["compressed_held_bytes"]),
+            transfer_seconds=float(saved["transfer_seconds"]),
             trace=arrays["trace"].tolist(),
-            float32_error=float(arrays.get("float32_error", 0)),
-            float32_suspicion=float(arrays.get("float32_suspicion", math.inf)),
-            underflowed=bool(arrays.get("underflowed", False)),
+            float32_error=float(saved["float32_error"]),
+            float32_suspicion=float(saved["float32_suspicion"]),
+            underflowed=bool(saved["underflowed"]),
         )
+
+
+def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Format 1 held the counts by position. A part that says nothing of its suspected error is suspected."""
+    names = "peak_bytes host_peak_bytes spilled_bytes moved_bytes reused_bytes compressed_tensors"
+    names += " compressed_dense_bytes compressed_held_bytes transfer_seconds"
+    unsaid = {"float32_error": 0.0, "float32_suspicion": math.inf, "underflowed": False}
+    return unsaid | arrays | dict(zip(names.split(), arrays["tally"], strict=True))

@@ -15,7 +15,7 @@ from qtensor_compress.cluster.checkpoint import CheckpointError, remember
 from qtensor_compress.cluster.parts import run_parts
 from qtensor_compress.options import Options
 
-FIXTURE = Path(__file__).with_name("checkpoint_format_1")
+FIXTURE = Path(__file__).parents[1] / "stored" / "older" / "checkpoint_format_1"
 
 
 def work(index):

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import qtensor_compress as qc
-from qtensor_compress.planning import plan as plans
+from qtensor_compress.planning import schema
 from tests.support.reference import qaoa_energy
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "plan_format_1.json"
+FIXTURE = Path(__file__).parents[1] / "stored" / "older" / "plan_format_1.json"
 PROBLEM = qc.qaoa.Problem.maxcut(nx.moebius_kantor_graph())
 
 
@@ -66,7 +66,7 @@ def test_damaged_plans_are_named():
 def test_nonsense_under_a_right_checksum_is_refused(field, value):
     document = json.loads(FIXTURE.read_text())
     document["plan"]["contractions"][0][field] = value
-    document["sha256"] = plans._digest(document["plan"])
+    document["sha256"] = schema.digest(document["plan"])
     with pytest.raises(ValueError, match="damaged plan"):
         qc.Plan.from_json(json.dumps(document))
 
@@ -79,11 +79,13 @@ def places(node, path=()):
 
 
 @pytest.mark.parametrize("junk", [None, -1, float("nan"), "x", [1], {}], ids=repr)
-def test_any_field_of_the_wrong_kind_is_refused_or_harmless(junk):
-    for *parents, last in [*places(json.loads(FIXTURE.read_text())["plan"])][1:]:
-        document = json.loads(FIXTURE.read_text())
+@pytest.mark.parametrize("migrated", [False, True])
+def test_any_field_of_the_wrong_kind_is_refused_or_harmless(junk, migrated):
+    text = qc.Plan.load(FIXTURE).to_json() if migrated else FIXTURE.read_text()
+    for *parents, last in [*places(json.loads(text)["plan"])][1:]:
+        document = json.loads(text)
         functools.reduce(operator.getitem, parents, document["plan"])[last] = junk
-        document["sha256"] = plans._digest(document["plan"])
+        document["sha256"] = schema.digest(document["plan"])
         try:
             loaded = qc.Plan.from_json(json.dumps(document))
         except ValueError as error:

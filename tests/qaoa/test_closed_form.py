@@ -14,7 +14,7 @@ from qtensor_compress import Plan, qaoa
 from qtensor_compress.qaoa import Problem, closed_form, cones
 from tests.qaoa import reference
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "stored" / "older"
 SAVED = Problem.from_terms([(0.5, (0, 1)), (-1.5, (1, 2)), (0.75, (0,))])
 PROBLEMS = {
     "one field": Problem.from_terms([(1, [0])]),

@@ -14,7 +14,7 @@ from qtensor_compress.devices import Device
 from qtensor_compress.qaoa import Problem, adjoint
 from tests.qaoa.reference import finite_differences, regular, with_fields
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "stored" / "older"
 ANGLES = ((0.4, 0.7), (0.5, -0.3))
 
 

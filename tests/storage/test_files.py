@@ -7,7 +7,7 @@ import pytest
 import qtensor_compress as qc
 from tests.support.reference import noise, read_saved_array
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "array_format_1.qtc"
+FIXTURE = Path(__file__).parents[1] / "stored" / "older" / "array_format_1.qtc"
 
 
 def test_format_1_opens_whole():
