@@ -56,7 +56,7 @@ def pass_seconds(values, packed, places):
 
         def run():
             launcher.set_cursor(tile_count(values.size) * ROW_WORDS)
-            launcher.run(code, words.data.ptr, tables.data.ptr, [view], sink, 0, 1 << len(step.outer))
+            launcher.run(code.routine, words.data.ptr, tables.data.ptr, [view], sink, 0, 1 << len(step.outer))
 
         return queued_seconds(run), 4 * launcher.claimed_words() if packed else out.nbytes
 

@@ -12,6 +12,7 @@ constexpr int THREADS = 512;
 constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
 
 enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
+enum End { DENSE, PACKED };
 
 struct Instruction {
     uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums
@@ -125,8 +126,47 @@ INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
 
 #define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
 
-// Runs chunks first + (i * stride & mask) for i below `count`. `Absorb` says what a gate and a multiplication do.
-template <bool PACKED, class Absorb>
+INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
+    const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;
+    const float bx = bottom.x * a.x - bottom.y * a.y - bottom.w * b.y, by = bottom.x * a.y + bottom.y * a.x + bottom.w * b.x;
+    a = make_float2(__fmaf_rn(a.x, top.x, ax), __fmaf_rn(a.y, top.x, ay));
+    b = make_float2(__fmaf_rn(b.x, bottom.z, bx), __fmaf_rn(b.y, bottom.z, by));
+}
+
+// Sums register bit BIT against a 2 x 2 matrix, whose other index takes its place. The matrix may depend on any
+// other bit, and is read once unless it VARIES with a register bit.
+template <int BIT, bool VARIES>
+INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
+    float4 top, bottom;
+    EACH_REGISTER {
+        if (r >> BIT & 1) continue;
+        if (VARIES || r == 0) {
+            const float4* matrix = (const float4*)(table + (offset ^ register_offset(columns, r)));
+            top = __ldg(matrix), bottom = __ldg(matrix + 1);
+        }
+        rotate(v[r], v[r | 1 << BIT], top, bottom);
+    }
+}
+
+INLINE void diagonal(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
+    EACH_REGISTER multiply(v[r], __ldg(table + (offset ^ register_offset(columns, r))));
+}
+
+// Each thread block's row of sums, with a pair for each slot.
+struct Measured {
+    double* sums;
+    u32 slots;
+};
+
+// The instructions that a kernel knows besides the common ones. `absorb` says whether it knew this one.
+struct Nothing {
+    INLINE void begin(const Measured&) {}
+    INLINE bool absorb(const uint4&, float2 (&)[BLOCK], const float2*, u32, const uint4&) { return false; }
+    INLINE void end(const Measured&) {}
+};
+
+// Runs chunks first + (i * stride & mask) for i below `count`.
+template <End END, class More>
 INLINE void run(const Instruction* program, const float2* tables, const Operands& operands, const Sink& sink, u32 first,
                 u32 count, u32 stride, u32 mask, double* totals) {
     float norm = 0, error = 0;
@@ -143,16 +183,17 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
             if (head.x == STORE) break;
             const uint4 columns = __ldg(&op->registers[0]);
             const float2* table = one_address(tables + head.y);
+            if (More::absorb(head, v, table, offset, columns)) continue;
             switch (head.x) {
-                case GATE + 0: Absorb::template gate<0, false>(v, table, offset, columns, head.z); break;
-                case GATE + 1: Absorb::template gate<1, false>(v, table, offset, columns, head.z); break;
-                case GATE + 2: Absorb::template gate<2, false>(v, table, offset, columns, head.z); break;
-                case GATE + 3: Absorb::template gate<3, false>(v, table, offset, columns, head.z); break;
-                case VARYING_GATE + 0: Absorb::template gate<0, true>(v, table, offset, columns, head.z); break;
-                case VARYING_GATE + 1: Absorb::template gate<1, true>(v, table, offset, columns, head.z); break;
-                case VARYING_GATE + 2: Absorb::template gate<2, true>(v, table, offset, columns, head.z); break;
-                case VARYING_GATE + 3: Absorb::template gate<3, true>(v, table, offset, columns, head.z); break;
-                case MULTIPLY: Absorb::diagonal(v, table, offset, columns, head.z); break;
+                case GATE + 0: gate<0, false>(v, table, offset, columns); break;
+                case GATE + 1: gate<1, false>(v, table, offset, columns); break;
+                case GATE + 2: gate<2, false>(v, table, offset, columns); break;
+                case GATE + 3: gate<3, false>(v, table, offset, columns); break;
+                case VARYING_GATE + 0: gate<0, true>(v, table, offset, columns); break;
+                case VARYING_GATE + 1: gate<1, true>(v, table, offset, columns); break;
+                case VARYING_GATE + 2: gate<2, true>(v, table, offset, columns); break;
+                case VARYING_GATE + 3: gate<3, true>(v, table, offset, columns); break;
+                case MULTIPLY: diagonal(v, table, offset, columns); break;
                 case MIRROR:
                     if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);
                     break;
@@ -176,7 +217,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
             }
         }
         const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ sink.target.origin;
-        if (PACKED) {
+        if (END == PACKED) {
             // The encoder stages its payload where, if the pass has an exchange, other warps may still be reading.
             if (head.y) __syncthreads();
             else __syncwarp();
@@ -188,3 +229,13 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
     }
     add_totals(totals, norm, error);
 }
+
+#define PASS_KERNEL(name, END, More)                                                                                   \
+    extern "C" __global__ void __launch_bounds__(THREADS, 2)                                                           \
+    name(const Instruction* program, const float2* tables, const __grid_constant__ Operands operands,                  \
+         const __grid_constant__ Sink sink, u64 first, u64 count, u64 stride, u64 mask, double* totals, double* sums,  \
+         u64 slots) {                                                                                                  \
+        More::begin({sums, (u32)slots});                                                                               \
+        run<END, More>(program, tables, operands, sink, first, count, stride, mask, totals);                           \
+        More::end({sums, (u32)slots});                                                                                 \
+    }

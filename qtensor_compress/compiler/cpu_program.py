@@ -5,7 +5,7 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
-says whether its table varies with the lanes, plus twice its slot in a pass that measures.
+says whether its table varies with the lanes, plus twice its slot if it measures.
 """
 
 import itertools
@@ -14,7 +14,19 @@ import operator
 import numpy as np
 
 from ..codec.format import BLOCK_BITS
-from ..kernels.instructions import GATE, LOAD, MERGE, MULTIPLY, ONES, OUTER_AT, STORE, TRADE, WORDS
+from ..kernels.instructions import (
+    GATE,
+    LOAD,
+    MERGE,
+    MULTIPLY,
+    ONES,
+    OUTER_AT,
+    STORE,
+    TRADE,
+    UNDO_GATE,
+    UNDO_PHASES,
+    WORDS,
+)
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
 from .steps import Apply, Columns, Load, Pass, Undo
@@ -77,11 +89,12 @@ class _Writer:
                 flags |= GATE_TABLE
             offset = self.host.table(operation.nodes, labels + [label_of[wire] for wire in wires], flags)
             columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
+        diagonal, gate = (UNDO_PHASES, UNDO_GATE) if isinstance(operation, Undo) else (MULTIPLY, GATE)
         if operation.wire is None:
-            self._emit((MULTIPLY, offset, 0, flag), columns)
+            self._emit((diagonal, offset, 0, flag), columns)
         else:
             others = [wire for wire in self.rows if wire != operation.wire]
-            self._emit((GATE, offset, self.rows.index(operation.wire), flag), columns, others)
+            self._emit((gate, offset, self.rows.index(operation.wire), flag), columns, others)
 
     def write(self) -> np.ndarray:
         step, loads = self.step, itertools.count()

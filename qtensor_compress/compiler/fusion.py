@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
+from ..kernels.instructions import MOST_LOADS
 from .machine import Machine
 from .steps import Apply, Load, Stored
 
 _MERGED_TABLE_BITS = 9
 _MOST_OPERATIONS = 64
-MOST_LOADS = 4
 
 
 class Side(NamedTuple):

@@ -16,6 +16,7 @@ from .steps import Apply, Columns, Load, Pass, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
+UNDO = 16  # added to the kind of a multiplication or a gate
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _BANK_BITS = 4  # half a warp of 8-byte accesses covers the banks
 
@@ -107,7 +108,7 @@ class _Writer:
         if operation.wire is not None:
             kind = (VARYING_GATE if label_of.keys() & set(registers) else GATE) + registers.index(operation.wire)
         if isinstance(operation, Undo):
-            self._emit(kind, *self.host.undo_table(operation, (), wires), operation.slot)
+            self._emit(UNDO + kind, *self.host.undo_table(operation, (), wires), operation.slot)
             return
         matrix = [] if operation.wire is None else [operation.summed, operation.new]
         offset = self.host.table(operation.nodes, matrix + [label_of[w] for w in wires], GATE_TABLE if matrix else 0)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
+from ..kernels.instructions import Routine
 from ..network.network import Labels, Network
 from . import cpu_program, gpu_program, measuring
 from .host_program import Batch, HostProgram
@@ -28,6 +29,13 @@ class Code:
     #: Of a pass that measures, the stage that each of its pairs of sums is for.
     stages: range = range(0)
     projections: int = 0
+
+    @functools.cached_property
+    def routine(self) -> Routine:
+        step = self.step
+        # Each wire that the result lacks holds every value twice, unless it is projected away.
+        copies = 2 ** (len(step.local) + len(step.outer) - len(step.columns) - self.projections)
+        return Routine(self.words, len(step.local), len(self.stages), copies)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
-"""A pass that measures, on the CPU: the counterpart of ``cuda/measuring_pass.cu``. See ``compiler/measuring.py``."""
+"""The operations that measure, on the CPU: the counterpart of ``cuda/measuring.cuh``. See ``compiler/measuring.py``."""
 
 from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from ..codec.views import Sink, View
-from .cpu_pass import SUMMED_ROWS, add_pair, chunk_index, load, multiply, row_step, store, trade
-from .instructions import GATE, LOAD, MULTIPLY, TRADE, WORDS
+from .cpu_chunk import SUMMED_ROWS, multiply, row_step
+from .instructions import UNDO_PHASES
 
 
 @v.inlined
@@ -59,45 +58,14 @@ def _diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: in
     return all_costs + v.total(costs)
 
 
-@v.kernel
-def run_pass(
-    worker: int,
-    start: int,
-    stop: int,
-    program: int,
-    tables: int,
-    view: View,
-    sink: Sink,
-    chunks: tuple[int, int, int],
-    rows: int,
-    scratch: tuple[int, int],
-    totals: int,
-    sums: int,
-    slots: int,
-) -> None:
-    """As ``cpu_pass.run_pass``, for one input. Each worker adds to its own row of ``sums``: a pair for each slot."""
-    chunk = scratch[0] + worker * scratch[1]
-    spare = chunk + BLOCK_BYTES * rows
-    for i in range(start, stop):
-        number, op = chunks[0] + (i * chunks[1] & chunks[2]), program
-        while True:
-            kind, operand, bit, flag = v.peek64(op), v.peek64(op + 8), v.peek64(op + 16), v.peek64(op + 24)
-            index, pair = chunk_index(op, number), sums + 16 * (worker * slots + (flag >> 1))
-            if kind == LOAD:
-                load(op, chunk, rows, view, index ^ view.origin, False, flag, spare)
-            elif kind == MULTIPLY:
-                add_pair(pair, _diagonal(op, chunk, rows, tables + 8 * operand, index, flag & 1), 0.0)
-            elif kind == GATE:
-                # Two calls, so that each is compiled without the branch.
-                if flag & 1:
-                    cost, flips = _gate(op, chunk, rows, tables + 8 * operand, index, bit, 1)
-                else:
-                    cost, flips = _gate(op, chunk, rows, tables + 8 * operand, index, bit, 0)
-                add_pair(pair, cost, flips)
-            elif kind == TRADE:
-                trade(chunk, rows, operand, bit)
-            else:
-                norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
-                add_pair(totals + 16 * worker, norm, error)
-                break
-            op += 8 * WORDS
+@v.inlined
+def undo(
+    kind: int, op: int, chunk: int, rows: int, table: int, index: int, bit: int, varies: int
+) -> tuple[float, float]:
+    """Returns the cost and the flips."""
+    if kind == UNDO_PHASES:
+        return _diagonal(op, chunk, rows, table, index, varies), 0.0
+    # Two calls, so that each is compiled without the branch.
+    if varies:
+        return _gate(op, chunk, rows, table, index, bit, 1)
+    return _gate(op, chunk, rows, table, index, bit, 0)

@@ -1,4 +1,18 @@
-"""The kinds and the layout of the CPU pass's instructions."""
+"""What a compiler hands to the launcher, and the kinds and the layout of the CPU pass's instructions."""
 
-ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE = range(7)
+from typing import NamedTuple
+
+import numpy as np
+
+ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE = range(9)
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
+MOST_LOADS = 4
+
+
+class Routine(NamedTuple):
+    """A pass, as far as its launch depends on it."""
+
+    words: np.ndarray
+    chunk_bits: int
+    slots: int  # the pairs of sums that it measures
+    copies: int  # how many times it holds each value of its result

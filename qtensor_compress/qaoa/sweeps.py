@@ -8,6 +8,7 @@ import numpy as np
 from ..codec.views import scrambled
 from ..compiler.machine import Machine
 from ..compiler.steps import Undo
+from ..kernels.launcher import measuring_bytes
 from ..planning.choice import LOSSY_MARGIN
 from ..planning.contraction import Contraction
 from ..planning.cost.forecast import held_bytes
@@ -18,7 +19,6 @@ from ..runtime.engine import Engine
 from ..runtime.host.inputs import Inputs
 from ..runtime.host.small import HostRun
 from ..runtime.host.undo_tables import Undoing
-from ..runtime.launcher import measuring_bytes
 from ..runtime.norms import Noise
 from ..storage.store import Tensor
 from .readings import COLUMNS, COST, MIXER, NOISE, SIGNS

@@ -12,6 +12,7 @@ from ..codec.views import Sink, View, scrambled
 from ..compiler.program import Extraction
 from ..compiler.steps import Pass, Step, Stored, Upload
 from ..devices import Buffer, Device
+from ..kernels.launcher import Launcher
 from ..planning.contraction import Contraction
 from ..planning.cost.forecast import SPARE_SHARE
 from ..storage.ledger import Account
@@ -19,7 +20,6 @@ from ..storage.paging import Paging
 from ..storage.spill import Spiller
 from ..storage.store import Store, Tensor
 from .host.small import HostRun
-from .launcher import Launcher
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import Source, multiplied_pieces, uploaded_pieces
 from .rounding import floor, joint_mean_square
@@ -215,7 +215,7 @@ class Engine:
                     held = origins
                     sink = Sink(View(piece.address, origin=origins[1]), size)
                     self.launcher.run(
-                        code,
+                        code.routine,
                         program,
                         0,
                         [view._replace(origin=origins[0])],

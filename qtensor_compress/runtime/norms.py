@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ..codec.views import View
 from ..compiler.steps import Apply, Pass, Product, Step
+from ..kernels.launcher import Launcher
 from ..storage.store import Tensor
 from . import rounding
-from .launcher import Launcher
 
 #: Each sum over positive values doubles the mean square, so this many of them stay within the drift.
 _MOST_SUMS, _MOST_DRIFT = 64, 2.0**80

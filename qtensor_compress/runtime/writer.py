@@ -10,11 +10,11 @@ from typing import NamedTuple
 from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View
 from ..compiler.program import Code
+from ..kernels.launcher import Launcher
 from ..network.network import Network
 from ..planning.contraction import Contraction
 from ..planning.cost.forecast import SAMPLED_SHARE
 from ..storage.store import Tensor
-from .launcher import Launcher
 from .norms import finite
 from .pieces import Source
 from .waves import Waves
@@ -43,7 +43,8 @@ class Writer:
         views = self.source(wave)
         if not self.whole:
             sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
-        self.launcher.run(self.code, *self.addresses, views, sink, wave * self.wave_chunks * self.whole, count, within)
+        first = wave * self.wave_chunks * self.whole
+        self.launcher.run(self.code.routine, *self.addresses, views, sink, first, count, within)
 
     def _sampled_mean_square(self, share: int) -> float:
         chunks = 1 << len(self.code.step.outer)

@@ -10,7 +10,7 @@ import pytest
 
 from qtensor_compress import Plan, qaoa
 from qtensor_compress.cluster import work
-from qtensor_compress.kernels import cpu_measuring
+from qtensor_compress.kernels import cpu_pass
 from qtensor_compress.planning import tape
 from qtensor_compress.planning.search import search
 from qtensor_compress.qaoa import Problem, cone_gradient, cone_ways
@@ -155,10 +155,12 @@ def test_an_energy_needs_no_measuring_kernel(emulated, monkeypatch):
         launch(device, kernel, *arguments)
 
     monkeypatch.setattr(EmulatedGpu, "launch", noted)
-    monkeypatch.delattr(cpu_measuring, "run_pass")
+    variant, unmeasured = cpu_pass.variant, set()
+    monkeypatch.setattr(cpu_pass, "variant", lambda *absent: unmeasured.add(absent[1]) or variant(*absent))
     for backend in ("numpy", "cupy"):
         qaoa.energy(regular(8), GAMMA, BETA, route="state", backend=backend)
     assert sources == {"pass", "parities"}
+    assert unmeasured == {True}
 
 
 def test_the_cuda_kernels_give_the_gradient(emulated):

@@ -12,7 +12,7 @@ import pytest
 from qtensor_compress.codec.format import BLOCK, TILE
 from qtensor_compress.devices import gpu, nvrtc
 from qtensor_compress.devices.base import Kernel
-from qtensor_compress.runtime.launcher import Launcher
+from qtensor_compress.kernels.launcher import Launcher
 from tests.support.emulator import kernel_names
 
 TWIN = "unchecked_"
@@ -41,9 +41,9 @@ def _elements(kernel, threads, arguments):
 def check_what_is_new(request):
     tally, spent = _tests[request.node.nodeid], 0
 
-    def run(launcher, code, *arguments, **keywords):
-        launcher.device.program = code.words.tobytes()
-        _run(launcher, code, *arguments, **keywords)
+    def run(launcher, routine, *arguments, **keywords):
+        launcher.device.program = routine.words.tobytes()
+        _run(launcher, routine, *arguments, **keywords)
 
     def launch(device, kernel, blocks, threads, shared_bytes, *arguments):
         nonlocal spent

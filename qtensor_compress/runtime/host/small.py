@@ -15,6 +15,7 @@ from .inputs import Inputs
 from .undo_tables import Undoing
 
 _SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
+_UNITARY = 1e-4
 
 
 @simd.inlined
@@ -43,8 +44,11 @@ def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float)
         power += value.real**2 + value.imag**2
     shift = 0
     if 0 < power < np.inf:
-        debt += 0.5 * math.log2(power / len(values) * (2 if flags & GATE else 1))
-        shift = round(debt)
+        gain = 0.5 * math.log2(power / len(values) * (2 if flags & GATE else 1))
+        # A unitary table stays as it is, whatever the debt: a pass that measures counts on keeping its norm.
+        if abs(gain) > _UNITARY:
+            debt += gain
+            shift = round(debt)
     scale = 2.0**-shift
     for i in range(len(values)):
         real_at, imag_at = (i + (i & -16), i + (i & -16) + 16) if flags & PLANAR else (2 * i, 2 * i + 1)

@@ -5,26 +5,22 @@ from collections.abc import Callable
 import numpy as np
 
 from ..codec.views import Sink, View
-from ..compiler.fusion import MOST_LOADS
-from ..compiler.program import Code
 from ..devices.base import Kernel
-from ..kernels import cpu_measuring, cpu_pass
 from ..storage.store import Store
+from . import cpu_pass
+from .instructions import MOST_LOADS, Routine
 
-_KERNELS = (Kernel("pass", "pass_to_dense"), Kernel("pass", "pass_to_packed"))
-_MEASURING_KERNELS = tuple(Kernel("measuring_pass", f"measuring_{kernel.name}") for kernel in _KERNELS)
 
-
-def measuring_bytes(workers: int, stages: int) -> int:
-    """Each worker's sums, for passes that measure up to this many stages."""
-    return 16 * workers * stages
+def measuring_bytes(workers: int, slots: int) -> int:
+    """Each worker's sums, for passes that measure up to this many slots."""
+    return 16 * workers * slots
 
 
 class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
         self.store = store
-        #: For each pass that measured, its stages' costs and flips, over its result's squared norm.
+        #: For each pass that measured, its slots' costs and flips, over its result's squared norm.
         self.measured: list[np.ndarray] = []
         self._totals_bytes = 16 * device.workers
         self._cursor = np.zeros(1, np.int64)
@@ -35,14 +31,14 @@ class Launcher:
             self._chunk_bytes = cpu_pass.scratch_bytes(chunk_bits)
             self._chunks = store.allocate(device.workers * self._chunk_bytes, "scratch")
 
-    def prepare_to_measure(self, stages: int) -> None:
+    def prepare_to_measure(self, slots: int) -> None:
         """Comes before the first pass, because a run that spills takes all the room that it finds."""
-        self._sums = self.store.allocate(measuring_bytes(self.device.workers, stages), "scratch")
+        self._sums = self.store.allocate(measuring_bytes(self.device.workers, slots), "scratch")
         self.device.zero(self._sums.address, self._sums.nbytes)
 
     def run(
         self,
-        code: Code,
+        routine: Routine,
         program: int,
         tables: int,
         views: list[View],
@@ -58,23 +54,27 @@ class Launcher:
         """
         chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, count - 1)
         operands = (*views, *[View()] * (MOST_LOADS - len(views)))
-        rows, totals = 1 << len(code.step.local) - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
-        self._last, stages = code, len(code.stages)
-        sums = (self._sums.address, stages) if stages else ()
-        if self.device.kind == "gpu":
-            kernel = (_MEASURING_KERNELS if stages else _KERNELS)[sink.target.packed]
-            shape = (min(count, self.device.workers), rows, 128 * (rows + 1 + stages))
-            if shape[2] > self.device.shared_bytes:
-                raise ValueError(
-                    f"A pass of this gradient spans {stages} layers, whose sums do not fit in the GPU's shared memory. "
-                    "Take the gradient of each connected part of the problem by itself, or use the CPU."
-                )
-            ends = (b"".join(map(bytes, operands)), bytes(sink))
-            self.device.launch(kernel, *shape, program, tables, *ends, first, count, *chunks[1:], totals, *sums)
-        else:
-            function, source = (cpu_measuring.run_pass, views[0]) if stages else (cpu_pass.run_pass, operands)
+        rows, totals = 1 << routine.chunk_bits - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
+        self._last, slots = routine, routine.slots
+        measured = (self._sums.address, slots) if slots else None
+        if self.device.kind == "cpu":
             scratch = (self._chunks.address, self._chunk_bytes)
-            self.device.spread(function, count, program, tables, source, sink, chunks, rows, scratch, totals, *sums)
+            optional = (sink, measured)
+            function = cpu_pass.variant(*(argument is None for argument in optional))
+            self.device.spread(function, count, program, tables, operands, chunks, rows, scratch, totals, *optional)
+            return
+        # The chunk, the encoder's mailboxes, and each warp's pair of floats for each slot.
+        shared_bytes = 128 * (rows + 1 + slots)
+        if shared_bytes > self.device.shared_bytes:
+            raise ValueError(
+                f"A pass of this gradient measures {slots} pairs of sums, which do not fit in the GPU's shared memory. "
+                "Take the gradient of each connected part of the problem by itself, or use the CPU."
+            )
+        source = "measuring_" * bool(slots) + "pass"
+        kernel = Kernel(source, f"{source}_to_{'packed' if sink.target.packed else 'dense'}")
+        ends = (b"".join(map(bytes, operands)), bytes(sink))
+        arguments = (program, tables, *ends, first, count, *chunks[1:], totals, *(measured or (0, 0)))
+        self.device.launch(kernel, min(count, self.device.workers), rows, shared_bytes, *arguments)
 
     def set_cursor(self, words: int) -> None:
         self._cursor[0] = words
@@ -95,16 +95,14 @@ class Launcher:
 
         The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
-        code, workers = self._last, self.device.workers
+        routine, workers = self._last, self.device.workers
         totals = self._take_later(self.cursor + 16, (workers, 2))
-        sums = self._take_later(self._sums.address, (workers, len(code.stages), 2)) if code.stages else None
+        sums = self._take_later(self._sums.address, (workers, routine.slots, 2)) if routine.slots else None
 
         def finish() -> tuple[float, float]:
             norm, error = totals().T.copy().sum(axis=1)
             if sums:
-                # Each wire that the result lacks holds every value twice, unless it is projected away.
-                copies = 2 ** (len(code.step.local) + len(code.step.outer) - code.step.result.bits - code.projections)
-                self.measured.append(sums().sum(axis=0) / copies / norm)
+                self.measured.append(sums().sum(axis=0) / routine.copies / norm)
             return float(norm), float(error)
 
         return finish
