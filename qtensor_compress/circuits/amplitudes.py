@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .circuit import Circuit
-from .gates import MAX_MATRIX_QUBITS, Gate
+from .gates import MAX_MATRIX_QUBITS, Gate, all_hold, unchanged_inputs
 
 Tensor = NDArray[np.complex128]
 Labelled = tuple[Tensor, tuple[int, ...]]
@@ -79,14 +79,14 @@ def _trace_wires(circuit: Circuit) -> tuple[list[Labelled], list[int]]:
                 flag = tensors[-1][1][0]
             controls = {flag: 1}
         matrices = np.stack([np.eye(len(gate.matrix)), gate.matrix]) if controls else gate.matrix
-        sources = _unchanged_inputs(matrices, len(gate.qubits))
+        sources = unchanged_inputs(matrices, len(gate.qubits))
         before = [wires[qubit] for qubit in gate.qubits]
         after = [next(fresh) if source is None else before[source] for source in sources]
         for qubit, wire in zip(gate.qubits, after, strict=True):
             wires[qubit] = wire
         labels = [*controls, *after, *before]
         axis_of = {wire: axis for axis, wire in enumerate(dict.fromkeys(labels))}
-        full: Any = (matrices[_all_hold(list(controls.values()))] if controls else matrices).reshape((2,) * len(labels))
+        full: Any = (matrices[all_hold(list(controls.values()))] if controls else matrices).reshape((2,) * len(labels))
         tensor = np.einsum(full, [axis_of[wire] for wire in labels], list(axis_of.values()))
         if None in sources or (tensor != 1).any():
             tensors.append((np.asarray(tensor), tuple(axis_of)))
@@ -97,27 +97,9 @@ def _chain(controls: dict[int, int], fresh: Iterator[int]) -> Iterator[Labelled]
     """Tensors whose first wire is a flag. The last flag is 1 where each wire of ``controls`` holds its bit."""
     (flag, wanted), *others = controls.items()
     for wire, bit in others:
-        both, labels = _all_hold([wanted, bit]), (next(fresh), flag, wire)
+        both, labels = all_hold([wanted, bit]), (next(fresh), flag, wire)
         yield np.array([1 - both, both], np.complex128), labels
         flag, wanted = labels[0], 1
-
-
-def _all_hold(bits: list[int]) -> NDArray[np.intp]:
-    """An array with an axis for each of ``bits``, which is 1 at them and 0 elsewhere."""
-    table = np.zeros((2,) * len(bits), np.intp)
-    table[tuple(bits)] = 1
-    return table
-
-
-def _unchanged_inputs(matrices: Tensor, width: int) -> list[int | None]:
-    """For each output, the input that equals it in every nonzero entry, if there is one."""
-    rows, columns = matrices.nonzero()[-2:]
-    shifts = np.arange(width)[::-1, None]
-    equal = ((rows >> shifts & 1)[:, None] == (columns >> shifts & 1)).all(axis=2)
-    sources: list[int | None] = []
-    for matches in equal.tolist():
-        sources.append(next((i for i, match in enumerate(matches) if match and i not in sources), None))
-    return sources
 
 
 def _check_open(open: Iterable[int], qubits: int) -> dict[int, None]:

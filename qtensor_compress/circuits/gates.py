@@ -123,3 +123,21 @@ def _check_commuting(generator: Observable) -> None:
                 f"A rotation's terms must commute, but {one.name} and {other.name} do not. Give each a rotation of its "
                 "own, in the order that you mean."
             )
+
+
+def all_hold(bits: list[int]) -> NDArray[np.intp]:
+    """An array with an axis for each of ``bits``, which is 1 at them and 0 elsewhere."""
+    table = np.zeros((2,) * len(bits), np.intp)
+    table[tuple(bits)] = 1
+    return table
+
+
+def unchanged_inputs(matrices: np.ndarray, width: int) -> list[int | None]:
+    """For each output, the input that equals it in every nonzero entry, if there is one."""
+    rows, columns = matrices.nonzero()[-2:]
+    shifts = np.arange(width)[::-1, None]
+    equal = ((rows >> shifts & 1)[:, None] == (columns >> shifts & 1)).all(axis=2)
+    sources: list[int | None] = []
+    for matches in equal.tolist():
+        sources.append(next((i for i, match in enumerate(matches) if match and i not in sources), None))
+    return sources

@@ -1,4 +1,4 @@
-"""Notices a caller's own loop over one problem, so that a route which is slow to plan gets its turn.
+"""Notices a caller's own loop over one circuit, so that a route which is slow to plan gets its turn.
 
 The calls so far are taken for the calls to come. So light cones are planned once the time that they would have saved
 has come to the time that they take to plan, and a loop that ends just then has lost no more than that again.
@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Hashable, Iterator
 
 from ..options import Options
-from .problem import Problem
+from .question import Question
 
 
 @functools.lru_cache(maxsize=256)
@@ -18,7 +18,7 @@ def _counter(key: Hashable) -> Iterator[int]:
     return itertools.count(1)
 
 
-def calls(problem: Problem, layers: int, options: Options) -> int:
+def calls(question: Question, options: Options) -> int:
     """Counts this call, among those that could share its plan.
 
     A job that is checkpointed or on MPI ranks must round alike whatever the process did before, so it is always the
@@ -29,5 +29,4 @@ def calls(problem: Problem, layers: int, options: Options) -> int:
     if options.compress_above is not None or options.strategy == "compress":
         return 1
     choices = dataclasses.replace(options, seed=0, stream=None, executor=None, progress=None)
-    # The hash spares holding the problem. Two that share one would at worst be planned by light cones too soon.
-    return next(_counter((hash(problem), layers, choices)))
+    return next(_counter((question.name, choices)))

@@ -1,4 +1,4 @@
-"""Guesses at the variances of C and ΣX in a QAOA state, which set how far rounding noise scatters their means."""
+"""Guesses at the variances of sums of Z strings, and of X, which set how far rounding noise scatters their means."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..network.network import Labels
+from ...network.network import Labels
 
 Term = tuple[float, Labels]
 
@@ -28,8 +28,8 @@ def coherence(terms: Sequence[Term]) -> float:
     return max(1.0, float(degree) ** 2 / (float(degree) + 6))
 
 
-def mixer_variance(terms: Sequence[Term], qubits: int, coherent: float) -> float:
-    """What that of ΣX may well be. A term flips all its qubits together, and ``coherent`` terms flip together too."""
+def companions(terms: Sequence[Term]) -> float:
+    """How many X may well move with any one. A phase flips all its qubits together, and coherent phases do too."""
     orders, sizes = np.array([(len(labels), abs(coefficient)) for coefficient, labels in terms]).T
-    companions = np.average(orders - 1, weights=orders * (sizes / sizes.max()) ** 2) if sizes.any() else 0
-    return qubits * min(qubits, max(coherent, float(companions)))
+    others = np.average(orders - 1, weights=orders * (sizes / sizes.max()) ** 2) if sizes.any() else 0
+    return max(coherence(terms), float(others))

@@ -1,18 +1,18 @@
-"""A problem whose terms have one or two qubits, as arrays, and products over the neighbours of its terms."""
+"""Phases on one or two qubits, as arrays, and products over the neighbours of its terms."""
+
+from collections.abc import Mapping
 
 import numpy as np
-
-from .problem import Problem
 
 
 class Couplings:
     """A field is a coupling to the ``ghost``, a last qubit. Its one neighbour is itself, by a last term of 0."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.ghost, count = problem.qubits, len(problem.terms)
-        self.coefficients = np.fromiter((coefficient for coefficient, _ in problem.terms), float, count)
+    def __init__(self, terms: Mapping[tuple[int, ...], float]) -> None:
+        self.ghost, count = 1 + max(map(max, terms)), len(terms)
+        self.coefficients = np.fromiter(terms.values(), float, count)
         #: Each term's two qubits, ascending.
-        self.ends = np.fromiter(((*qubits, self.ghost)[:2] for _, qubits in problem.terms), (np.int64, 2), count)
+        self.ends = np.fromiter(((*qubits, self.ghost)[:2] for qubits in terms), (np.int64, 2), count)
         own, others = self.ends.ravel(), self.ends[:, ::-1].ravel()
         order = np.lexsort((others, own))[: np.count_nonzero(own != self.ghost)]
         # Qubit q's neighbours ascend from _others[_starts[q]], and _terms has the term of each.

@@ -1,8 +1,8 @@
 """Multiplies a state by 1 ± iκ(C - mean), as a chain of small tensors.
 
 A network can only multiply, and C is a sum. So the chain carries one more bit, which says whether a term has been
-chosen yet: each link keeps that bit or, at the price of its terms, sets it. In a symmetric network the bit is stored
-XOR one qubit, so that flipping all labels leaves it alone.
+chosen yet: each link keeps that bit or, at the price of its terms, sets it. Between links the state is turned to the
+next basis. In a symmetric network the bit is stored XOR one qubit, so that flipping all labels leaves it alone.
 """
 
 import collections
@@ -12,7 +12,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..network.network import Labels
+from ...network.network import Labels
+from ..bases import Step
+from ..operations import Values
+from ..state_network import Tracer
 from .variances import Term, coherence
 
 LINK_QUBITS = 8
@@ -24,29 +27,33 @@ class Turn:
     #: It brings the norm near one, as the encoder expects.
     shrink = 1.5**-0.5
 
-    def __init__(self, terms: Sequence[Term], spare: "itertools.count[int]", symmetric: bool) -> None:
+    def __init__(self, bases: Sequence[tuple[list[Term], list[Step]]], tracer: Tracer, symmetric: bool) -> None:
+        """Each basis has its terms, on places, then the steps to the next. ``tracer`` follows the state's labels."""
         #: The deviation of C in a uniform state.
-        self.spread = float(np.hypot.reduce([0.0, *(coefficient for coefficient, _ in terms)])) or 1.0
-        self.coherence = coherence(terms)
-        self.kappa = 1 / self._reach(terms)
+        self.spread = float(np.hypot.reduce([0.0, *(c for terms, _ in bases for c, _ in terms)])) or 1.0
+        self.coherence = max(coherence(terms) for terms, _ in bases)
+        # Noise matters least where 1/κ is the deviation of C. Twice that costs little, and steadies the norm.
+        self.kappa = 1 / (2 * self.spread * math.sqrt(self.coherence))
         #: From the difference of two unnormalised expectations to a derivative.
         self.leverage = 1 / (2 * self.kappa * self.shrink**2)
-        reference = terms[0][1][:1] if symmetric else ()
-        flag = next(spare)
-        self.inputs: list[Labels] = [(flag, *reference)]
+        _, first_places = bases[0][0][0]
+        reference = (tracer.labels[first_places[0]],) if symmetric else ()
+        flag, self.inputs = next(tracer.spare), tracer.inputs
+        self.inputs.append((flag, *reference))
         self._unset = np.eye(2) if symmetric else np.array([1.0, 0.0])
         # Each array after the first is its first part, plus ±iκ times its second.
         self._parts: list[tuple[np.ndarray, np.ndarray]] = []
-        for labels, members in self._links([term for term in terms if len(term[1]) <= LINK_QUBITS], reference):
-            flag, old = next(spare), flag
-            self._link(flag, old, (*reference, *sorted(labels - set(reference))), members, symmetric)
-        for coefficient, qubits in (term for term in terms if len(term[1]) > LINK_QUBITS):
-            flag, old = next(spare), flag
-            self._wide_link(flag, old, next(spare), coefficient, qubits)
-
-    def _reach(self, terms: Sequence[Term]) -> float:
-        """Noise matters least where 1/κ is the deviation of C. Twice that costs little, and steadies the norm."""
-        return 2 * self.spread * math.sqrt(self.coherence)
+        for placed, steps in bases:
+            terms = [(c, tuple(tracer.labels[place] for place in places)) for c, places in placed]
+            for labels, members in self._links([term for term in terms if len(term[1]) <= LINK_QUBITS], reference):
+                flag, old = next(tracer.spare), flag
+                self._link(flag, old, (*reference, *sorted(labels - set(reference))), members, symmetric)
+            for coefficient, qubits in (term for term in terms if len(term[1]) > LINK_QUBITS):
+                flag, old = next(tracer.spare), flag
+                self._wide_link(flag, old, next(tracer.spare), coefficient, qubits)
+            for source, kept, changed in steps:
+                tracer.add(source, kept, changed)
+                self._parts.append((source.array(Values(np.zeros(0), ())), np.zeros(1)))
 
     def _links(self, terms: list[Term], reference: Labels) -> Iterator[Link]:
         """A link takes, again and again, the labels that complete the most terms."""
@@ -78,9 +85,9 @@ class Turn:
         self._parts.append(((after == before) & (taken == 0), (after > before) * taken * coefficient))
         self._parts += [(np.array([[1.0, 1.0], [1.0, -1.0]]), np.zeros(1))] * len(qubits)
 
-    def cost_deviation(self, growth: float, offset: float) -> float:
-        """Of C, in a state whose squared norm the turn multiplied by ``growth``, with <C> - mean = ``offset``."""
-        return math.sqrt(max(0.0, growth / self.shrink**2 - 1 - (self.kappa * offset) ** 2)) / self.kappa
+    def cost_deviation(self, growth: float) -> float:
+        """Of C, in a state whose squared norm the turn multiplied by ``growth``."""
+        return math.sqrt(max(0.0, growth / self.shrink**2 - 1)) / self.kappa
 
     def arrays(self, sign: int, mean: float = 0.0) -> list[np.ndarray]:
         start = (self.shrink * self._unset, self.shrink * mean * (self._unset - 1))

@@ -1,0 +1,1 @@
+"""Derivatives of an expectation by a circuit's parameters: by the whole state, or cone by cone."""

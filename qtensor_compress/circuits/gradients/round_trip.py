@@ -1,0 +1,161 @@
+"""The network of the adjoint method: out to the final state, the turn, and back. ``adjoint.py`` explains it."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from ...compiler.machine import TABLE_BITS
+from ...network.network import CONSTANT, ORDINARY, Labels, Network
+from ...runtime.host.undo_tables import Undoing
+from ..bases import COMPUTATIONAL, change
+from ..operations import ONES, SIGN, Kind, Source, SourceList, Values
+from ..question import Question
+from ..state_job import readings_of, state_of
+from ..state_network import MOST_WIRES, Tracer, order_key
+from .turn import LINK_QUBITS, Turn
+from .variances import Term, coherence, companions
+
+_MOST_CHANGED = 3
+
+
+def has_round_trip(question: Question) -> bool:
+    """A pass can measure only between gates that it applies in place."""
+    sources = question.operations.sources
+    return len(question.wires) <= MOST_WIRES and all(
+        sources[source].kind != Kind.MATRIX
+        or (len(changed) <= _MOST_CHANGED and len(kept) + 2 * len(changed) <= TABLE_BITS and not sources[source].chained)
+        for source, kept, changed in question.relevant.members
+    )
+
+
+class RoundTrip:
+    """For the gradient of a question's one observable."""
+
+    def __init__(self, question: Question) -> None:
+        even = all(len(wires) % 2 == 0 and len(wires) <= LINK_QUBITS for wires, _ in question.strings)
+        self.question, self.state = question, state_of(question, even)
+        state, outward = self.state, self.state.network
+        self.readings = readings_of(question, state)
+        shift = 1 + max(max(labels) for labels in outward.inputs)
+        tracer = Tracer(outward.output, itertools.count(2 * shift))
+        self.turn = Turn([*self._bases()], tracer, outward.symmetric)
+        # The way back mirrors the way out, with new labels for all but those that the turn leaves.
+        last = dict(zip(state.final, tracer.labels, strict=True))
+        inputs, listed = [*outward.inputs, *self.turn.inputs], [*state.sources]
+        stops = (*outward.stops, len(outward.inputs), len(inputs))
+        #: For each member of the state, the inputs that undo it; and for each place, the one that projects it.
+        self._undoing: dict[int, range] = {}
+        self._projecting: dict[int, int] = {}
+        #: For each input of the way back. That of a projection is ``None``.
+        self._undone: list[Source | None] = []
+        groups: list[int] = []
+        numbers: dict[Hashable, int] = {}
+        for number, place in self._reversed():
+            if number is None:
+                # It has the shape of a mixer, whose new label is summed at once.
+                self._projecting[place] = len(inputs)
+                inputs.append((next(tracer.spare), last.get(place, place + shift)))
+                self._undone.append(None)
+                groups.append(CONSTANT)
+                continue
+            span, source = state.spans[number], question.operations.sources[state.members[number].source]
+            self._undoing[number] = range(len(inputs), len(inputs) + len(span))
+            inputs += [tuple([last.get(x, x + shift) for x in outward.inputs[n]]) for n in span]
+            self._undone += [listed[state.numbers[n]] for n in span]
+            unmeasured = CONSTANT if source.kind == Kind.PHASE else ORDINARY
+            groups += [numbers.setdefault(source.generator, len(numbers)) if source.varies else unmeasured] * len(span)
+        self.network = Network(tuple(inputs), (), True, outward.symmetric, stops, tuple(groups))
+        #: About the most pairs of sums that a pass can need.
+        self.slots = min(len(numbers) + 4, 256)
+
+        self._sources, links = SourceList(), np.arange(len(self.turn.inputs))
+        out = [self._sources[source] for source in listed]
+        # An ordinary tensor keeps its axes, so that its conjugate is its inverse. No other is read.
+        back = [self._sources[(own or ONES)._replace(conjugate=True)] for own in self._undone]
+        #: For each sign, each input's number among ``arrays``.
+        self.numbers = {
+            sign: np.concatenate([np.take(out, state.numbers), len(self._sources) + len(links) * (sign < 0) + links, back])
+            for sign in (1, -1)
+        }
+        rotations = [own if own and own != SIGN and own.kind <= Kind.MIXER else Source(Kind.PHASE) for own in self._undone]
+        #: For each input of the way back: the number of its angle, its coefficient, and whether it is a mixer.
+        self.angles, self.coefficients = np.array([s.number for s in rotations]), np.array([s.coefficient for s in rotations])
+        self.mixers, self.varies = np.array([s.kind == Kind.MIXER for s in rotations]), np.array([s.varies for s in rotations])
+        #: Of the phases' coefficients, so that they suit float32.
+        self.unit = float(np.abs(self.coefficients[self.varies & ~self.mixers]).max(initial=0)) or 1.0
+
+    def _bases(self) -> Iterator[tuple[list[Term], list]]:
+        """From the last, in which the way out ends, back to the circuit's own."""
+        state, weights = self.state, self.question.weights[0]
+        for basis, following in itertools.pairwise([*reversed(self.question.bases), COMPUTATIONAL]):
+            terms = zip(weights[basis.members] * basis.signs, map(state.places, basis.wires), strict=True)
+            yield [*terms], [(own, state.places(a), state.places(b)) for own, a, b in change(basis, following)]
+
+    def _reversed(self) -> Iterator[tuple[int | None, int]]:
+        """Each member, or ``None`` for a projection, with its place. A layer's changes go with the next's diagonals."""
+        state = self.state
+        keys: list[tuple[int, int, bool, int | None]] = [(1, place, True, None) for place in range(len(state.wires))]
+        for number, (operation, layer) in enumerate(zip(state.members, state.layers, strict=True)):
+            _, place, changes = order_key(operation, layer)
+            keys.append((1 - changes - layer, place, changes, number))
+        return ((number, place) for _, place, _, number in sorted(keys, key=lambda key: key[:3]))
+
+    def _way_back(self) -> Iterator[int]:
+        state, count = self.state, len(self.state.wires)
+        for place, changes in reversed(state.stretches):
+            for number in sorted(changes, key=lambda number: -state.layers[number]):
+                for member in (*(n for label in state.replaced[number] for n in state.diagonals[label + count]), number):
+                    yield from self._undoing[member]
+            for member in state.diagonals[place]:
+                yield from self._undoing[member]
+            yield self._projecting[place]
+
+    @functools.cached_property
+    def order(self) -> Labels:
+        """The inputs, such that the state grows late and shrinks early."""
+        return (*self.state.order, *range(*self.network.stops[-2:]), *dict.fromkeys(self._way_back()))
+
+    @functools.cached_property
+    def variances(self) -> tuple[dict[int, float], dict[int, float], set[int]]:
+        """For each angle that varies, guesses at its generator's variance and at the square of its mean.
+
+        Then the angles whose generator has the strings of the observable, so that its variance is measured.
+        """
+        phases, mixers = collections.defaultdict(list), collections.defaultdict(list)
+        for number, kept, _ in self.state.members:
+            if (source := self.question.operations.sources[number]).varies:
+                (phases if kept else mixers)[source.number].append((source.coefficient, kept))
+        distinct = {tuple(terms) for terms in phases.values()}
+        coherences, together = {terms: coherence(terms) for terms in distinct}, max(map(companions, distinct), default=1)
+        variances, means = collections.defaultdict[int, float](float), collections.defaultdict[int, float](float)
+        for angle, terms in phases.items():
+            variances[angle] += sum(c * c for c, _ in terms) * coherences[tuple(terms)]
+        for angle, terms in mixers.items():
+            variances[angle] += sum(c * c for c, _ in terms) * min(len(terms), together)
+            means[angle] = sum(abs(c) for c, _ in terms) ** 2
+        observed = {tuple(sorted(self.state.places(wires))) for wires, letters in self.question.strings if "Z" in letters}
+        alike = {angle for angle, terms in phases.items() if {kept for _, kept in terms} == observed} - mixers.keys()
+        return variances, means, alike if len(self.question.bases) == 1 else set()
+
+    def arrays(self, values: Values) -> list[np.ndarray]:
+        return [*self._sources.arrays(values), *self.turn.arrays(1), *self.turn.arrays(-1)]
+
+    def centred(self, arrays: list[np.ndarray], mean: float) -> list[np.ndarray]:
+        """The same ``arrays``, for a turn by C - ``mean``."""
+        return [*arrays[: len(self._sources)], *self.turn.arrays(1, mean), *self.turn.arrays(-1, mean)]
+
+    def undoing(self, values: Values) -> Undoing:
+        """See ``compiler/measuring.py``. The input after the last is the scalar one, which measures the norm."""
+        first = self.network.stops[-1]
+        angles, weights = np.zeros((2, len(self.network.inputs) + 1))
+        angles[first:-1] = np.append(values.angles, 0)[self.angles] * self.coefficients
+        weights[first:-1], weights[-1] = self.coefficients * (self.varies & ~self.mixers) / self.unit, 1
+        projections = [*self._projecting.values()]
+        angles[projections] = weights[projections] = np.pi / 4
+        return Undoing(angles, weights)
+
+
+round_trip = functools.lru_cache(maxsize=4)(RoundTrip)

@@ -1,0 +1,110 @@
+"""Runs a round trip, and takes its readings. ``adjoint.py`` explains the method, and ``readings.py`` the rows."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...codec.views import scrambled
+from ...kernels.launcher import measuring_bytes
+from ...planning.choice import LOSSY_MARGIN
+from ...planning.contraction import Contraction
+from ...planning.cost.forecast import held_bytes
+from ...planning.demand import Demand, Limits
+from ...runtime.engine import Engine
+from ...runtime.host.inputs import Inputs
+from ...runtime.host.small import HostRun
+from ...runtime.norms import Noise
+from ...storage.store import Tensor
+from .. import state_job
+from ..lowering import Point
+from ..operations import Values
+from ..state_job import follow, kept_share, lopsided_share
+from .readings import COLUMNS, MEAN, NOISE, SIGNS, affordable_noise
+from .round_trip import RoundTrip
+
+
+def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Demand:
+    """For a run of each sign, which makes its own ψ, and a gradient whose scatter is ``error``."""
+    noise = affordable_noise(trip, point.sensitivities, error)
+    return Demand(
+        trip.network,
+        math.sqrt(2 * noise),
+        trip.order,
+        count=len(SIGNS),
+        keep=True,
+        scratch_bytes=state_job.scratch_bytes(trip.question, limits) + measuring_bytes(limits.machine.workers, trip.slots) + 512,
+        pilot=functools.partial(trip.state.tail_bits, point.values, noise),
+        partial_error=state_job.partial_error(error / trip.turn.spread / 2),
+    )
+
+
+def bytes_to_keep(contraction: Contraction, room_bytes: int) -> int | None:
+    """What it adds to the peak to keep ψ for the second sign, or ``None`` if there is no room for that."""
+    final = contraction.schedule.steps[contraction.legs[-3]][-1].result
+    more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
+    margin = LOSSY_MARGIN if contraction.lossy else 1
+    return more if margin * (contraction.forecast.peak_bytes + more) <= room_bytes else None
+
+
+def _totals(noise: Sequence[Noise], lopsided: float = 0.0) -> list[float]:
+    return [sum(made for made, _, _ in noise), lopsided, sum(even / size for _, even, size in noise)]
+
+
+def _mean_square(tensor: Tensor, noise: Sequence[Noise]) -> float:
+    """The norm is summed before the last rounding."""
+    mean_square = math.ldexp(tensor.squared_norm, 2 * tensor.exponent - tensor.bits)
+    return mean_square * kept_share(noise[: len(noise) - tensor.packed])
+
+
+def _way_back(engine: Engine, trip: RoundTrip, angles: int, noise: Sequence[Noise]) -> np.ndarray:
+    """The angles' rows, from the sums of the passes just run. ``noise`` is that of the whole trip."""
+    contraction = engine.contraction
+    # For a group, and whether its mixers are meant: the angle, and what the sum is to be multiplied by.
+    groups, meanings = np.array(contraction.network.groups), {}
+    for mixers in (False, True):
+        inputs = np.flatnonzero(trip.varies & (trip.mixers == mixers))
+        for n in inputs[np.unique(groups[inputs], return_index=True)[1]].tolist():
+            meanings[int(groups[n]), mixers] = trip.angles[n], 2 * trip.coefficients[n] if mixers else trip.unit
+    rows, met = np.zeros((angles, COLUMNS)), np.zeros((angles, 1))
+    roundings, left = len(noise) - len(engine.noise), 1.0
+    for code, sums in zip(contraction.program.codes[contraction.legs[-1]], engine.launcher.measured, strict=True):
+        before, whole = noise[:roundings], sums[-1, 0] if code.projections else 1.0
+        factor, totals = left / whole / kept_share(before), _totals(before)
+        for slot, pair in zip(code.stages, sums.tolist(), strict=True):
+            for mixers, group, own in zip((False, True), slot, pair, strict=True):
+                if (group, mixers) in meanings:
+                    angle, weight = meanings[group, mixers]
+                    rows[angle, MEAN] += own * weight * factor
+                    rows[angle, NOISE] += totals
+                    met[angle] += 1
+        left /= whole
+        roundings += code.step.result.packed
+    engine.launcher.measured.clear()
+    rows[:, NOISE] /= np.maximum(1, met)
+    return rows
+
+
+def read(
+    engine: Engine, trip: RoundTrip, values: Values, signs: Sequence[int], seed: int, advance: Callable[[float], None]
+) -> np.ndarray:
+    """The rows of the given signs, which share one ψ. ``advance`` is told predicted seconds as they pass."""
+    contraction, arrays = engine.contraction, trip.arrays(values)
+    *_, turn, back = contraction.legs
+    engine.launcher.prepare_to_measure(max(len(code.stages) for code in contraction.program.codes))
+    # Only the turn's tables depend on the sign.
+    common = HostRun(contraction, Inputs(arrays), trip.numbers[1], {}, trip.undoing(values))
+    final, outward_noise, expectations, *_ = state_job.read(engine, common, trip.readings, seed, advance)
+    mean, lopsided = trip.question.weights[0] @ expectations, lopsided_share(outward_noise, 1 << contraction.whole_bits)
+    at_final = [_mean_square(final, outward_noise), mean, *_totals(outward_noise, lopsided)]
+    inputs, rows = Inputs(trip.centred(arrays, mean)), []
+    for sign in signs:
+        own_seed, host = scrambled(seed, SIGNS.index(sign)), HostRun(contraction, inputs, trip.numbers[sign], {})
+        tensor = follow(engine, host, turn, final, own_seed, advance, sign != signs[-1])
+        noise = outward_noise + engine.noise
+        rows += [at_final, [_mean_square(tensor, noise), 0.0, *_totals(noise)]]
+        tensor = follow(engine, common, back, tensor, own_seed, advance, False)
+        rows += _way_back(engine, trip, len(values.angles), noise + engine.noise).tolist()
+        engine.store.destroy(tensor)
+    return np.array(rows)

@@ -1,0 +1,145 @@
+"""From a circuit to elementary operations, and from its parameters to their values."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..driver.job import digest
+from ..network.network import Labels
+from .circuit import Circuit
+from .fusing import Block, Fuser, is_chained
+from .gates import TO_Z, Expression, Gate, Rotation
+from .operations import ALONG_X, WIDEST_PHASE, Kind, Operation, Operations, Source, SourceList, Values
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Point:
+    """A lowered circuit's values at given parameters. Derivatives are by each parameter over its *unit*."""
+
+    parameters: np.ndarray
+    values: Values
+    units: np.ndarray
+    #: For each angle that is an expression: its number, its parameters' numbers, and its derivatives by them.
+    expressions: Sequence[tuple[int, list[int], np.ndarray]]
+
+    def by_parameters(self, by_angles: np.ndarray) -> np.ndarray:
+        """Derivatives, by the chain rule."""
+        slopes = by_angles[: len(self.parameters)].copy()
+        for angle, parameters, rates in self.expressions:
+            np.add.at(slopes, parameters, by_angles[angle] * rates)
+        return slopes / self.units
+
+    @functools.cached_property
+    def sensitivities(self) -> np.ndarray:
+        """For each angle, the norm of what an error of 1 in its derivative does to the gradient."""
+        sizes = np.zeros(len(self.values.angles))
+        sizes[: len(self.units)] = 1 / self.units
+        for angle, parameters, rates in self.expressions:
+            sizes[angle] = np.linalg.norm(rates / self.units[parameters])
+        return sizes
+
+
+class Lowered:
+    """The first angles are the parameters. Without ``from_zeros`` the operations are those of the gates alone."""
+
+    def __init__(self, circuit: Circuit, from_zeros: bool = True) -> None:
+        self.circuit = circuit
+        self._angles: dict[Hashable, int] = {name: n for n, name in enumerate(circuit.parameters)}
+        #: The angles and coefficients of the global phase.
+        self._phases: list[tuple[int, float]] = []
+        self._fuser = fuser = Fuser(circuit.qubits, from_zeros)
+        for gate in circuit.gates:
+            self._rotate(gate) if isinstance(gate, Rotation) else fuser.apply(gate)
+        #: For each qubit, its wire at the end.
+        self.wires = list(range(circuit.qubits))
+        self.matrices: list[np.ndarray] = []
+        self.operations = self._on_wires(fuser.finish())
+        self._fixed_phase = fuser.phase
+        del self._fuser
+
+    def _angle(self, angle: Hashable) -> int:
+        return self._angles.setdefault(angle, len(self._angles))
+
+    def _rotate(self, rotation: Rotation) -> None:
+        fuser, angle = self._fuser, self._angle(rotation.angle)
+        varies = not isinstance(rotation.angle, float)
+        self._phases.append((angle, rotation.generator.constant))
+        for coefficient, qubits, paulis in rotation.generator.terms:
+            if not qubits:
+                self._phases.append((angle, coefficient))
+            elif paulis in ("X", "Y"):
+                # Y is X between two quarter turns about Z.
+                quarter = Source(Kind.PHASE, self._angle(math.pi / 4), -1.0) if paulis == "Y" else None
+                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,), symmetric=True)
+                for source in (quarter, mixer, quarter._replace(coefficient=1.0)) if quarter else (mixer,):
+                    fuser.rotate(source, qubits)
+            else:
+                turns = [(TO_Z[p], q) for q, p in zip(qubits, paulis, strict=True) if p != "Z"]
+                for matrix, qubit in turns:
+                    fuser.apply(Gate(matrix, [qubit]))
+                fuser.rotate(Source(Kind.PHASE, angle, coefficient, varies=varies), qubits)
+                for matrix, qubit in turns:
+                    fuser.apply(Gate(matrix.conj().T, [qubit]))
+
+    def _on_wires(self, blocks: list[Block]) -> Operations:
+        sources, members, wires = SourceList(), [], self.wires
+        phases: dict[tuple[Source, int], int] = {}
+        known: dict[tuple[int, Labels, bool], tuple[int | None, Labels, Labels, Labels]] = {}
+        for block in blocks:
+            own, rotation = tuple([wires[qubit] for qubit in block.qubits]), block.rotation
+            if rotation and rotation.kind == Kind.MIXER:
+                members.append(Operation(sources[rotation], (), own))
+            elif rotation:
+                if (rotation, order := len(own)) not in phases:
+                    symmetric = order % 2 == 0 and order <= WIDEST_PHASE
+                    phases[rotation, order] = sources[rotation._replace(order=order, symmetric=symmetric)]
+                members.append(Operation(phases[rotation, order], tuple(sorted(own))))
+            else:
+                if (key := (block.matrix, block.controls, is_chained(block))) not in known:
+                    known[key] = self._described(*key, sources)
+                source, kept, changed, heirs = known[key]
+                if source is not None:
+                    members.append(Operation(source, tuple([own[n] for n in kept]), tuple([own[n] for n in changed])))
+                for qubit, heir in zip(block.qubits, heirs, strict=True):
+                    wires[qubit] = own[heir]
+        return Operations(tuple(sources), members)
+
+    def _described(
+        self, matrix: int, controls: Labels, chained: bool, sources: SourceList
+    ) -> tuple[int | None, Labels, Labels, Labels]:
+        """A block's source, unless it only moves qubits; and its kept and changed qubits and their heirs, by place."""
+        action = self._fuser.matrices.action(matrix, (1,) if chained else controls)
+        more = chained * (len(controls) - 1)
+        kept, changed, heirs = (tuple(more + n for n in each) for each in action[1:])
+        source = None
+        if changed or (action.tensor != 1).any():
+            source = sources[action.source(len(self.matrices), controls * chained)]
+            self.matrices.append(action.tensor)
+        return source, (*range(more), *kept), changed, (*range(more), *heirs)
+
+    def at(self, parameters: Any = None, units: np.ndarray | None = None) -> Point:
+        """``parameters`` are as the user gives them."""
+        given = self.circuit.values(parameters)
+        angles, expressions = given.tolist(), []
+        for angle in list(self._angles)[len(given) :]:
+            if isinstance(angle, Expression):
+                numbers = [self._angles[name] for name in angle.parameters]
+                angle, rates = angle.evaluate(given[numbers].tolist())
+                if not math.isfinite(angle):
+                    raise ValueError(f"At these parameters, one of the circuit's angles is {angle}.")
+                expressions.append((len(angles), numbers, np.array(rates, float)))
+            angles.append(angle)
+        units = np.ones(len(given)) if units is None else units
+        return Point(given, Values(np.array(angles, float), self.matrices), units, expressions)
+
+    def phase(self, point: Point) -> complex:
+        """The global phase, which the operations leave out."""
+        return self._fixed_phase * np.exp(-1j * sum(point.values.angles[n] * c for n, c in self._phases))
+
+    def name(self, point: Point) -> str:
+        """Stands for the circuit at this point."""
+        return digest(self.operations.name, self.wires, arrays=[point.values.angles, *self.matrices])

@@ -1,0 +1,208 @@
+"""A circuit as elementary operations on the all-ones state, apart from the values that they will have.
+
+They act on *wires*. A wire starts as the qubit of its number, and a swap only renames two of them. An operation is
+diagonal on the wires that it *keeps*, and so opens no new label for them in a network.
+"""
+
+import dataclasses
+import enum
+import functools
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..driver.job import digest
+from ..network.network import Labels
+
+#: A phase on more wires is written as cos - i sin Z...Z, with one more label that chooses between the two.
+WIDEST_PHASE = 6
+
+
+class Kind(enum.IntEnum):
+    PHASE = 0  # exp(-iθc Z...Z)
+    CHOICE = 1  # the cosine and the sine of a wide phase
+    MIXER = 2  # exp(-iθc X)
+    MATRIX = 3  # one of the circuit's own
+    CONSTANT = 4
+
+
+#: On one wire, something commutes with Z, with X, or with neither. The bits of a product are those of its factors.
+ALONG_Z, ALONG_X, ANY = 1, 2, 3
+AXIS_OF = {"Z": ALONG_Z, "X": ALONG_X, "Y": ANY}
+
+
+class Values(NamedTuple):
+    """What ``Source.number`` refers to."""
+
+    angles: np.ndarray
+    matrices: Sequence[np.ndarray]
+
+
+class Source(NamedTuple):
+    """Says how to make a tensor, whose axes are the kept wires, the changed ones after, and the same before."""
+
+    kind: Kind
+    number: int = 0  # of its angle or its matrix
+    coefficient: float = 0.0
+    order: int = 0  # a phase's wires
+    varies: bool = False  # whether its angle depends on parameters
+    #: What it commutes with, on each changed wire.
+    axes: Labels = ()
+    #: Whether it commutes with X on all its wires at once.
+    symmetric: bool = False
+    #: The bits that the first kept wires must have, if they are too many for one tensor. It then has a flag for them.
+    chained: Labels = ()
+    data: bytes = b""  # a constant's entries
+    conjugate: bool = False
+    halvings: int = 0  # of its square, for wires that start as |+> and not as ones
+
+    @classmethod
+    def constant(cls, array: ArrayLike) -> "Source":
+        return cls(Kind.CONSTANT, data=np.asarray(array, complex).tobytes())
+
+    @property
+    def generator(self) -> tuple[int, float | None] | None:
+        """Rotations for which this is equal can be measured in one sum. It is ``None`` if nothing varies."""
+        return (self.number, self.coefficient if self.kind == Kind.MIXER else None) if self.varies else None
+
+    def array(self, values: Values, slope: bool = False) -> np.ndarray:
+        """With ``slope``, a rotation's derivative by its angle: a quarter turn on, as for sin and cos."""
+        if self.kind == Kind.MATRIX:
+            array = values.matrices[self.number]
+        elif self.kind == Kind.CONSTANT:
+            array = np.frombuffer(self.data, complex).reshape((2,) * (len(self.data).bit_length() - 5))
+        else:
+            angle = values.angles[self.number] * self.coefficient
+            cos, sin = np.cos(angle), -1j * np.sin(angle)
+            if slope:
+                cos, sin = -1j * sin * self.coefficient, -1j * cos * self.coefficient
+            if self.kind == Kind.PHASE:
+                array = np.where(_odd(self.order), cos - sin, cos + sin)
+            else:
+                array = np.array([cos, sin] if self.kind == Kind.CHOICE else [[cos, sin], [sin, cos]])
+        array = array.conj() if self.conjugate else array
+        return array * 0.5 ** (self.halvings / 2) if self.halvings else array
+
+
+@functools.cache
+def _odd(order: int) -> np.ndarray:
+    return (np.bitwise_count(np.arange(1 << order)) & 1).reshape((2,) * order)
+
+
+ONES, SIGN = Source.constant([1, 1]), Source.constant([[1, 1], [1, -1]])
+
+
+def tensors(source: Source, kept: Labels, changed: Labels, spare: Iterator[int]) -> Iterator[tuple[Source, Labels]]:
+    """Of one operation, from the labels of its axes. ``spare`` gives unused ones."""
+    if source.kind == Kind.PHASE and len(kept) > WIDEST_PHASE:
+        choice = next(spare)
+        yield from ((SIGN, (choice, label)) for label in kept)
+        yield source._replace(kind=Kind.CHOICE), (choice,)
+    elif source.chained:
+        flag, wanted = kept[0], source.chained[0]
+        for label, bit in zip(kept[1:], source.chained[1:], strict=False):
+            both = np.outer(np.eye(2)[wanted], np.eye(2)[bit])
+            yield Source.constant([1 - both, both]), (after := next(spare), flag, label)
+            flag, wanted = after, 1
+        yield source, (flag, *kept[len(source.chained) :], *changed)
+    else:
+        yield source, (*kept, *changed)
+
+
+class SourceList:
+    """Numbers distinct sources as they are met."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Source, int] = {}
+
+    def __getitem__(self, source: Source) -> int:
+        return self._numbers.setdefault(source, len(self._numbers))
+
+    def __iter__(self) -> Iterator[Source]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def arrays(self, values: Values) -> list[np.ndarray]:
+        return [source.array(values) for source in self._numbers]
+
+
+class Operation(NamedTuple):
+    source: int
+    kept: Labels
+    changed: Labels = ()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Operations:
+    """In time order. Circuits that differ only in their values compare equal."""
+
+    sources: Sequence[Source]
+    members: Sequence[Operation]
+
+    @functools.cached_property
+    def name(self) -> str:
+        return digest([*map(tuple, self.sources)], [*map(tuple, self.members)])
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Operations) and self.name == other.name
+
+    @functools.cached_property
+    def on_wire(self) -> Mapping[int, list[int]]:
+        """For each wire that has any, the numbers of its operations."""
+        found: dict[int, list[int]] = {}
+        for number, (_, kept, changed) in enumerate(self.members):
+            for wire in kept + changed:
+                found.setdefault(wire, []).append(number)
+        return found
+
+    @functools.cached_property
+    def layers(self) -> list[int]:
+        """For each operation, as early as can be. A layer is diagonal operations, then others that all commute."""
+        after_change, after_use, layers = dict.fromkeys(self.on_wire, 0), dict.fromkeys(self.on_wire, 0), []
+        for _, kept, changed in self.members:
+            layers.append(layer := max([*map(after_change.__getitem__, kept), *map(after_use.__getitem__, changed)]))
+            for wire in kept:
+                after_use[wire] = max(after_use[wire], layer + bool(changed))
+            for wire in changed:
+                after_change[wire] = after_use[wire] = layer + 1
+        return layers
+
+    def cone(self, observed: Iterable[tuple[int, str]], first_layer: int = 0) -> list[int]:
+        """The operations that Pauli letters on these wires depend on, from ``first_layer`` on, in time order.
+
+        Going back in time, the cone takes in only what fails to commute with what it holds.
+        """
+        held: dict[int, int] = {}
+        for wire, letter in observed:
+            held[wire] = held.get(wire, 0) | AXIS_OF[letter]
+        on_wire, members, found = self.on_wire, self.members, []
+        waiting = [-number for number in {number for wire in held for number in on_wire.get(wire, ())}]
+        heapq.heapify(waiting)
+        last = -1
+        while waiting:
+            if last == (last := -heapq.heappop(waiting)) or (first_layer and self.layers[last] < first_layer):
+                continue
+            source, kept, changed = members[last]
+            axes = [*((wire, ALONG_Z) for wire in kept), *zip(changed, self.sources[source].axes, strict=True)]
+            if any(wire in held and held[wire] | axis == ANY for wire, axis in axes):
+                found.append(last)
+                for wire, axis in axes:
+                    for number in () if wire in held else on_wire[wire]:
+                        if number >= last:
+                            break
+                        heapq.heappush(waiting, -number)
+                    held[wire] = held.get(wire, 0) | axis
+        return found[::-1]
+
+    def seen_by(self, observed: Iterable[tuple[int, str]]) -> "Operations":
+        """Those of the ``cone``."""
+        numbers = self.cone(observed)
+        return self if len(numbers) == len(self.members) else Operations(self.sources, [self.members[n] for n in numbers])

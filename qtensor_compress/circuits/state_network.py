@@ -1,0 +1,166 @@
+"""The network of a circuit's whole state.
+
+Wires are numbered anew as *places*. The label of a place after v changes is v times their count, plus the place. Plans
+and checkpoints hold these networks, so the numbering and the order of the inputs are part of their format.
+"""
+
+import collections
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import networkx as nx
+import numpy as np
+
+from ..driver.pilot import SLICE_BITS, steered_tail_bits
+from ..network.network import Labels, Network
+from ..network.tree import Tree
+from ..runtime.host.inputs import Inputs
+from .bases import Step
+from .operations import ONES, Kind, Operation, Operations, Source, SourceList, Values, tensors
+from .ordering import Stretch, stretches
+
+#: No card comes near it. A wider state is not even planned.
+MOST_WIRES = 64
+_MOST_TAIL_BITS = 1.5
+
+
+class Tracer:
+    """Collects tensors, and follows each place's label."""
+
+    def __init__(self, labels: Iterable[int], spare: Iterator[int]) -> None:
+        self.labels, self.spare = list(labels), spare
+        self.inputs: list[Labels] = []
+        self.sources: list[Source] = []
+
+    def add(self, source: Source, kept: Labels, changed: Labels, new: Iterable[int] | None = None) -> None:
+        """The ``changed`` places get ``new`` labels, or spare ones."""
+        before = [self.labels[place] for place in changed]
+        after = [*itertools.islice(new or self.spare, len(changed))]
+        for own, labels in tensors(source, tuple([self.labels[n] for n in kept]), (*after, *before), self.spare):
+            self.inputs.append(labels)
+            self.sources.append(own)
+        for place, label in zip(changed, after, strict=True):
+            self.labels[place] = label
+
+
+def order_key(operation: Operation, layer: int) -> tuple[int, int, bool]:
+    """Within a layer, a diagonal comes at its first place, and a change at its last."""
+    _, kept, changed = operation
+    return layer, max(kept + changed) if changed else min(kept), bool(changed)
+
+
+def _narrow_order(operations: Operations, wires: Iterable[int]) -> list[int]:
+    """Neighbours close together let the state grow late, and let a layer start before the last has ended."""
+    graph = nx.Graph()
+    for support in dict.fromkeys(kept + changed for _, kept, changed in operations.members):
+        nx.add_path(graph, support)
+    graph.add_nodes_from(wires)
+    return list(nx.utils.cuthill_mckee_ordering(graph))
+
+
+class StateNetwork:
+    """On the wires of ``operations`` and on ``wires``. Its root mean square is one, and it lacks the global phase.
+
+    After the circuit, each of ``changes`` leads to a *reading*, at which the state is stored. Where ``symmetric`` is
+    allowed and the circuit has the symmetry, half of the state is enough. With ``given``, the first input is a state to
+    go on from, whose labels are the places, and the places are ``wires`` in their order.
+    """
+
+    def __init__(
+        self,
+        operations: Operations,
+        wires: Iterable[int],
+        changes: Sequence[Sequence[Step]] = ((),),
+        *,
+        symmetric: bool = False,
+        given: bool = False,
+    ) -> None:
+        #: For each place.
+        self.wires = list(wires) if given else _narrow_order(operations, wires)
+        self.place = {wire: n for n, wire in enumerate(self.wires)}
+        count, self._given = len(self.wires), given
+        placed = [(self._placed(operations, op), layer) for op, layer in zip(operations.members, operations.layers, strict=True)]
+        placed.sort(key=lambda pair: order_key(*pair))
+        #: In the order of the inputs, on places.
+        self.members, self.layers = [op for op, _ in placed], [layer for _, layer in placed]
+        depths = collections.Counter(place for op in self.members for place in op.changed)
+        self._first_spare = (max(depths.values(), default=0) + 1) * count
+        tracer = Tracer(range(count), itertools.count(self._first_spare))
+        if given:
+            tracer.add(Source.constant(1), tuple(range(count)), ())
+        #: For each member, its inputs; for each label, the diagonal members on it; for each change, its old labels.
+        self.spans: list[range] = []
+        self.diagonals: dict[int, list[int]] = collections.defaultdict(list)
+        self.replaced: dict[int, list[int]] = {}
+        for number, (source, kept, changed) in enumerate(self.members):
+            first = len(tracer.inputs)
+            if changed:
+                self.replaced[number] = [tracer.labels[place] for place in changed]
+            for place in () if changed else kept:
+                self.diagonals[tracer.labels[place]].append(number)
+            new = [label + count for label in self.replaced[number]] if changed else None
+            tracer.add(operations.sources[source], kept, changed, new)
+            self.spans.append(range(first, len(tracer.inputs)))
+        #: Each place's label when the circuit ends, and the inputs up to there.
+        self.final, self.circuit_inputs = tuple(tracer.labels), len(tracer.inputs)
+        for wire in () if given else sorted(self.place.keys() - operations.on_wire.keys()):
+            tracer.add(ONES, (self.place[wire],), ())
+        # A pass can end only after a pair has met.
+        if len(tracer.inputs) < 2:
+            tracer.add(ONES, (0,), ())
+        stops, self._read = [], []
+        for steps in changes:
+            for own, kept, changed in steps:
+                tracer.add(own, self.places(kept), self.places(changed))
+            stops.append(len(tracer.inputs))
+            self._read.append(tuple(tracer.labels))
+        self.sources = SourceList()
+        #: For each input, the number of its source.
+        self.numbers = np.array([self.sources[source] for source in tracer.sources])
+        symmetric = symmetric and all(source.symmetric or source == ONES for source in self.sources)
+        self.network = Network(tuple(tracer.inputs), self._read[-1], True, symmetric, tuple(stops[:-1]))
+
+    def _placed(self, operations: Operations, operation: Operation) -> Operation:
+        source, kept, changed = operation
+        kept = self.places(kept)
+        phase = operations.sources[source].kind == Kind.PHASE
+        return Operation(source, tuple(sorted(kept)) if phase else kept, self.places(changed))
+
+    def places(self, wires: Iterable[int]) -> Labels:
+        return tuple([self.place[wire] for wire in wires])
+
+    def labels(self, wires: Iterable[int], reading: int = -1) -> Labels:
+        return tuple([self._read[reading][self.place[wire]] for wire in wires])
+
+    @functools.cached_property
+    def stretches(self) -> list[Stretch]:
+        return stretches(self.members, len(self.wires))
+
+    @functools.cached_property
+    def order(self) -> Labels:
+        """The inputs, such that the state grows late."""
+        if self._given:
+            return tuple(range(len(self.network.inputs)))
+        members = (
+            member
+            for stretch in self.stretches
+            for number in stretch.changes
+            for member in (*(n for label in self.replaced[number] for n in self.diagonals[label]), number)
+        )
+        early = (n for member in dict.fromkeys(members) for n in self.spans[member])
+        return tuple(dict.fromkeys([*early, *range(len(self.network.inputs))]))
+
+    def inputs(self, values: Values, uploaded: Iterable[int]) -> Inputs:
+        """``uploaded`` are inputs of the network."""
+        return Inputs(self.sources.arrays(values), {int(self.numbers[n]) for n in uploaded})
+
+    def tail_bits(self, values: Values, noise: float, error: float, tree: Tree) -> float:
+        """From the first places, which the others steer. Even ``noise`` fills small blocks up."""
+        count, arrays = len(self.wires), self.sources.arrays(values)
+        if count <= SLICE_BITS or self._given:
+            return 0.0
+        labels = (x for term in self.network.inputs[: self.circuit_inputs] for x in term if x < self._first_spare)
+        steering = {x: x % count for x in labels if x % count >= SLICE_BITS}
+        own = [arrays[n] for n in self.numbers[: self.circuit_inputs]]
+        return min(_MOST_TAIL_BITS, steered_tail_bits(own, noise, tree, steering))
