@@ -183,7 +183,6 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
             if (head.x == STORE) break;
             const uint4 columns = __ldg(&op->registers[0]);
             const float2* table = one_address(tables + head.y);
-            if (More::absorb(head, v, table, offset, columns)) continue;
             switch (head.x) {
                 case GATE + 0: gate<0, false>(v, table, offset, columns); break;
                 case GATE + 1: gate<1, false>(v, table, offset, columns); break;
@@ -198,6 +197,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                     if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);
                     break;
                 default: {
+                    if (More::absorb(head, v, table, offset, columns)) break;
                     // An exchange: the next instruction says how to read the chunk back. In a merge, a load comes between.
                     __syncthreads();
                     EACH_REGISTER exchanged(offset, columns, r) = v[r];

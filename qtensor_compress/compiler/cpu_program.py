@@ -5,7 +5,7 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
-says whether its table varies with the lanes, plus twice its slot if it measures.
+says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask.
 """
 
 import itertools
@@ -25,6 +25,7 @@ from ..kernels.instructions import (
     TRADE,
     UNDO_GATE,
     UNDO_PHASES,
+    WIDE_GATE,
     WORDS,
 )
 from .host_program import GATE as GATE_TABLE
@@ -67,14 +68,18 @@ class _Writer:
                 self._trade(lane, wire)
         return True
 
-    def _apply(self, operation: Apply, later: list[int | None]) -> None:
+    def _apply(self, operation: Apply, later: list[int]) -> None:
         assert self.host is not None
-        if operation.wire in self.lanes:
-            lane, final = self.lanes.index(operation.wire), self.step.columns
-            order = {wire: place for place, wire in reversed(list(enumerate(later)))}
-            self._trade(
-                lane, max(self.rows, key=lambda wire: (order.get(wire, len(later)), final.get(wire) == 1 << lane))
-            )
+        gated = [target.wire for target in operation.targets]
+        for coming in gated:
+            if coming in self.lanes:
+                lane, final = self.lanes.index(coming), self.step.columns
+                order = {wire: place for place, wire in reversed(list(enumerate(later)))}
+                idle = (wire for wire in self.rows if wire not in gated)
+                self._trade(
+                    lane, max(idle, key=lambda wire: (order.get(wire, len(later)), final.get(wire) == 1 << lane))
+                )
+        targets = sorted(operation.targets, key=lambda target: self.rows.index(target.wire))
         label_of = {wire: label for label, wire in operation.wires.items()}
         varies = any(wire in label_of for wire in self.lanes)
         lanes, flag = self.lanes if varies else [], int(varies)
@@ -83,22 +88,23 @@ class _Writer:
             offset, columns = self.host.undo_table(operation, lanes, wires)
             flag += 2 * operation.slot
         else:
-            labels, flags = [label_of.get(wire) for wire in lanes], PLANAR if varies else 0
-            if operation.wire is not None:
-                labels += [operation.summed, operation.new]
-                flags |= GATE_TABLE
-            offset = self.host.table(operation.nodes, labels + [label_of[wire] for wire in wires], flags)
+            labels = [label_of.get(wire) for wire in lanes]
+            labels += [target.summed for target in targets] + [target.new for target in targets]
+            flags = PLANAR * varies + GATE_TABLE * len(targets)
+            offset = self.host.table(operation, labels + [label_of[wire] for wire in wires], flags)
             columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
         diagonal, gate = (UNDO_PHASES, UNDO_GATE) if isinstance(operation, Undo) else (MULTIPLY, GATE)
+        others = [wire for wire in self.rows if wire not in gated]
         if operation.wire is None:
             self._emit((diagonal, offset, 0, flag), columns)
+        elif operation.more:
+            self._emit((WIDE_GATE, offset, sum(1 << self.rows.index(wire) for wire in gated), flag), columns, others)
         else:
-            others = [wire for wire in self.rows if wire != operation.wire]
             self._emit((gate, offset, self.rows.index(operation.wire), flag), columns, others)
 
     def write(self) -> np.ndarray:
         step, loads = self.step, itertools.count()
-        gated = [operation.wire if isinstance(operation, Apply) else None for operation in step.operations]
+        gated = [operation.targets if isinstance(operation, Apply) else () for operation in step.operations]
         if isinstance(step.operations[0], Apply):
             self._emit((ONES, 0, 0, 0), {})
         for number, operation in enumerate(step.operations):
@@ -106,7 +112,7 @@ class _Writer:
                 aligned = self._align(operation.columns)
                 self._emit((MERGE if number else LOAD, next(loads), 0, aligned), operation.columns)
             else:
-                self._apply(operation, gated[number + 1 :])
+                self._apply(operation, [target.wire for targets in gated[number + 1 :] for target in targets])
         columns = step.store_columns()
         aligned = self._align(columns)
         # The result is written in its own order, and a second instruction says which row each block comes from.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..kernels.instructions import MOST_LOADS
 from .machine import Machine
-from .steps import Apply, Load, Stored
+from .steps import Apply, Load, Stored, Target
 
 _MERGED_TABLE_BITS = 9
 _MOST_OPERATIONS = 64
@@ -67,18 +67,18 @@ class Draft:
         for label in tensor.labels[:BLOCK_BITS]:
             self._need(self.wire_of[label])
 
-    def apply(self, sides: Sequence[Side], summed: int | None = None, new: int | None = None) -> None:
-        wires = {x: self._wire(x) for x in sorted(_union(sides) - {summed, new})}
-        wire = None
-        if summed is not None:
-            wire = self._wire(summed)
+    def apply(self, sides: Sequence[Side], *pairs: tuple[int, int | None]) -> None:
+        """Each pair is a label to sum, and the one that takes its wire."""
+        wires = {x: self._wire(x) for x in sorted(_union(sides).difference(*pairs))}
+        targets = [Target(self._wire(summed), summed, new) for summed, new in pairs]
+        for wire, summed, new in targets:
             del self.wire_of[summed]
             self._need(wire)
             if new is None:
                 self.empty.append(wire)
             else:
                 self.wire_of[new] = wire
-        self.operations.append(Apply(tuple(side.node for side in sides), wires, wire, summed, new))
+        self.operations.append(Apply.of(tuple(side.node for side in sides), wires, targets))
 
 
 def _union(sides: Iterable[Side]) -> frozenset[int]:
@@ -99,6 +99,18 @@ def _tables(sides: Iterable[Side], first: Sequence[Side] = ()) -> list[list[Side
     return [group for group, _ in groups]
 
 
+class _Wide(NamedTuple):
+    pairs: list[tuple[int, int]]  # each label that it sums, and its heir
+    numbers: list[int]  # the sides that have those labels
+
+
+class _Step(NamedTuple):
+    draft: Draft  # the pass after it
+    numbers: Sequence[int]  # the sides that it absorbs
+    summed: Sequence[int]
+    freed: list[int]  # other labels that no side has any longer
+
+
 class _Stem:
     def __init__(self, start: Side, sides: Sequence[Side], kept: frozenset[int], machine: Machine) -> None:
         self.machine, self.kept = machine, kept
@@ -108,6 +120,8 @@ class _Stem:
         #: For each label, those that share a side with it.
         self.near: Mapping[int, set[int]] = collections.defaultdict(set)
         self.stored = {number for number, side in self.sides.items() if side.stored}
+        #: Those that could be gates on several wires.
+        self.broad = {number for number, side in self.sides.items() if len(side.labels) >= 4} - self.stored
         self.turn = dict.fromkeys(start.labels, -1)
         for number, side in self.sides.items():
             for label in side.labels:
@@ -150,15 +164,56 @@ class _Stem:
         new_pass = 2 * machine.dense_seconds * 2 ** len(before.wire_of) + machine.wave_seconds
         return len(after.operations) <= _MOST_OPERATIONS and after.waste * machine.gate_seconds <= new_pass
 
-    def _absorbed(self, numbers: Sequence[int], label: int | None) -> tuple[Draft, list[int]]:
-        """The pass after absorbing some sides and summing ``label``, and the other labels that this frees."""
+    def _wide(self, label: int) -> _Wide | None:
+        """The gate on several wires that sums ``label``, if it has one."""
+        if self.machine.gate_wires == 1 or not self.broad:
+            return None
+        for number in filter(self.broad.__contains__, self.waiting[label]):
+            labels = self.sides[number].labels
+            if len(labels - self.met) < 2:
+                continue
+            # Another label goes with this one if it is due, or if its other sides bring nothing new.
+            others = [
+                x
+                for x in labels - self.kept - {label}
+                if self.stored.isdisjoint(self.waiting[x])
+                and (self.turn[x] <= self.turn[label] or (x in self.met and self.near[x] - self.met <= labels))
+            ]
+            others.sort(key=lambda x: (x not in self.met, self.turn[x], x))
+            heirs = sorted(labels - self.met - {label, *others}, key=lambda x: (x in self.kept, self.turn[x], x))
+            pairs = [*zip([label, *others], heirs, strict=False)][: self.machine.gate_wires]
+            if len(pairs) > 1 and self.stored.isdisjoint(self.waiting[label]):
+                numbers = {n: None for summed, _ in pairs for n in self.waiting[summed]}
+                gate = [self.sides[n].labels for n in numbers if any(x in self.sides[n].labels for _, x in pairs)]
+                if len(frozenset().union(*gate)) <= max(len(labels), _MERGED_TABLE_BITS):
+                    return _Wide(pairs, sorted(numbers))
+        return None
+
+    def _step(self, label: int) -> _Step:
+        """Absorbs all that waits for ``label``, and sums it."""
+        wide = self._wide(label)
+        if wide is None:
+            return self._absorbed([*self.waiting[label]], label)
+        draft, sides = self.draft.copy(), [self.sides[number] for number in wide.numbers]
+        summed, heirs = zip(*wide.pairs, strict=True)
+        # A matrix for each value of further wires would be too much to read.
+        labels = _union(side for side in sides if not side.labels.isdisjoint(heirs))
+        for table in filter(None, _tables(side for side in sides if not side.labels <= labels)):
+            draft.apply(table)
+        draft.apply([side for side in sides if side.labels <= labels], *wide.pairs)
+        return _Step(draft, wide.numbers, summed, self._freed(wide.numbers, summed))
+
+    def _freed(self, numbers: Sequence[int], summed: Sequence[int]) -> list[int]:
+        labels, taken = _union(self.sides[number] for number in numbers).difference(self.kept, summed), set(numbers)
+        return sorted([x for x in labels if self.waiting[x].keys() <= taken])
+
+    def _absorbed(self, numbers: Sequence[int], label: int | None) -> _Step:
+        """Absorbs some sides, and sums ``label``."""
         draft, sides = self.draft.copy(), [self.sides[number] for number in numbers]
         for side in sides:
             if side.stored:
                 draft.merge(side.stored)
         small = [side for side in sides if not side.stored]
-        taken = set(numbers)
-        freed = sorted([x for x in _union(sides) - self.kept - {label} if self.waiting[x].keys() <= taken])
         heirs = _union(small) - draft.wire_of.keys() - {label} if label is not None else frozenset()
         new = min(heirs, key=lambda x: (x in self.kept, self.turn[x], x), default=None)
         gate = [side for side in small if new in side.labels]
@@ -168,18 +223,19 @@ class _Stem:
         for table in others:
             draft.apply(table)
         if gate or label is not None:
-            draft.apply(gate, label, new)
-        return draft, freed
+            draft.apply(gate, *([] if label is None else [(label, new)]))
+        summed = () if label is None else (label,)
+        return _Step(draft, numbers, summed, self._freed(numbers, summed))
 
-    def _take(self, numbers: Sequence[int], label: int | None, whole: bool = True) -> bool:
-        draft, freed = self._absorbed(numbers, label)
+    def _take(self, step: _Step, whole: bool = True) -> bool:
+        draft, numbers, summed, freed = step
         freed = freed if whole else []
         for other in freed:
-            draft.apply([], other)
+            draft.apply([], (other, None))
         if not (self._fits(draft) and self._pays(draft)):
             return False
         self.draft = draft
-        self.summed.update(freed, () if label is None else [label])
+        self.summed.update(freed, summed)
         for number in numbers:
             self.met |= self.sides[number].labels
             for other in self.sides.pop(number).labels:
@@ -189,21 +245,39 @@ class _Stem:
     def _candidates(self) -> list[int]:
         """The labels that may be summed next, those that need no new local wire first."""
         draft = self.draft
-        ready = {self.queue[0]}
+        ready = {self.queue[0]: self._summed_with(self.queue[0])}
         for label in draft.wire_of.keys() - self.kept:
-            if len(self.near[label] - self.met) <= 1 and self.stored.isdisjoint(self.waiting[label]):
-                ready.add(label)
+            coming = len(self.near[label] - self.met)
+            if coming <= self.machine.gate_wires and self.stored.isdisjoint(self.waiting[label]):
+                summed = self._summed_with(label) if coming > 1 else [label]
+                if coming <= 1 or (coming == len(summed) and self._narrow(summed)):
+                    ready[label] = summed
         warm = draft.warm if len(draft.warm.intersection(draft.needed)) < self.machine.run_bits else frozenset()
-        return sorted(ready, key=lambda x: (draft.wire_of.get(x) not in draft.needed, x not in warm, self.turn[x], x))
+
+        def key(label: int) -> tuple[int, ...]:
+            added = sum(draft.wire_of.get(x) not in draft.needed for x in ready[label])
+            return added, warm.isdisjoint(ready[label]), self.turn[label], label
+
+        return sorted(ready, key=key)
+
+    def _summed_with(self, label: int) -> list[int]:
+        wide = self._wide(label)
+        return [summed for summed, _ in wide.pairs] if wide else [label]
+
+    def _narrow(self, summed: Sequence[int]) -> bool:
+        """Whether summing these labels together brings in no more than it takes out."""
+        return len(set().union(*[self.near[x] for x in summed]) - self.met) <= len(summed)
 
     def _advance(self) -> None:
-        if any(self._take([*self.waiting[label]], label) for label in self._candidates()[:3]):
+        if any(self._take(self._step(label)) for label in self._candidates()[:3]):
             return
         label = self.queue[0]
         numbers = [*self.waiting[label]]
         if self.draft.operations and self._fits_alone(label):
             self._cut()
-        elif not (self._take(numbers, label, False) or (numbers and self._take(numbers[:1], None, False))):
+        elif not (
+            self._take(self._step(label), False) or (numbers and self._take(self._absorbed(numbers[:1], None), False))
+        ):
             assert self.draft.operations, "a pass must hold at least one operation"
             self._cut()
 
@@ -211,9 +285,9 @@ class _Stem:
         """Whether a new pass would take the whole step, so that it need not be split."""
         draft, drafts = self.draft, len(self.drafts)
         self._cut()
-        trial, freed = self._absorbed([*self.waiting[label]], label)
+        trial, _, _, freed = self._step(label)
         for other in freed:
-            trial.apply([], other)
+            trial.apply([], (other, None))
         self.draft = draft
         del self.drafts[drafts:]
         return self._fits(trial)
@@ -227,7 +301,7 @@ class _Stem:
         while self.sides:
             number = next(iter(self.sides))
             small = [n for n, side in self.sides.items() if not side.stored][:8]
-            if not self._take(small if number in small else [number], None):
+            if not self._take(self._absorbed(small if number in small else [number], None)):
                 self._cut()
         return [*self.drafts, self.draft]
 

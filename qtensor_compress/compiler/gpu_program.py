@@ -17,6 +17,7 @@ from .steps import Apply, Columns, Load, Pass, Undo
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
 UNDO = 16  # added to the kind of a multiplication or a gate
+WIDE_GATE = 32  # plus the mask of its register bits
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _BANK_BITS = 4  # half a warp of 8-byte accesses covers the banks
 
@@ -32,10 +33,10 @@ def _rounds(operations: Sequence[Apply]) -> list[tuple[list[int], list[Apply]]]:
     """Grouped from the end, so that the last round is full and holds the wires that the layout expects."""
     rounds: list[tuple[list[int], list[Apply]]] = [([], [])]
     for operation in reversed(operations):
-        if operation.wire is not None and operation.wire not in rounds[-1][0]:
-            if len(rounds[-1][0]) == BLOCK_BITS:
-                rounds.append(([], []))
-            rounds[-1][0].append(operation.wire)
+        wires = [target.wire for target in operation.targets]
+        if len({*wires, *rounds[-1][0]}) > BLOCK_BITS:
+            rounds.append(([], []))
+        rounds[-1][0].extend([wire for wire in wires if wire not in rounds[-1][0]])
         rounds[-1][1].append(operation)
     return [(wires, members[::-1]) for wires, members in reversed(rounds)]
 
@@ -104,14 +105,16 @@ class _Writer:
         order = (*self.current[BLOCK_BITS:TILE_BITS], *registers, *self.current[TILE_BITS:], *self.step.outer)
         label_of = {wire: label for label, wire in operation.wires.items()}
         wires = [wire for wire in order if wire in label_of]
-        kind = MULTIPLY
-        if operation.wire is not None:
+        kind, targets = MULTIPLY, sorted(operation.targets, key=lambda target: registers.index(target.wire))
+        if operation.more:
+            kind = WIDE_GATE + sum(1 << registers.index(target.wire) for target in targets)
+        elif operation.wire is not None:
             kind = (VARYING_GATE if label_of.keys() & set(registers) else GATE) + registers.index(operation.wire)
         if isinstance(operation, Undo):
             self._emit(UNDO + kind, *self.host.undo_table(operation, (), wires), operation.slot)
             return
-        matrix = [] if operation.wire is None else [operation.summed, operation.new]
-        offset = self.host.table(operation.nodes, matrix + [label_of[w] for w in wires], GATE_TABLE if matrix else 0)
+        matrix = [target.summed for target in targets] + [target.new for target in targets]
+        offset = self.host.table(operation, matrix + [label_of[w] for w in wires], GATE_TABLE * len(targets))
         self._emit(kind, offset, {wire: 1 << place for place, wire in enumerate(wires, len(matrix))})
 
     def _for_store(self, wanted: Iterable[int]) -> Arrangement:

@@ -20,10 +20,11 @@ import numpy as np
 from ..network.network import Network
 from ..network.tree import Tree
 from .measuring import UndoTables
-from .steps import Undo
+from .steps import Apply, Undo
 
 HEADER = 7
-GATE, PLANAR = 1, 2
+#: A table's flags are the sum of these: one GATE for each wire that it sums.
+PLANAR, GATE = 1, 2
 _TABLE_ALIGNMENT = 16
 _STRIDES = [1 << place for place in range(64)]
 
@@ -106,16 +107,27 @@ class HostProgram:
             made[member] = self._emit(*operands, labels, summed)
         return made[node]
 
-    def table(self, nodes: Sequence[int], labels: Sequence[int | None], flags: int) -> int:
-        """Adds the product of ``nodes``, with ``labels`` fastest first (``None`` repeats it). Returns its offset."""
-        *others, last = nodes or [self._one[0]]
-        product = self.operand(others.pop()) if others else self._one
+    def table(self, operation: Apply, labels: Sequence[int | None], flags: int) -> int:
+        """Adds the product of its nodes, with ``labels`` fastest first (``None`` repeats it). Returns its offset.
+
+        An inner label is summed after the last node that has it. Any other, a symmetric tensor's pin, is 0.
+        """
+        *others, last = operation.nodes or [self._one[0]]
+        ends = {x: node for node in operation.nodes for x in operation.inner if x in self._tree.labels[node]}
+        # Unless something is summed the order is free, and this one is what the workspace of saved plans allows for.
+        if not ends:
+            others = others[-1:] + others[:-1]
+        product = self._one
         for node in others:
             factor = self.operand(node)
-            a, b = product[1], factor[1]
-            product = self._emit(product, factor, [label for label in labels if label in a or label in b])
-        offset = self._reserve(len(labels))
-        self._release(self._emit(product, self.operand(last), labels, (), offset, flags)[0])
+            if product is self._one and node not in ends.values():
+                product = factor
+                continue
+            summed = [x for x in ends if ends[x] == node]
+            kept = [x for x in (*labels, *ends) if (x in product[1] or x in factor[1]) and x not in summed]
+            product = self._emit(product, factor, kept, summed)
+        offset, summed = self._reserve(len(labels)), [x for x in ends if ends[x] == last]
+        self._release(self._emit(product, self.operand(last), labels, summed, offset, flags)[0])
         return offset
 
     def undo_table(self, undo: Undo, lanes: Sequence[int], wires: Sequence[int]) -> tuple[int, dict[int, int]]:

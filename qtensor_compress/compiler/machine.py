@@ -6,6 +6,8 @@ import dataclasses
 TABLE_BITS = 12
 HOST_BITS = 15  # the most labels that meet in a step of the host
 PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
+#: The price of a diagonal, and of a gate on one, two and three wires, in units of ``gate_seconds``.
+GATE_PRICES = (1.0, 1.0, 2.0, 4.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Machine:
     link_seconds: float  # one byte to or from host memory
     #: A pass holds 2^chunk_bits elements at a time in shared memory, or in a core's cache.
     chunk_bits: int = 13
+    #: The most wires of a gate that is applied in place. With 1, as in plans of format 1, no gates are folded either.
+    gate_wires: int = 3
 
     @property
     def run_bits(self) -> int:

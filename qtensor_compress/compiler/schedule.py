@@ -7,6 +7,7 @@ from collections.abc import Generator, Mapping
 from ..codec.format import BLOCK_BITS
 from ..network.network import Labels
 from ..network.tree import Tree
+from .folding import folded
 from .fusion import fuse
 from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
@@ -71,6 +72,9 @@ class _Builder:
             for side in self.stems.sides(node):
                 sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
             drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
+            # The way back of a round trip measures its gates one by one.
+            if self.machine.gate_wires > 1 and not tree.network.stops:
+                drafts = [*map(folded, drafts)]
             layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
             self.steps += layout.passes(
                 sides[0].stored, lambda labels, pin, last: self._stored(labels, pin, exact and last)

@@ -11,7 +11,8 @@ An operand is addressed by *columns*: its index is the XOR of the columns of the
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,15 +55,38 @@ class Load:
     columns: Columns
 
 
+class Target(NamedTuple):
+    """A wire whose label is summed, and the label that takes it over."""
+
+    wire: int
+    summed: int
+    new: int | None
+
+
 @dataclasses.dataclass(frozen=True)
 class Apply:
-    """Multiplies by small tensors from the host. A *gate* also sums one label, whose wire ``new`` takes over."""
+    """Multiplies by small tensors from the host. A *gate* also sums one label, whose wire ``new`` takes over.
+
+    A *wide* gate does so on ``more`` wires at once. The host sums the ``inner`` labels, which join folded gates.
+    """
 
     nodes: tuple[int, ...]
     wires: Mapping[int, int]  # for the labels that stay
     wire: int | None = None
     summed: int | None = None
     new: int | None = None
+    more: tuple[Target, ...] = ()
+    inner: Labels = ()
+
+    @staticmethod
+    def of(nodes: tuple[int, ...], wires: Mapping[int, int], targets: Sequence[Target]) -> "Apply":
+        return Apply(nodes, wires, *targets[0], tuple(targets[1:])) if targets else Apply(nodes, wires)
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return (
+            () if self.wire is None or self.summed is None else (Target(self.wire, self.summed, self.new), *self.more)
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

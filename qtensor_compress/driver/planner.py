@@ -221,7 +221,8 @@ def find_plan(jobs: Sequence[Job], setting: Setting, options: Options, caution: 
 
 def _moved(contraction: Contraction, machine: Machine) -> Contraction:
     chunk_bits = min(machine.chunk_bits, contraction.machine.chunk_bits)
-    return dataclasses.replace(contraction, machine=dataclasses.replace(machine, chunk_bits=chunk_bits))
+    machine = dataclasses.replace(machine, chunk_bits=chunk_bits)
+    return dataclasses.replace(contraction, machine=machine)
 
 
 def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -> Plan:
@@ -238,6 +239,9 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
         raise ValueError("The plan compresses, but this backend, strategy or tolerance allows no loss.")
     contractions = plan.contractions
     if any(getattr(plan.machine, name) != getattr(limits.machine, name) for name in ("kind", "workers", "chunk_bits")):
+        limits = dataclasses.replace(
+            limits, machine=dataclasses.replace(limits.machine, gate_wires=plan.machine.gate_wires)
+        )
         contractions = tuple(_moved(contraction, limits.machine) for contraction in contractions)
     else:
         limits = dataclasses.replace(limits, machine=plan.machine)

@@ -39,7 +39,7 @@ def _lane_index(op: int, lane: int) -> int:
 
 
 @v.inlined
-def _entry(table: int, number: int, varies: int) -> tuple[Any, Any]:
+def entry(table: int, number: int, varies: int) -> tuple[Any, Any]:
     if varies:
         return v.load(table + BLOCK_BYTES * number), v.load(table + BLOCK_BYTES * number + 64)
     return v.floats(v.peek_float(table + 8 * number)), v.floats(v.peek_float(table + 8 * number + 4))
@@ -55,7 +55,7 @@ def multiply(at: int, real: Any, imag: Any) -> None:
 @v.inlined
 def diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: int) -> None:
     for row in range(rows):
-        real, imag = _entry(table + 8 * index, 0, varies)
+        real, imag = entry(table + 8 * index, 0, varies)
         multiply(chunk + BLOCK_BYTES * row, real, imag)
         index ^= row_step(op, row)
 
@@ -68,8 +68,8 @@ def gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, varie
         ar, ai, br, bi = v.load(low), v.load(low + 64), v.load(high), v.load(high + 64)
         for half in range(2):
             (pr, pi), (qr, qi) = (
-                _entry(table + 8 * index, 2 * half, varies),
-                _entry(table + 8 * index, 2 * half + 1, varies),
+                entry(table + 8 * index, 2 * half, varies),
+                entry(table + 8 * index, 2 * half + 1, varies),
             )
             v.store(high if half else low, v.fma(pr, ar, qr * br) - v.fma(pi, ai, qi * bi))
             v.store((high if half else low) + 64, v.fma(pr, ai, v.fma(pi, ar, v.fma(qr, bi, qi * br))))

@@ -12,7 +12,8 @@ from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
 from .cpu_measuring import undo
-from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WORDS
+from .cpu_wide import wide_gate
+from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -33,6 +34,7 @@ def run_pass(
     totals: int,
     sink: Sink,
     measured: tuple[int, int] | None,
+    wide: bool | None,
 ) -> None:
     """Runs chunks ``first + (i * stride & mask)``, where ``chunks`` is those three.
 
@@ -65,6 +67,9 @@ def run_pass(
                 norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
                 add_pair(totals + 16 * worker, norm, error)
                 break
+            elif kind == WIDE_GATE:
+                if wide is not None:
+                    wide_gate(op, chunk, rows, table, index, bit, flag, spare)
             elif measured is not None:
                 cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
                 add_pair(measured[0] + 16 * (worker * measured[1] + (flag >> 1)), cost, flips)

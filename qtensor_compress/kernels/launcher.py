@@ -59,7 +59,7 @@ class Launcher:
         measured = (self._sums.address, slots) if slots else None
         if self.device.kind == "cpu":
             scratch = (self._chunks.address, self._chunk_bytes)
-            optional = (sink, measured)
+            optional = (sink, measured, routine.wide or None)
             function = cpu_pass.variant(*(argument is None for argument in optional))
             self.device.spread(function, count, program, tables, operands, chunks, rows, scratch, totals, *optional)
             return
@@ -70,7 +70,7 @@ class Launcher:
                 f"A pass of this gradient measures {slots} pairs of sums, which do not fit in the GPU's shared memory. "
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
-        source = "measuring_" * bool(slots) + "pass"
+        source = "wide_" * routine.wide + "measuring_" * bool(slots) + "pass"
         kernel = Kernel(source, f"{source}_to_{'packed' if sink.target.packed else 'dense'}")
         ends = (b"".join(map(bytes, operands)), bytes(sink))
         arguments = (program, tables, *ends, first, count, *chunks[1:], totals, *(measured or (0, 0)))

@@ -55,7 +55,7 @@ def _summary(plan: "Plan") -> list[tuple[str, str]]:
 
 def _does(step: Step) -> str:
     if isinstance(step, Pass):
-        sums = sum(isinstance(operation, Apply) and operation.wire is not None for operation in step.operations)
+        sums = sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
         return f"pass, {sums} sums" + (f", {len(step.loads)} operands" if len(step.loads) > 1 else "")
     return "upload" if isinstance(step, Upload) else "matrix product"
 

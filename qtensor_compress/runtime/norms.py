@@ -50,7 +50,7 @@ def finite(squared_norm: float) -> float:
 
 def _sums(step: Step) -> int:
     if isinstance(step, Pass):
-        return sum(isinstance(operation, Apply) and operation.wire is not None for operation in step.operations)
+        return sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
     return len(step.summed) + len(step.accumulated) if isinstance(step, Product) else 0
 
 

@@ -22,7 +22,7 @@ QUBITS, SLOTS, BETA = 14, 64, 0.3
 X = np.array([[0, 1], [1, 0]])
 
 
-@pytest.mark.parametrize("wires", [1])
+@pytest.mark.parametrize("wires", [1, 2, 3])
 def test_ordinary_gates_mix_with_those_that_measure(kernels, monkeypatch, wires):
     random, now = np.random.default_rng(0), list(range(QUBITS))
     arrays, inputs, flips = [noise(random, (2,) * QUBITS)], [tuple(now)], {}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ...compiler.machine import Machine
+from ...compiler.machine import GATE_PRICES, Machine
 from ...compiler.schedule import Schedule
 from ...compiler.steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
 from ...storage.paging import SLABS, Paging
@@ -55,7 +55,9 @@ def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
     seconds = _access_seconds(result, machine, machine.encode_seconds) * 2**result.bits
     launches = result.segments + 1
     if isinstance(step, Pass):
-        gates = sum(isinstance(operation, Apply) for operation in step.operations) + len(step.loads[1:])
+        gates = sum(GATE_PRICES[len(op.targets)] for op in step.operations if isinstance(op, Apply)) + len(
+            step.loads[1:]
+        )
         elements = 2 ** (len(step.local) + len(step.outer))
         seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
         arithmetic = elements * gates * machine.gate_seconds

@@ -19,12 +19,30 @@ _UNITARY = 1e-4
 
 
 @simd.inlined
+def _wide_gain(values: np.ndarray, size: int, stride: int) -> float:
+    """Gershgorin's bound on the eigenvalues of M M†, for the matrix that ``values`` starts with. A unitary's is 1."""
+    most = 0.0
+    for row in range(size):
+        total = 0.0
+        for other in range(size):
+            overlap = 0j
+            for i in range(size):
+                overlap += values[stride * (size * row + i)] * values[stride * (size * other + i)].conjugate()
+            total += abs(overlap)
+        most = max(most, total)
+    return most
+
+
+@simd.inlined
 def _most_gain(values: np.ndarray, flags: int) -> float:
     """The square of a table's norm as an operator: its largest entry's or, of a gate's matrices, singular value's."""
-    most, stride = 0.0, 16 if flags & PLANAR else 1
+    most, stride, size = 0.0, 16 if flags & PLANAR else 1, 1 << flags // GATE
     for i in range(len(values)):
-        if not flags & GATE:
+        if size == 1:
             most = max(most, values[i].real ** 2 + values[i].imag ** 2)
+        elif size > 2:
+            if not i & (size * size - 1) * stride:
+                most = max(most, _wide_gain(values[i:], size, stride))
         elif not i & 3 * stride:
             a, b, c, d = values[i], values[i + stride], values[i + 2 * stride], values[i + 3 * stride]
             top, bottom = (
@@ -44,7 +62,7 @@ def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float)
         power += value.real**2 + value.imag**2
     shift = 0
     if 0 < power < np.inf:
-        gain = 0.5 * math.log2(power / len(values) * (2 if flags & GATE else 1))
+        gain = 0.5 * math.log2(power / len(values) * (1 << flags // GATE))
         # A unitary table stays as it is, whatever the debt: a pass that measures counts on keeping its norm.
         if abs(gain) > _UNITARY:
             debt += gain

@@ -1,0 +1,5 @@
+// The pass that also applies gates on two and three wires.
+#include "wide.cuh"
+
+PASS_KERNEL(wide_pass_to_dense, DENSE, Wide<Nothing>)
+PASS_KERNEL(wide_pass_to_packed, PACKED, Wide<Nothing>)
