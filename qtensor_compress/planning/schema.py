@@ -71,7 +71,7 @@ def _from_version_1(old: Document) -> Document:
         }
         for number, (entry, count) in enumerate(zip(entries, old["counts"], strict=True))
     ]
-    return old | {"contractions": contractions}
+    return old | {"contractions": contractions, "machine": old["machine"] | {"gate_wires": 1}}
 
 
 #: Each turns the content of one version into that of the next.
@@ -172,6 +172,7 @@ def _machine_document(machine: Machine) -> Document:
         "wave_seconds": machine.wave_seconds,
         "link_seconds": machine.link_seconds,
         "chunk_bits": machine.chunk_bits,
+        "gate_wires": machine.gate_wires,
     }
 
 
@@ -189,6 +190,7 @@ def _read_machine(saved: _Record) -> Machine:
         wave_seconds=saved.number("wave_seconds"),
         link_seconds=saved.number("link_seconds"),
         chunk_bits=saved.whole("chunk_bits"),
+        gate_wires=saved.whole("gate_wires", 1, 3),
     )
 
 
