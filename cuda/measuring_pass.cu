@@ -3,3 +3,4 @@
 
 PASS_KERNEL(measuring_pass_to_dense, DENSE, Undoing)
 PASS_KERNEL(measuring_pass_to_packed, PACKED, Undoing)
+PASS_KERNEL(measuring_pass_to_sums, SUMS, Undoing)

@@ -3,3 +3,4 @@
 
 PASS_KERNEL(pass_to_dense, DENSE, Nothing)
 PASS_KERNEL(pass_to_packed, PACKED, Nothing)
+PASS_KERNEL(pass_to_sums, SUMS, Nothing)

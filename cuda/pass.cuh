@@ -7,12 +7,13 @@
 #pragma once
 #include "claim.cuh"
 #include "decode.cuh"
+#include "parities.cuh"
 
 constexpr int THREADS = 512;
 constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
 
 enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
-enum End { DENSE, PACKED };
+enum End { DENSE, PACKED, SUMS };
 
 struct Instruction {
     uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums
@@ -168,7 +169,7 @@ struct Nothing {
 // Runs chunks first + (i * stride & mask) for i below `count`.
 template <End END, class More>
 INLINE void run(const Instruction* program, const float2* tables, const Operands& operands, const Sink& sink, u32 first,
-                u32 count, u32 stride, u32 mask, double* totals) {
+                u32 count, u32 stride, u32 mask, double* totals, const Parities& parities) {
     float norm = 0, error = 0;
     for (u32 i = blockIdx.x; i < count; i += gridDim.x) {
         const u32 position = (first + (i * stride & mask)) * (blockDim.x / 32) + threadIdx.x / 32;
@@ -223,6 +224,8 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
             else __syncwarp();
             const float2 sums = store_packed(sink, index, v);
             norm += sums.x, error += sums.y;
+        } else if (END == SUMS) {
+            norm += add_parities(parities, first + (i * stride & mask), v);
         } else {
             norm += store_dense(sink, op, index, v);
         }
@@ -234,8 +237,8 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
     extern "C" __global__ void __launch_bounds__(THREADS, 2)                                                           \
     name(const Instruction* program, const float2* tables, const __grid_constant__ Operands operands,                  \
          const __grid_constant__ Sink sink, u64 first, u64 count, u64 stride, u64 mask, double* totals, double* sums,  \
-         u64 slots) {                                                                                                  \
+         u64 slots, const __grid_constant__ Parities parities) {                                                       \
         More::begin({sums, (u32)slots});                                                                               \
-        run<END, More>(program, tables, operands, sink, first, count, stride, mask, totals);                           \
+        run<END, More>(program, tables, operands, sink, first, count, stride, mask, totals, parities);                 \
         More::end({sums, (u32)slots});                                                                                 \
     }

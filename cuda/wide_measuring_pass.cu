@@ -4,3 +4,4 @@
 
 PASS_KERNEL(wide_measuring_pass_to_dense, DENSE, Wide<Undoing>)
 PASS_KERNEL(wide_measuring_pass_to_packed, PACKED, Wide<Undoing>)
+PASS_KERNEL(wide_measuring_pass_to_sums, SUMS, Wide<Undoing>)

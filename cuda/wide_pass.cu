@@ -3,3 +3,4 @@
 
 PASS_KERNEL(wide_pass_to_dense, DENSE, Wide<Nothing>)
 PASS_KERNEL(wide_pass_to_packed, PACKED, Wide<Nothing>)
+PASS_KERNEL(wide_pass_to_sums, SUMS, Wide<Nothing>)

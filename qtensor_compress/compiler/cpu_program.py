@@ -28,6 +28,7 @@ from ..kernels.instructions import (
     WIDE_GATE,
     WORDS,
 )
+from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
 from .steps import Apply, Columns, Load, Pass, Undo
@@ -113,6 +114,9 @@ class _Writer:
                 self._emit((MERGE if number else LOAD, next(loads), 0, aligned), operation.columns)
             else:
                 self._apply(operation, [target.wire for targets in gated[number + 1 :] for target in targets])
+        if step.result.summed:
+            self._emit((STORE, 0, 0, 0), {})
+            return np.array(self.code, np.int64)
         columns = step.store_columns()
         aligned = self._align(columns)
         # The result is written in its own order, and a second instruction says which row each block comes from.
@@ -122,6 +126,7 @@ class _Writer:
         return np.array(self.code, np.int64)
 
 
-def write_program(step: Pass, host: HostProgram | None) -> np.ndarray:
-    """One row for each instruction. The tables that it needs are added to ``host``."""
-    return _Writer(step, host).write()
+def write_program(step: Pass, host: HostProgram | None) -> tuple[np.ndarray, Labels]:
+    """A row for each instruction, and the local wires as they lie at the end. Its tables are added to ``host``."""
+    writer = _Writer(step, host)
+    return writer.write(), (*writer.lanes, *writer.rows)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
+from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
 from .steps import Apply, Columns, Load, Pass, Undo
@@ -148,7 +149,7 @@ class _Writer:
         final = self._for_store(self.current[:BLOCK_BITS])
         # Warp bits may be in any order and, for a dense result, so may the upper lane bit and the registers.
         fixed = slice(0, TILE_BITS) if self.step.result.packed else slice(BLOCK_BITS, BLOCK_BITS + _BANK_BITS)
-        if self.current[fixed] != final[fixed]:
+        if self.current[fixed] != final[fixed] and not self.step.result.summed:
             self._arrange(final)
         self._emit(STORE, any(head[0] == READ_BACK for head in self.heads), self.step.store_columns())
 
@@ -159,6 +160,7 @@ class _Writer:
         return np.concatenate([np.array(self.heads, np.uint32), *halves], axis=1)
 
 
-def write_program(step: Pass, host: HostProgram | None) -> np.ndarray:
-    """One row for each instruction. The tables that it needs are added to ``host``."""
-    return _Writer(step, host).write()
+def write_program(step: Pass, host: HostProgram | None) -> tuple[np.ndarray, Labels]:
+    """A row for each instruction, and the local wires as they lie at the end. Its tables are added to ``host``."""
+    writer = _Writer(step, host)
+    return writer.write(), writer.current or ()

@@ -24,6 +24,8 @@ class Code:
 
     step: Pass
     words: np.ndarray
+    #: The wires in the order in which the kernel numbers its values at the end, fastest first.
+    held: Labels
     batch: int = 0
     slots: range = range(0)
     #: Of a pass that measures, the stage that each of its pairs of sums is for.
@@ -56,6 +58,11 @@ class Extraction:
         return load, store
 
 
+def _code(step: Pass, machine: Machine, host: HostProgram | None = None) -> Code:
+    words, local = _WRITERS[machine.kind](step, host)
+    return Code(step, words, (*local, *step.outer))
+
+
 def _copy(source: Stored, result: Stored, wires: list[int], machine: Machine) -> Code:
     """A pass over ``wires`` that only loads and stores. The fastest labels of both sides are local."""
     fastest = (*source.labels[: machine.run_bits], *result.labels[: TILE_BITS if result.packed else machine.run_bits])
@@ -63,7 +70,7 @@ def _copy(source: Stored, result: Stored, wires: list[int], machine: Machine) ->
     local = wires[: machine.chunk_bits] + list(range(-1, len(wires) - TILE_BITS - 1, -1))
     columns = {label: column for label, column in result.columns().items() if label in wires}
     step = Pass(tuple(local), tuple(wires[machine.chunk_bits :]), (Load(source, source.columns()),), result, columns)
-    return Code(step, _WRITERS[machine.kind](step, None))
+    return _code(step, machine)
 
 
 @functools.lru_cache(maxsize=2048)
@@ -76,6 +83,12 @@ def extraction(source: Stored, labels: Labels, machine: Machine) -> Extraction:
     dropped = {wire: 1 << OUTSIDE_BIT + place for place, wire in enumerate(code.step.local)}
     loads = tuple(0 if label in dropped else columns[label] for label in fixed)
     return Extraction(code, fixed, loads, tuple(dropped.get(label, 0) for label in fixed))
+
+
+@functools.lru_cache(maxsize=64)
+def summation(source: Stored, machine: Machine) -> Code:
+    """A pass that only loads and sums."""
+    return _copy(source, dataclasses.replace(source, packed=False, summed=True), list(source.labels), machine)
 
 
 def _intake(result: Stored, machine: Machine) -> Code:
@@ -120,12 +133,13 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
                 batches.append(host.batch())
                 host = HostProgram(network, schedule.tree)
             first, (written, stages, projections) = host.slots, measuring.measured(step, network)
-            words = _WRITERS[machine.kind](written, host)
-            codes.append(Code(written, words, len(batches), range(first, host.slots), stages, projections))
+            code = _code(written, machine, host)
+            facts = (len(batches), range(first, host.slots), stages, projections)
+            codes.append(Code(written, code.words, code.held, *facts))
         else:
             codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))
         if isinstance(step, Product):
             left = extraction(step.left, step.summed + step.rows + step.batch, machine)
             operands[number] = (left, extraction(step.right, step.columns + step.summed + step.batch, machine))
-    moves = (Code(step, _WRITERS[machine.kind](step, None)) for step in schedule.reordering)
+    moves = (_code(step, machine) for step in schedule.reordering)
     return Program((*batches, host.batch()), tuple(codes), operands, tuple(moves))

@@ -8,7 +8,7 @@ from ..codec.format import BLOCK_BITS
 from ..network.network import Labels
 from ..network.tree import Tree
 from .folding import folded
-from .fusion import fuse
+from .fusion import Side, fuse
 from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
 from .reordering import reordering
@@ -81,6 +81,17 @@ class _Builder:
             )
         return self.steps[-1].result
 
+    def end_in_sums(self) -> None:
+        """The last pass stores nothing. After a step of another kind, a pass is added."""
+        last = self.steps[-1]
+        if not isinstance(last, Pass):
+            labels = frozenset(last.result.labels)
+            drafts = fuse(Side(self.tree.root, labels, last.result), (), labels, self.machine)
+            layout = Layout(drafts, self.machine, self.segment_bits, False)
+            self.steps += layout.passes(last.result, lambda labels, pin, _: self._stored(labels, pin))
+        result = dataclasses.replace(self.steps[-1].result, packed=False, summed=True)
+        self.steps[-1] = dataclasses.replace(self.steps[-1], result=result)
+
     def _product(self, left: Stored, right: Stored, kept: frozenset[int], exact: bool) -> None:
         rows = tuple(x for x in left.labels if x not in right.labels)
         columns = tuple(x for x in right.labels if x not in left.labels)
@@ -126,13 +137,14 @@ def make_schedule(
     keep: bool,
     given: Mapping[int, Stored] | None = None,
     ordered: bool = False,
+    summed: bool = False,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
     ``given`` holds the inputs that are on the device already, with negative numbers. An ``ordered`` result is then
-    moved into the order of the output, if it has a whole block.
+    moved into the order of the output, if it has a whole block. A ``summed`` one is not stored at all.
     """
-    builder = _Builder(tree, machine, compress_above, segment_bits, keep, given or {})
+    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, given or {})
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:
         return Schedule(tree, host, (), segment_bits)
@@ -145,6 +157,8 @@ def make_schedule(
         except StopIteration as stop:
             stack.pop()
             answer = stop.value
+    if summed:
+        builder.end_in_sums()
     steps, output = tuple(_just_in_time(builder.steps)), tree.network.output
     moves = reordering(steps[-1].result, output[::-1], machine) if ordered and len(output) >= BLOCK_BITS else ()
     return Schedule(tree, host, steps, segment_bits, tuple(moves))

@@ -33,6 +33,8 @@ class Stored:
     packed: bool = False
     #: Of a symmetric tensor we store the half where this label is 0. The other is its mirror image.
     pin: int | None = None
+    #: It takes no room: its pass only sums its squares, in waves as if it had segments.
+    summed: bool = False
 
     @property
     def bits(self) -> int:

@@ -12,6 +12,7 @@ from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
 from .cpu_measuring import undo
+from .cpu_parities import add_parities
 from .cpu_wide import wide_gate
 from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
 
@@ -32,13 +33,15 @@ def run_pass(
     rows: int,
     scratch: tuple[int, int],
     totals: int,
-    sink: Sink,
+    sink: Sink | None,
     measured: tuple[int, int] | None,
     wide: bool | None,
+    parities: tuple[int, int, int] | None,
 ) -> None:
     """Runs chunks ``first + (i * stride & mask)``, where ``chunks`` is those three.
 
-    ``measured`` is the address of a row for each worker, and the number of pairs of sums in one.
+    ``measured`` is the address of a row for each worker, and the number of pairs of sums in one. A pass ends in
+    either a ``sink`` or ``parities``, which are as in ``launcher.Sums``.
     """
     chunk = scratch[0] + worker * scratch[1]
     spare = chunk + BLOCK_BYTES * rows
@@ -64,8 +67,13 @@ def run_pass(
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:
-                norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
-                add_pair(totals + 16 * worker, norm, error)
+                if sink is not None:
+                    norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
+                    add_pair(totals + 16 * worker, norm, error)
+                if parities is not None:
+                    masks, count, sums = parities
+                    norm = add_parities(chunk, rows, number, masks, count, sums + 8 * worker * count)
+                    add_pair(totals + 16 * worker, norm, 0.0)
                 break
             elif kind == WIDE_GATE:
                 if wide is not None:

@@ -1,6 +1,8 @@
 """Starts the pass kernel of either device, and reads the sums that it leaves."""
 
+import struct
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,24 @@ from ..devices.base import Kernel
 from ..storage.store import Store
 from . import cpu_pass
 from .instructions import MOST_LOADS, Routine
+
+
+class Sums(NamedTuple):
+    """In place of a sink: the address of some masks, their number, and the address of ``summing_rows`` rows of sums."""
+
+    masks: int
+    terms: int
+    rows: int
+
+
+def summing_rows(kind: str, workers: int) -> int:
+    """Rows can be long, so a GPU gets only the two thread blocks that a multiprocessor runs at once."""
+    return min(512, max(2, workers // 6)) if kind == "gpu" else workers
+
+
+def summing_bytes(kind: str, workers: int, terms: int) -> int:
+    """The masks and the rows, and the instructions of a pass that only loads."""
+    return 8 * terms * (1 + summing_rows(kind, workers)) + (3072 if kind == "gpu" else 1024)
 
 
 def measuring_bytes(workers: int, slots: int) -> int:
@@ -42,7 +62,7 @@ class Launcher:
         program: int,
         tables: int,
         views: list[View],
-        sink: Sink,
+        sink: Sink | Sums,
         first: int,
         count: int,
         within: int = 0,
@@ -56,10 +76,13 @@ class Launcher:
         operands = (*views, *[View()] * (MOST_LOADS - len(views)))
         rows, totals = 1 << routine.chunk_bits - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
         self._last, slots = routine, routine.slots
+        #: A store drops the copies of a value, but sums do not.
+        self._counted_copies = routine.copies if isinstance(sink, Sums) else 1
         measured = (self._sums.address, slots) if slots else None
+        stored, sums = (None, tuple(sink)) if isinstance(sink, Sums) else (sink, None)
         if self.device.kind == "cpu":
             scratch = (self._chunks.address, self._chunk_bytes)
-            optional = (sink, measured, routine.wide or None)
+            optional = (stored, measured, routine.wide or None, sums)
             function = cpu_pass.variant(*(argument is None for argument in optional))
             self.device.spread(function, count, program, tables, operands, chunks, rows, scratch, totals, *optional)
             return
@@ -71,10 +94,12 @@ class Launcher:
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
         source = "wide_" * routine.wide + "measuring_" * bool(slots) + "pass"
-        kernel = Kernel(source, f"{source}_to_{'packed' if sink.target.packed else 'dense'}")
-        ends = (b"".join(map(bytes, operands)), bytes(sink))
-        arguments = (program, tables, *ends, first, count, *chunks[1:], totals, *(measured or (0, 0)))
-        self.device.launch(kernel, min(count, self.device.workers), rows, shared_bytes, *arguments)
+        end = "sums" if stored is None else "packed" if stored.target.packed else "dense"
+        blocks = min(count, summing_rows("gpu", self.device.workers) if sums else self.device.workers)
+        ends = (b"".join(map(bytes, operands)), bytes(stored or Sink(View(), 0)))
+        more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))))
+        arguments = (program, tables, *ends, first, count, *chunks[1:], totals, *more)
+        self.device.launch(Kernel(source, f"{source}_to_{end}"), blocks, rows, shared_bytes, *arguments)
 
     def set_cursor(self, words: int) -> None:
         self._cursor[0] = words
@@ -95,12 +120,12 @@ class Launcher:
 
         The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
-        routine, workers = self._last, self.device.workers
+        routine, copies, workers = self._last, self._counted_copies, self.device.workers
         totals = self._take_later(self.cursor + 16, (workers, 2))
         sums = self._take_later(self._sums.address, (workers, routine.slots, 2)) if routine.slots else None
 
         def finish() -> tuple[float, float]:
-            norm, error = totals().T.copy().sum(axis=1)
+            norm, error = totals().T.copy().sum(axis=1) / copies
             if sums:
                 self.measured.append(sums().sum(axis=0) / routine.copies / norm)
             return float(norm), float(error)

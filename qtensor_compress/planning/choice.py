@@ -64,7 +64,9 @@ class _Chooser:
         self.tried: set[tuple[Tree, bool]] = set()
         # A sum of slices needs room for more copies of the result.
         self.may_slice = (
-            limits.strategy != "dense" and not demand.keep and demand.extra_bytes(True) < limits.budget_bytes
+            limits.strategy != "dense"
+            and not (demand.keep or demand.summed)
+            and demand.extra_bytes(True) < limits.budget_bytes
         )
         # In a budget that the kernels' own buffers fill, only slices that the host does alone are worth scheduling.
         lean = dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS)
@@ -122,7 +124,7 @@ class _Chooser:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
         facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
-        return Contraction(demand.network, machine, *facts).on_tree(tree)
+        return Contraction(demand.network, machine, *facts, summed=demand.summed).on_tree(tree)
 
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
         sizes, machines = self._segment_sizes(tree), [self.machine]

@@ -32,6 +32,12 @@ class Contraction:
     keep: bool
     #: How many bits fewer than Gaussian noise a part is expected to take. Heavy tails compress better.
     tail_bits: float = 0.0
+    #: The last pass only sums the squares of the result, and stores nothing: see ``Engine.contract``.
+    summed: bool = dataclasses.field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.summed and (self.sliced or self.network.closed_trip):
+            raise ValueError("Squares cannot be summed over slices, or at the end of a closed round trip.")
 
     @property
     def slices(self) -> int:
@@ -42,8 +48,9 @@ class Contraction:
         return Tree(self.network.without(self.sliced), self.path)
 
     def _schedule(self, compress_above: int | None) -> Schedule:
-        ordered = self.keep and not self.network.state
-        return make_schedule(self.tree, self.machine, compress_above, self.segment_bits, self.keep, ordered=ordered)
+        ordered = self.keep and not (self.network.state or self.summed)
+        decisions = (compress_above, self.segment_bits, self.keep)
+        return make_schedule(self.tree, self.machine, *decisions, ordered=ordered, summed=self.summed)
 
     @functools.cached_property
     def schedule(self) -> Schedule:

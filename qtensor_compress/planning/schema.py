@@ -66,6 +66,7 @@ def _from_version_1(old: Document) -> Document:
         entry
         | {
             "network": {"stops": []} | entry["network"],
+            "summed": False,
             "count": count,
             "gradient": "complex_steps" if number in stepped else None,
         }
@@ -227,6 +228,7 @@ def _contraction_document(contraction: Contraction) -> Document:
         "error": contraction.error,
         "segment_bits": contraction.segment_bits,
         "keep": contraction.keep,
+        "summed": contraction.summed,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -241,6 +243,7 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         error=saved.number("error"),
         segment_bits=saved.whole("segment_bits", LEAST_SEGMENT_BITS, 40),
         keep=saved.flag("keep"),
+        summed=saved.flag("summed"),
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)

@@ -23,6 +23,7 @@ from .host.small import HostRun
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import Source, multiplied_pieces, uploaded_pieces
 from .rounding import floor, joint_mean_square
+from .summing import Groups
 from .tally import Tally
 from .waves import Waves
 from .writer import Rounding, Writer
@@ -97,22 +98,26 @@ class Engine:
         only: slice = slice(None),
         given: Mapping[int, Tensor] | None = None,
         borrowed: Collection[Tensor] = (),
+        groups: Groups = (),
     ) -> Tensor:
         """One slice. ``advance`` is told the predicted seconds of each wave that has been issued.
 
         With ``only``, just those steps run. ``given`` holds, by number, the tensors that they read and do not make;
         reading uses them up, unless they are ``borrowed``.
+
+        The result of a ``summed`` contraction has no values. Its ``sums`` are what ``parities`` would give for the
+        ``groups``, in the scale of its ``squared_norm``. They need ``summing_bytes`` of scratch.
         """
         given = given or {}
         held, tally = set(self.store.tensors), copy.copy(self.tally)
         try:
-            return self._run(host, seed, advance, only, dict(given), borrowed)
+            return self._run(host, seed, advance, only, dict(given), borrowed, groups)
         except Drifted:
             assert all(tensor in borrowed for tensor in given.values()), "only states are used up, and they keep a size"
         self._ahead, self.tally = False, tally
         for tensor in [tensor for tensor in self.store.tensors if tensor not in held]:
             self.store.destroy(tensor)
-        return self._run(host, seed, advance, only, dict(given), borrowed)
+        return self._run(host, seed, advance, only, dict(given), borrowed, groups)
 
     def _run(
         self,
@@ -122,6 +127,7 @@ class Engine:
         only: slice,
         tensors: dict[int, Tensor],
         borrowed: Collection[Tensor],
+        groups: Groups,
     ) -> Tensor:
         contraction, store = self.contraction, self.store
         norms = Norms(self.launcher, self._ahead)
@@ -139,8 +145,10 @@ class Engine:
                 exponent = sum(exponents) + host.exponent(step, code)
                 operands = [(read[0], view.scale) for read, view in zip(reads, views, strict=True)]
                 stored, reads = step.result, [read for read in reads if read[0] not in borrowed]
-                result = tensors[stored.number] = store.create(
-                    stored.bits, stored.segment_bits, stored.packed, exponent
+                result = tensors[stored.number] = (
+                    store.create_summed(stored.bits, stored.segment_bits, exponent, len(groups))
+                    if stored.summed
+                    else store.create(stored.bits, stored.segment_bits, stored.packed, exponent)
                 )
                 table_gain = host.table_gain(code)
                 if self._probing:
@@ -148,7 +156,8 @@ class Engine:
                 with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
                     writer = Writer(self.launcher, code, program, tables.address, source, result)
                     rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
-                    for _ in writer.write(self._waves(reads, stored, result), rounding):
+                    waves = self._waves(reads, stored, result)
+                    for _ in writer.sum(waves, groups) if stored.summed else writer.write(waves, rounding):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
                 self._count(result, writer.most_live_bytes)
                 norms.after(step, table_gain, operands, result)

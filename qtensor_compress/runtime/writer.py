@@ -10,13 +10,14 @@ from typing import NamedTuple
 from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View
 from ..compiler.program import Code
-from ..kernels.launcher import Launcher
+from ..kernels.launcher import Launcher, Sums
 from ..network.network import Network
 from ..planning.contraction import Contraction
 from ..planning.cost.forecast import SAMPLED_SHARE
 from ..storage.store import Tensor
 from .norms import finite
 from .pieces import Source
+from .summing import Groups, summing
 from .waves import Waves
 
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
@@ -39,9 +40,9 @@ class Writer:
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
 
-    def _launch(self, wave: int, sink: Sink, count: int, within: int = 0) -> None:
+    def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0) -> None:
         views = self.source(wave)
-        if not self.whole:
+        if not self.whole and isinstance(sink, Sink):
             sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
         first = wave * self.wave_chunks * self.whole
         self.launcher.run(self.code.routine, *self.addresses, views, sink, first, count, within)
@@ -76,6 +77,18 @@ class Writer:
         if schedule.reordering and self.code.step.result is schedule.steps[-1].result:
             return Rounding(quantiser)  # the user is told this error
         return Rounding(quantiser, min(1.0, max(1 / 16, _COUNTED_ELEMENTS / 2**self.result.bits)))
+
+    def sum(self, waves: Waves, groups: Groups) -> Iterator[None]:
+        """In place of ``write``, for a result that is not stored."""
+        assert self.result.sums is not None
+        with summing(self.launcher, self.code, groups, self.result.sums) as sink:
+            self.most_live_bytes = self.launcher.store.account.live.total()
+            for wave in range(self.code.step.result.segments):
+                waves.before(wave)
+                self._launch(wave, sink, self.wave_chunks)
+                waves.during(wave)
+                waves.after(wave)
+                yield
 
     def write(self, waves: Waves, rounding: Rounding | None) -> Iterator[None]:
         """Yields after each wave."""

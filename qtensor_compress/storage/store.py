@@ -44,6 +44,8 @@ class Tensor:
     spilled: set[int] = dataclasses.field(default_factory=set)
     squared_norm: float = 0.0
     doubts: Doubts = dataclasses.field(default_factory=Doubts)
+    #: Of a tensor that was summed and not stored. Like ``squared_norm``, their true values are 4^exponent times these.
+    sums: np.ndarray | None = None
 
     @property
     def owner(self) -> str:
@@ -97,6 +99,12 @@ class Store:
         tensor.buffer = self.allocate(8 * pitch << bits - segment_bits if pitch else own_bytes, tensor.owner)
         page_bits = self.paging.page_bytes.bit_length() - 3
         tensor.view = View(tensor.buffer.address, pitch, page_bits, segment_bits, int(packed))
+        self.tensors[tensor] = None
+        return tensor
+
+    def create_summed(self, bits: int, segment_bits: int, exponent: int, groups: int) -> Tensor:
+        """A tensor that has no values."""
+        tensor = Tensor(bits, segment_bits, False, exponent, View(), Buffer(0, 0, None), sums=np.zeros(groups))
         self.tensors[tensor] = None
         return tensor
 

@@ -159,7 +159,7 @@ def test_an_energy_needs_no_measuring_kernel(emulated, monkeypatch):
     monkeypatch.setattr(cpu_pass, "variant", lambda *absent: unmeasured.add(absent[1]) or variant(*absent))
     for backend in ("numpy", "cupy"):
         qaoa.energy(regular(8), GAMMA, BETA, route="state", backend=backend)
-    assert sources == {"pass", "parities"}
+    assert sources == {"pass"}
     assert unmeasured == {True}
 
 

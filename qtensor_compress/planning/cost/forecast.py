@@ -18,6 +18,7 @@ SAMPLED_SHARE = 32
 SPARE_SHARE = 0.75
 GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
 _PLAIN_PACKED_BITS = 22
+_SUMS_PRICE = 2  # in gates: the transform of a chunk
 
 
 def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
@@ -52,7 +53,12 @@ def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> 
 
 def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
     result = step.result
-    seconds = _access_seconds(result, machine, machine.encode_seconds) * 2**result.bits
+    each = (
+        _SUMS_PRICE * machine.gate_seconds
+        if result.summed
+        else _access_seconds(result, machine, machine.encode_seconds)
+    )
+    seconds = each * 2**result.bits
     launches = result.segments + 1
     if isinstance(step, Pass):
         gates = sum(GATE_PRICES[len(op.targets)] for op in step.operations if isinstance(op, Apply)) + len(
@@ -90,7 +96,7 @@ class _Sizes:
 
     def segment(self, tensor: Stored) -> float:
         """Paged bytes of one segment."""
-        if not self.paging.is_paged(tensor.bits):
+        if tensor.summed or not self.paging.is_paged(tensor.bits):
             return 0
         if not tensor.packed:
             return 8 << tensor.segment_bits
@@ -106,6 +112,8 @@ class _Sizes:
 
     def own(self, tensor: Stored) -> float:
         """Bytes outside the arena: a small tensor, or a page table."""
+        if tensor.summed:
+            return 0
         if self.segment(tensor):
             return 512 + 8 * tensor.segments * self.paging.pitch(tensor.segment_bits, tensor.packed)
         return 512 + (
@@ -165,7 +173,8 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
     step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
     fixed = program_bytes
     if schedule.steps:
-        uses.append((paged, paged, own + (8 << piece_bits(schedule)) + 8192))
+        piece = 0 if schedule.steps[-1].result.summed else 8 << piece_bits(schedule)
+        uses.append((paged, paged, own + piece + 8192))
         fixed += machine.fixed_bytes
     if schedule.reordering and machine.kind == "cpu":
         # A segment is copied twice on its way out. Its pages go in between, but for one slab; a small tensor stays.

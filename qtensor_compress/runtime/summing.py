@@ -1,0 +1,28 @@
+"""The sink of a pass that sums |amplitude|^2, signed by the parity of each group of labels, and stores nothing."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..compiler.program import Code
+from ..kernels.launcher import Launcher, Sums, summing_rows
+
+Groups = Sequence[Sequence[int]]
+
+
+@contextlib.contextmanager
+def summing(launcher: Launcher, code: Code, groups: Groups, out: np.ndarray) -> Iterator[Sums]:
+    """On leaving, it waits for the device and fills ``out``. Labels that the result lacks count as 0."""
+    step, device, store = code.step, launcher.device, launcher.store
+    labels, pin = step.result.labels, step.result.pin
+    place = {labels[column.bit_length() - 1]: 1 << code.held.index(wire) for wire, column in step.columns.items()}
+    masks = np.array([sum(place.get(label, 0) for label in group) for group in groups], np.int64)
+    rows = np.empty((min(1 << len(step.outer), summing_rows(device.kind, device.workers)), len(groups)))
+    with store.uploaded(masks, "scratch") as at, store.scratch(rows.nbytes) as sums:
+        device.zero(sums.address, rows.nbytes)
+        yield Sums(at, len(groups), sums.address)
+        out[:] = device.read(sums.address, rows).sum(axis=0) / code.routine.copies
+    if pin is not None:
+        # The mirror image cancels an odd group.
+        out[np.flatnonzero((np.bitwise_count(masks) + [pin in group for group in groups]) % 2)] = 0
