@@ -1,7 +1,7 @@
 // The instructions that undo phases and mixers, and measure their generators as they go.
 // qtensor_compress/compiler/measuring.py describes their tables and their sums.
 #pragma once
-#include "pass.cuh"
+#include "chunk.cuh"
 
 constexpr u32 UNDO = 16;  // added to the kind of a multiplication or a gate
 
@@ -78,35 +78,17 @@ INLINE void undo_phases(float2 (&v)[BLOCK], const float2* table, u32 offset, con
     add_sums(slot, cost, 0);
 }
 
-struct Undoing {
-    // A lane clears the sums that it will add to, so no barrier is needed.
-    INLINE void begin(const Measured& measured) {
-        if (threadIdx.x % 32 < 2)
-            for (u32 slot = 0; slot < measured.slots; ++slot) warp_sum(slot, threadIdx.x / 32, threadIdx.x & 1) = 0;
-    }
+// A lane clears the sums that it will add to, so no barrier is needed.
+INLINE void clear_sums(u32 slots) {
+    if (threadIdx.x % 32 < 2)
+        for (u32 slot = 0; slot < slots; ++slot) warp_sum(slot, threadIdx.x / 32, threadIdx.x & 1) = 0;
+}
 
-    INLINE bool absorb(const uint4& head, float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
-        switch (head.x) {
-            case UNDO + GATE + 0: undo_gate<0, false>(v, table, offset, columns, head.z); break;
-            case UNDO + GATE + 1: undo_gate<1, false>(v, table, offset, columns, head.z); break;
-            case UNDO + GATE + 2: undo_gate<2, false>(v, table, offset, columns, head.z); break;
-            case UNDO + GATE + 3: undo_gate<3, false>(v, table, offset, columns, head.z); break;
-            case UNDO + VARYING_GATE + 0: undo_gate<0, true>(v, table, offset, columns, head.z); break;
-            case UNDO + VARYING_GATE + 1: undo_gate<1, true>(v, table, offset, columns, head.z); break;
-            case UNDO + VARYING_GATE + 2: undo_gate<2, true>(v, table, offset, columns, head.z); break;
-            case UNDO + VARYING_GATE + 3: undo_gate<3, true>(v, table, offset, columns, head.z); break;
-            case UNDO + MULTIPLY: undo_phases(v, table, offset, columns, head.z); break;
-            default: return false;
-        }
-        return true;
+// Adds to the thread block's own row, in a fixed order. A run ends with a barrier, so every warp's sums are there.
+INLINE void keep_sums(double* sums, u32 slots) {
+    for (u32 i = threadIdx.x; i < 2 * slots; i += blockDim.x) {
+        double sum = 0;
+        for (u32 warp = 0; warp < blockDim.x / 32; ++warp) sum += warp_sum(i / 2, warp, i % 2);
+        sums[2 * slots * blockIdx.x + i] += sum;
     }
-
-    // Adds to the thread block's own row, in a fixed order. A run ends with a barrier, so every warp's sums are there.
-    INLINE void end(const Measured& measured) {
-        for (u32 i = threadIdx.x; i < 2 * measured.slots; i += blockDim.x) {
-            double sum = 0;
-            for (u32 warp = 0; warp < blockDim.x / 32; ++warp) sum += warp_sum(i / 2, warp, i % 2);
-            measured.sums[2 * measured.slots * blockIdx.x + i] += sum;
-        }
-    }
-};
+}

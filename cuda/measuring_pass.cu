@@ -1,6 +1,8 @@
 // The pass that also undoes rotations, and measures their generators as it goes.
-#include "measuring.cuh"
+#define MEASURES 1
+#define WIDE 0
+#include "pass.cuh"
 
-PASS_KERNEL(measuring_pass_to_dense, DENSE, Undoing)
-PASS_KERNEL(measuring_pass_to_packed, PACKED, Undoing)
-PASS_KERNEL(measuring_pass_to_sums, SUMS, Undoing)
+PASS_KERNEL(measuring_pass_to_dense, DENSE)
+PASS_KERNEL(measuring_pass_to_packed, PACKED)
+PASS_KERNEL(measuring_pass_to_sums, SUMS)

@@ -1,6 +1,8 @@
 // The pass that absorbs any small tensors.
+#define MEASURES 0
+#define WIDE 0
 #include "pass.cuh"
 
-PASS_KERNEL(pass_to_dense, DENSE, Nothing)
-PASS_KERNEL(pass_to_packed, PACKED, Nothing)
-PASS_KERNEL(pass_to_sums, SUMS, Nothing)
+PASS_KERNEL(pass_to_dense, DENSE)
+PASS_KERNEL(pass_to_packed, PACKED)
+PASS_KERNEL(pass_to_sums, SUMS)

@@ -1,6 +1,6 @@
 // Gates on two and three register bits, which only the passes that have them compile.
 #pragma once
-#include "pass.cuh"
+#include "chunk.cuh"
 
 constexpr u32 WIDE_GATE = 32;  // plus the mask of its register bits
 
@@ -35,23 +35,3 @@ INLINE void wide_gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const
         for (int i = 0; i < SIZE; ++i) v[r | spread(i, MASK)] = sums[i];
     }
 }
-
-template <class Others>
-struct Wide : Others {
-    INLINE bool absorb(const uint4& head, float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
-        switch (head.x) {
-            case WIDE_GATE + 3: wide_gate<3, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 5: wide_gate<5, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 6: wide_gate<6, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 9: wide_gate<9, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 10: wide_gate<10, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 12: wide_gate<12, 4>(v, table, offset, columns); break;
-            case WIDE_GATE + 7: wide_gate<7, 8>(v, table, offset, columns); break;
-            case WIDE_GATE + 11: wide_gate<11, 8>(v, table, offset, columns); break;
-            case WIDE_GATE + 13: wide_gate<13, 8>(v, table, offset, columns); break;
-            case WIDE_GATE + 14: wide_gate<14, 8>(v, table, offset, columns); break;
-            default: return Others::absorb(head, v, table, offset, columns);
-        }
-        return true;
-    }
-};

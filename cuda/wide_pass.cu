@@ -1,6 +1,8 @@
 // The pass that also applies gates on two and three wires.
-#include "wide.cuh"
+#define MEASURES 0
+#define WIDE 1
+#include "pass.cuh"
 
-PASS_KERNEL(wide_pass_to_dense, DENSE, Wide<Nothing>)
-PASS_KERNEL(wide_pass_to_packed, PACKED, Wide<Nothing>)
-PASS_KERNEL(wide_pass_to_sums, SUMS, Wide<Nothing>)
+PASS_KERNEL(wide_pass_to_dense, DENSE)
+PASS_KERNEL(wide_pass_to_packed, PACKED)
+PASS_KERNEL(wide_pass_to_sums, SUMS)

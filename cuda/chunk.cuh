@@ -1,0 +1,147 @@
+// What every pass does to its chunk: loads, gates on one bit, exchanges and stores. pass.cuh describes the layout.
+#pragma once
+#include "claim.cuh"
+#include "decode.cuh"
+
+constexpr int THREADS = 512;
+constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
+
+enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
+
+struct Instruction {
+    uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums
+    uint4 registers[2];              // [0] has the low halves of the columns, and [1] the high halves
+    u32 lanes[2][32], outer[2][32];  // for each lane its XOR of columns; a column for each warp and chunk bit
+};
+
+struct Operands {
+    View view[4];
+};
+
+INLINE u32 thread_offset(const Instruction* op, u32 position, int half) {
+    const u32 lane = threadIdx.x % 32, column = __ldg(&op->outer[half][lane]);
+    return __ldg(&op->lanes[half][lane]) ^ warp_xor(position >> lane & 1 ? column : 0);
+}
+
+INLINE u32 register_offset(const uint4& columns, int r) {
+    return (r & 1 ? columns.x : 0) ^ (r & 2 ? columns.y : 0) ^ (r & 4 ? columns.z : 0) ^ (r & 8 ? columns.w : 0);
+}
+
+// Each part's last operation reads only that part of `own`, so results land in the registers that they replace.
+INLINE void multiply(float2& own, float2 by) {
+    const float real = -own.y * by.y, imag = own.x * by.y;
+    own = make_float2(__fmaf_rn(own.x, by.x, real), __fmaf_rn(own.y, by.x, imag));
+}
+
+// Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
+template <class Visit>
+INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
+    if (!view.pitch) {
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) visit(r, (float2*)view.pages + ((u32)index ^ register_offset(low, r)));
+        return;
+    }
+    const u32 bits = view.page_bits - 1, mask = (1u << bits) - 1;
+    const auto page = [=](u32 below, u32 above) { return __funnelshift_r(below, above & (OUTSIDE - 1), bits); };
+    const uint4 pages = make_uint4(page(low.x, high.x), page(low.y, high.y), page(low.z, high.z), page(low.w, high.w));
+    const u32 first = page((u32)index, (u32)(index >> 32));
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        float2* start = (float2*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
+        visit(r, start + (((u32)index ^ register_offset(low, r)) & mask));
+    }
+}
+
+INLINE void load(const View& view, const Instruction* op, u32 position, u32 offset, bool ones, float2 (&v)[BLOCK]) {
+    const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ view.origin;
+    if (ones) {
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) v[r] = make_float2(1, 0);
+    } else if (view.packed) {
+        read_block(view, index, v);
+        if (view.floor == 0) return;
+#pragma unroll
+        for (int i = 0; i < 32; ++i) part(v, i) += view.floor;
+    } else {
+        const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
+        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
+#pragma unroll
+        for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(part(v, i), view.scale, view.floor);
+    }
+}
+
+// A bit that the result lacks has a column outside it, which drops every duplicate. Returns the squared norm.
+INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, float2 (&v)[BLOCK]) {
+    const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
+    u32 wanted = index >> 32 < OUTSIDE ? 0xffff : 0;
+    if ((high.x | high.y | high.z | high.w) >= OUTSIDE) {
+        wanted = 0;
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) {
+            if (((u32)(index >> 32) ^ register_offset(high, r)) < OUTSIDE) wanted |= 1 << r;
+            else v[r] = make_float2(0, 0);
+        }
+    }
+    if (!wanted) return 0;
+    const float norm = squared_norm(v);
+    if (!sink.measure) {
+        each_element(sink.target, index, low, high, [&](int r, float2* at) {
+            if (wanted >> r & 1) *global(at) = v[r];
+        });
+    }
+    return norm;
+}
+
+// Returns the squared norm and the squared error.
+INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
+    const u64 first = __shfl_sync(ALL_LANES, index, 0);
+    const float norm = opaque(squared_norm(v));
+    u32* stage = (u32*)shared + threadIdx.x / 32 * TILE_WORDS;
+    // A tensor of less than a tile is padded with copies of its blocks.
+    const bool inside = index < sink.size, present = __any_sync(ALL_LANES, inside);
+    Encoded tile = {};
+    if (present) tile = encode_tile<true, true>(sink, first, v, stage, norm);
+    write_tile(sink, first, tile, present, stage, (Mailbox*)(shared + blockDim.x * BLOCK));
+    return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
+}
+
+// The mirror image of a symmetric tensor has each block backwards.
+INLINE void reverse(float2 (&v)[BLOCK]) {
+#pragma unroll
+    for (int r = 0; r < BLOCK / 2; ++r) {
+        const float2 other = v[BLOCK - 1 - r];
+        v[BLOCK - 1 - r] = v[r], v[r] = other;
+    }
+}
+
+INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
+    return *(float2*)((char*)shared + (offset ^ register_offset(columns, r)));
+}
+
+#define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
+
+INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
+    const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;
+    const float bx = bottom.x * a.x - bottom.y * a.y - bottom.w * b.y, by = bottom.x * a.y + bottom.y * a.x + bottom.w * b.x;
+    a = make_float2(__fmaf_rn(a.x, top.x, ax), __fmaf_rn(a.y, top.x, ay));
+    b = make_float2(__fmaf_rn(b.x, bottom.z, bx), __fmaf_rn(b.y, bottom.z, by));
+}
+
+// Sums register bit BIT against a 2 x 2 matrix, whose other index takes its place. The matrix may depend on any
+// other bit, and is read once unless it VARIES with a register bit.
+template <int BIT, bool VARIES>
+INLINE void gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
+    float4 top, bottom;
+    EACH_REGISTER {
+        if (r >> BIT & 1) continue;
+        if (VARIES || r == 0) {
+            const float4* matrix = (const float4*)(table + (offset ^ register_offset(columns, r)));
+            top = __ldg(matrix), bottom = __ldg(matrix + 1);
+        }
+        rotate(v[r], v[r | 1 << BIT], top, bottom);
+    }
+}
+
+INLINE void diagonal(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns) {
+    EACH_REGISTER multiply(v[r], __ldg(table + (offset ^ register_offset(columns, r))));
+}
