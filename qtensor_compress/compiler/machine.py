@@ -6,8 +6,8 @@ import dataclasses
 TABLE_BITS = 12
 HOST_BITS = 15  # the most labels that meet in a step of the host
 PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
-#: The price of a diagonal, and of a gate on one, two and three wires, in units of ``gate_seconds``.
-GATE_PRICES = (1.0, 1.0, 2.0, 4.0)
+#: The price of a diagonal, and of a gate on one, two and three wires, in ``gate_seconds``, from brickworks on an H200.
+GATE_PRICES = (1.0, 1.0, 2.0, 4.6)
 
 
 @dataclasses.dataclass(frozen=True)
