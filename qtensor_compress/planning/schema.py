@@ -66,12 +66,13 @@ def _from_version_1(old: Document) -> Document:
         entry
         | {
             "network": {"stops": []} | entry["network"],
+            "summed": False,
             "count": count,
             "gradient": "complex_steps" if number in stepped else None,
         }
         for number, (entry, count) in enumerate(zip(entries, old["counts"], strict=True))
     ]
-    return old | {"contractions": contractions}
+    return old | {"contractions": contractions, "machine": old["machine"] | {"gate_wires": 1}}
 
 
 #: Each turns the content of one version into that of the next.
@@ -172,6 +173,7 @@ def _machine_document(machine: Machine) -> Document:
         "wave_seconds": machine.wave_seconds,
         "link_seconds": machine.link_seconds,
         "chunk_bits": machine.chunk_bits,
+        "gate_wires": machine.gate_wires,
     }
 
 
@@ -189,6 +191,7 @@ def _read_machine(saved: _Record) -> Machine:
         wave_seconds=saved.number("wave_seconds"),
         link_seconds=saved.number("link_seconds"),
         chunk_bits=saved.whole("chunk_bits"),
+        gate_wires=saved.whole("gate_wires", 1, 3),
     )
 
 
@@ -225,6 +228,7 @@ def _contraction_document(contraction: Contraction) -> Document:
         "error": contraction.error,
         "segment_bits": contraction.segment_bits,
         "keep": contraction.keep,
+        "summed": contraction.summed,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -239,6 +243,7 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         error=saved.number("error"),
         segment_bits=saved.whole("segment_bits", LEAST_SEGMENT_BITS, 40),
         keep=saved.flag("keep"),
+        summed=saved.flag("summed"),
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)
