@@ -27,10 +27,10 @@ EXPORTS = {
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),
-    "circuits": names(
-        "Circuit Gate Observable Rotation amplitude amplitude_network as_circuit from_cirq from_qiskit plan"
-    ),
-    "readers": names("CIRCUIT_FORMATS PROBLEM_FORMATS FileError ProblemFile read_circuit read_problem"),
+    "circuits": names("""
+        Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
+        plan"""),
+    "readers": names("CIRCUIT_FORMATS PROBLEM_FORMATS FileError ProblemFile read_circuit read_observable read_problem"),
 }
 OPTIONS = names("""
     backend memory tolerance compress_above seed estimate strategy host_memory compressible_memory threads machine plan

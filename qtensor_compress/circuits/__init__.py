@@ -15,6 +15,7 @@ _HOMES = {
     "amplitude": "api.amplitudes",
     "amplitude_network": "circuits.amplitudes",
     "as_circuit": "readers.objects.conversion",
+    "as_observable": "readers.objects.conversion",
     "from_cirq": "readers.objects.cirq_objects",
     "from_qiskit": "readers.objects.qiskit_objects",
     "plan": "api.amplitudes",

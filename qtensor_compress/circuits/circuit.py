@@ -3,13 +3,12 @@
 import dataclasses
 import operator
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .gates import Controls, Expression, Gate, Rotation
+from .gates import Expression, Gate, Rotation
 
 MAX_QUBITS = 100_000
 MAX_GATES = 2_000_000
@@ -46,11 +45,14 @@ class Circuit:
                 used |= dict.fromkeys(gate.parameters)
             elif not isinstance(gate, Gate):
                 raise TypeError(f"A circuit holds Gates and Rotations, not {type(gate).__name__}.")
-            _check_range(gate.all_qubits, self.qubits)
+            check_range(gate.all_qubits, self.qubits)
         object.__setattr__(self, "parameters", tuple(self.parameters) or tuple(used))
         if len(set(self.parameters)) < len(self.parameters) or used.keys() - self.parameters:
             raise ValueError(f"parameters must name each of {reprlib.repr([*used])} once.")
-        _check_range(tuple(each.qubit for each in self.measurements if each), self.qubits)
+        if not all(each is None or isinstance(each, Measurement) for each in self.measurements):
+            raise TypeError(f"measurements holds a Measurement or None for each bit, not {self.measurements!r}.")
+        object.__setattr__(self, "measurements", tuple(self.measurements))
+        check_range(tuple(each.qubit for each in self.measurements if each), self.qubits)
 
     def __repr__(self) -> str:
         parameters = f", {len(self.parameters)} parameters" * bool(self.parameters)
@@ -98,64 +100,6 @@ class Circuit:
         return dataclasses.replace(self, gates=tuple(gates), parameters=())
 
 
-class CircuitBuilder:
-    """Collects the unitary part of a program: final measurements and initial resets are dropped, others refused."""
-
-    def __init__(self, qubits: int) -> None:
-        check_size(qubits=qubits)
-        self.qubits = qubits
-        self._gates: list[Gate | Rotation] = []
-        self._used: set[int] = set()
-        self._measured: set[int] = set()
-
-    def apply(self, name: str, matrix: ArrayLike, qubits: Iterable[int], controls: Controls = ()) -> None:
-        self.add(name, Gate(matrix, qubits, controls))
-
-    def add(self, name: str, gate: Gate | Rotation) -> None:
-        _check_range(touched := gate.all_qubits, self.qubits)
-        check_size(gates=len(self._gates) + 1)
-        if measured := self._measured.intersection(touched):
-            raise not_unitary(f"a measurement in the middle (qubit {min(measured)}, before {name!r})")
-        self._used.update(touched)
-        self._gates.append(gate)
-
-    def shift_phase(self, radians: float) -> None:
-        if radians:
-            self.apply("global phase", [[np.exp(1j * radians)]], ())
-
-    def measure(self, qubits: tuple[int, ...]) -> None:
-        _check_range(qubits, self.qubits)
-        self._measured.update(qubits)
-
-    def untouched(self, qubits: Iterable[int]) -> bool:
-        """Whether these qubits are still |0>, since no gate has acted on them."""
-        return self._used.isdisjoint(qubits)
-
-    def reset(self, qubit: int) -> None:
-        if qubit in self._used:
-            raise not_unitary(f"a reset of qubit {qubit} after its first gate")
-
-    def finish(self, notes: Iterable[str] = ()) -> Circuit:
-        return Circuit(self.qubits, tuple(self._gates), tuple(notes))
-
-
-def not_unitary(what: str) -> ValueError:
-    return ValueError(f"The circuit is not unitary: it has {what}. Only gates and final measurements are simulated.")
-
-
-def not_a_circuit(source: object) -> TypeError:
-    """The error for an object that is none of the kinds of circuit that are taken."""
-    wanted = "A circuit is a Circuit, a path, or a Qiskit or Cirq circuit"
-    if any(kind.__module__.startswith("quimb.tensor.circuit") for kind in type(source).__mro__):
-        return TypeError(
-            f"{wanted}, not quimb's {type(source).__name__}. Pass the file that it was read from, or, if c began as "
-            "|0...0>, Circuit(c.N, [Gate(g.array.reshape(2**len(g.qubits), -1), g.qubits, "
-            "dict.fromkeys(g.controls or (), 1)) for g in c.gates]), with Circuit and Gate from "
-            "qtensor_compress.circuits."
-        )
-    return TypeError(f"{wanted}, not {type(source).__name__}.")
-
-
 def check_size(qubits: int = 0, gates: int = 0) -> None:
     if not 0 <= qubits <= MAX_QUBITS:
         raise ValueError(f"A circuit may have 0 to {MAX_QUBITS:,} qubits, not {qubits:,}.")
@@ -163,7 +107,7 @@ def check_size(qubits: int = 0, gates: int = 0) -> None:
         raise ValueError(f"The circuit expands to more than the limit of {MAX_GATES:,} gates.")
 
 
-def _check_range(qubits: tuple[int, ...], count: int) -> None:
+def check_range(qubits: tuple[int, ...], count: int) -> None:
     for qubit in qubits:
         if not 0 <= qubit < count:
             raise ValueError(f"There is no qubit {qubit}: the circuit has {count}, numbered from 0.")

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _FACTOR = re.compile(r"([IXYZ])_?(\d{1,9})(?!\d)")
 _TERM = re.compile(
-    rf"\s*(?P<signs>(?:[-+][ \t]*)*)(?P<number>{_NUMBER})?(?P<factors>(?:[ \t]*\*?[ \t]*[IXYZ]_?\d{{1,9}}(?!\d))*)"
-    r"(?P<identity>[ \t]*\*?[ \t]*I)?[ \t\r]*(?=[-+\n]|$)",
+    rf"\s*+(?P<signs>(?:[-+][ \t]*+)*+)(?P<number>{_NUMBER})?(?P<factors>(?:[ \t]*+\*?[ \t]*+[IXYZ]_?\d{{1,9}}(?!\d))*)"
+    r"(?P<identity>[ \t]*+\*?[ \t]*+(?-i:I))?[ \t\r]*+(?=[-+\n]|$)",
     re.IGNORECASE | re.ASCII,
 )
 #: An imaginary part below this share of the largest coefficient is rounding.
@@ -91,7 +91,7 @@ class Observable:
                 raise TypeError(f"The coefficient of {term.name} must be a number, not {reprlib.repr(value)}.")
         largest = max((abs(value) for value, _ in given), default=0)
         for value, term in given:
-            if abs(value.imag) > _ROUNDING * largest or math.isnan(value.imag):
+            if abs(value.imag) > _ROUNDING * largest or not math.isfinite(value.imag):
                 raise ValueError(
                     f"The coefficient of {term.name} is {value}, but an observable is Hermitian, so its coefficients "
                     "are real. Pass the real and the imaginary part as two observables."
@@ -105,7 +105,8 @@ class Observable:
 
     def __str__(self) -> str:
         terms = [*self.terms, *[Term(self.constant, (), "")] * bool(self.constant or not self.terms)]
-        return " ".join(f"{'-+'[t.coefficient >= 0]} {abs(t.coefficient)!r} {t.name}" for t in terms).removeprefix("+ ")
+        signed = (f"{'-' if term.coefficient < 0 else '+'} {abs(term.coefficient)} {term.name}" for term in terms)
+        return " ".join(signed).removeprefix("+ ")
 
     def __repr__(self) -> str:
         return f"<Observable: {len(self.terms)} terms on {len(self.qubits)} qubits>"

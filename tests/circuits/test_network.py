@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qtensor_compress.circuits import Circuit, Gate, amplitude_network
-from qtensor_compress.circuits.circuit import not_a_circuit
+from qtensor_compress.readers.objects.conversion import not_a_circuit
 from tests.circuits.reference import amplitudes, state
 
 H = np.array([[1, 1], [1, -1]]) / 2**0.5

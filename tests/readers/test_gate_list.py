@@ -68,3 +68,7 @@ def test_a_gate_may_have_any_number_of_controls(file):
 def test_faulty_files_are_refused_by_cause(file, text, message):
     with pytest.raises(FileError, match=message):
         read_circuit(file(text))
+
+
+def test_measurements_give_bits_in_the_order_of_the_file(file):
+    assert [each.qubit for each in read_circuit(file("4\n0 h 0\n1 m 3 0\n2 m 1\n")).measurements] == [3, 0, 1]

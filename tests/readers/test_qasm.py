@@ -67,7 +67,9 @@ def test_includes_come_from_the_same_folder(file):
         (THREE + "def f() {}", "subroutine definition is not read"),
         (THREE + "#pragma braket noise bit_flip(0.1) q[0]\n", "pragma may change"),
         (THREE + "h q[0]\nh q[1];", "line 6: "),
-        (THREE + "input float theta; rx(theta) q[0];", "'theta'"),
+        (THREE + "input int turns; rx(turns) q[0];", "float or an angle. Make 'turns'"),
+        (THREE + "input float w; pow(w) @ x q[0];", "cannot depend on an input"),
+        (THREE + "input float w; rx(w % 2) q[0];", "% cannot take an input"),
         (THREE + "qubit[1000 * 1000 * 1000] big;", "100,000 qubits"),
         (THREE + "for int i in [0:9999] { for int j in [0:9999] { h q[0]; } }", "limit of 2,000,000 gates"),
         (THREE + "for int i in [0:99999999999999999999999] {}", "limit of 2,000,000 gates"),
@@ -190,3 +192,25 @@ def test_many_controls_that_qiskit_has_spelt_out_are_found_again(file, version, 
                 qiskit_state(writer.loads(each, **options).decompose(reps=2))
             )
         assert each != text
+
+
+def test_inputs_are_parameters_in_the_order_of_their_declaration(file):
+    body = """gate g(m, k) a, b { rx(m / 2) a; cp(-k ** 2) a, b; gphase(k); }
+        qubit[3] r; h r; g(w, sin(v) + 1) r[0], r[1]; ctrl @ inv @ g(2 / v, sqrt(w)) r[2], r[1], r[0];
+        for int i in [1:2] { negctrl @ ry(i * w) r[0], r[i]; } pow(2) @ rz(v) r[1];"""
+    start = 'OPENQASM 3; include "stdgates.inc";'
+    circuit = read_circuit(file(f"{start} input float w; input float unused; input angle v; {body}"))
+    fixed = read_circuit(file(f"{start} const float w = 0.7; const float v = 1.3; {body}"))
+    assert circuit.parameters == ("w", "unused", "v")
+    assert state(circuit.bound([0.7, 5, 1.3])) == pytest.approx(state(fixed))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "OPENQASM 2.0; qreg q[3]; creg a[1]; creg b[2]; measure q[2] -> a[0]; measure q[0] -> b[1];",
+        "OPENQASM 3; qubit[3] q; bit a; bit[2] b; b[1] = measure q[0]; a = measure q[2];",
+    ],
+)
+def test_measurements_name_their_bits(file, text):
+    assert read_circuit(file(text)).measurements == ((2, False), None, (0, False))

@@ -1,12 +1,18 @@
-"""Cirq's circuits as ours."""
+"""Cirq's circuits and observables as ours."""
 
+import dataclasses
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...circuits.circuit import Circuit, CircuitBuilder, not_unitary
+from ...circuits.circuit import Circuit
 from ...circuits.gates import MAX_MATRIX_QUBITS
+from ...circuits.observable import Observable
+from ..builder import CircuitBuilder, not_unitary
+from ..steps import controlled
+from .cirq_parameters import exact_parts, symbolic_steps
 
 #: A wider gate is taken apart if it can be, which makes a better network than its matrix.
 _WHOLE_GATE_QUBITS = 4
@@ -15,12 +21,12 @@ _PROBE_QUBITS = 22
 
 
 def from_cirq(circuit: Any, qubit_order: Sequence[Any] | None = None) -> Circuit:
-    """Convert a ``cirq.Circuit``, dropping final measurements. Qubits are sorted, as in Cirq, or in ``qubit_order``."""
+    """Convert a ``cirq.Circuit``. Qubits are sorted, as in Cirq, or in ``qubit_order``; parameters by their names.
+
+    A sample has the bits of each measurement key in turn, with the keys sorted: q(2) comes before q(10).
+    """
     import cirq
 
-    if cirq.is_parameterized(circuit):
-        names = ", ".join(map(repr, sorted(cirq.parameter_names(circuit))[:5]))
-        raise ValueError(f"The circuit has parameters without values: {names}. Resolve them first.")
     order = cirq.QubitOrder.as_qubit_order(qubit_order or cirq.QubitOrder.DEFAULT).order_for(circuit.all_qubits())
     if qudits := [qubit for qubit in order if qubit.dimension != 2]:
         raise ValueError(f"Only qubits are simulated, but {qudits[0]} has {qudits[0].dimension} levels.")
@@ -36,11 +42,19 @@ def from_cirq(circuit: Any, qubit_order: Sequence[Any] | None = None) -> Circuit
         qubits = tuple(number_of[qubit] for qubit in operation.qubits)
         name = type(operation.gate or operation).__name__
         if isinstance(operation.gate, cirq.MeasurementGate):
-            builder.measure(qubits)
+            _measure(operation.gate, qubits, builder)
         elif isinstance(operation.gate, cirq.ResetChannel):
             builder.reset(qubits[0])
         elif isinstance(operation, cirq.ClassicallyControlledOperation):
             raise not_unitary("an operation that depends on a measurement (a classical control)")
+        elif cirq.is_parameterized(operation) and not isinstance(operation, cirq.CircuitOperation):
+            if cases := _controlled_cases(operation, qubits):
+                pending += [(inner, controls | case) for inner, case in cases]
+            elif (steps := symbolic_steps(operation.gate, qubits)) is not None:
+                for step in steps:
+                    builder.add(name, controlled(step, controls))
+            else:
+                pending += [(part, controls) for part in exact_parts(operation, name)[::-1]]
         elif len(controls) + len(qubits) > MAX_MATRIX_QUBITS and (cases := _controlled_cases(operation, qubits)):
             pending += [(inner, controls | case) for inner, case in cases]
         elif (parts := _parts(operation)) is not None:
@@ -51,7 +65,32 @@ def from_cirq(circuit: Any, qubit_order: Sequence[Any] | None = None) -> Circuit
             raise ValueError(f"{name!r} acts on more than {MAX_MATRIX_QUBITS} qubits and has no decomposition.")
         else:
             builder.apply(name, cirq.unitary(operation), qubits, controls)
-    return builder.finish()
+    # Cirq does not list the symbols of every gate: not those of a PhasedFSimGate, for one.
+    converted = builder.finish()
+    return dataclasses.replace(
+        converted, parameters=tuple(sorted({*converted.parameters, *cirq.parameter_names(circuit)}, key=str))
+    )
+
+
+def cirq_observable(source: Any, order: Sequence[Any]) -> Observable:
+    """A ``PauliSum`` or a ``PauliString``, on qubits that are numbered in ``order``."""
+    import cirq
+
+    number_of = {qubit: number for number, qubit in enumerate(order)}
+    if missing := [qubit for qubit in source.qubits if qubit not in number_of]:
+        raise ValueError(f"The observable acts on {missing[0]}, but the circuit does not. Add cirq.I on that qubit.")
+    return Observable.from_terms(
+        (string.coefficient, [(number_of[qubit], str(pauli)) for qubit, pauli in string.items()])
+        for string in (source if isinstance(source, cirq.PauliSum) else [source])
+    )
+
+
+def _measure(gate: Any, qubits: tuple[int, ...], builder: CircuitBuilder) -> None:
+    if gate.confusion_map:
+        raise not_unitary(f"noise in the measurement {gate.key!r} (a confusion_map)")
+    words = tuple(int(word) if place % 2 else word for place, word in enumerate(re.split("([0-9]+)", gate.key)))
+    for qubit, inverted in zip(qubits, gate.full_invert_mask(), strict=True):
+        builder.measure(qubit, (words, gate.key, len(builder.bits)), bool(inverted))
 
 
 def _controlled_cases(operation: Any, qubits: tuple[int, ...]) -> list[tuple[Any, dict[int, int]]]:

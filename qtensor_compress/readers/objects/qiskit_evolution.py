@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...circuits.gates import MAX_MATRIX_QUBITS, Gate
+from ..steps import Step, evolution, pauli_terms, turns
+from .qiskit_parameters import as_angle
 
 #: Each of Qiskit's letters is a Pauli matrix, or a projector on one of its eigenvectors.
 _AXIS = {letter: axis for axis, letters in enumerate(("X+-", "Yrl", "Z01"), 1) for letter in letters}
@@ -33,19 +35,34 @@ def exact_evolution(gate: Any) -> list[Any] | None:
         inner = PauliEvolutionGate(_observable(terms, range(len(bits), gate.num_qubits)), gate.time)
         return [AnnotatedOperation(inner, ControlModifier(len(bits), bits[::-1]))]
 
-    groups = _groups(terms)
-    if groups is None:
-        raise ValueError(
-            f"A PauliEvolutionGate has terms that do not commute on more than {MAX_MATRIX_QUBITS} qubits, which is too "
-            "wide for its exact matrix. To simulate its product formula instead, pass "
-            "circuit.decompose('PauliEvolution')."
-        )
+    groups = _narrow_groups(terms)
     if len(groups) == len(terms) and _has_plain_formula(gate):
         return None
     parts = [_exponential(group, float(gate.time)) for group in groups if len(group) > 1]
     if alone := [group[0] for group in groups if len(group) == 1]:
         return [*parts, PauliEvolutionGate(_observable(alone, range(gate.num_qubits)), gate.time)]
     return parts
+
+
+def symbolic_evolution(gate: Any, known: dict[int, Any]) -> list[Step]:
+    """The same for a time with parameters. ``known`` keeps the work on each operator, for other layers."""
+    if id(gate.operator) not in known:
+        groups = _narrow_groups(_terms(gate))
+        alone = [group[0] for group in groups if len(group) == 1]
+        terms = tuple(term for one in alone for term in pauli_terms(one.coefficient, one.letters.items()))
+        known[id(gate.operator)] = gate.operator, terms, [_hermitian(group) for group in groups if len(group) > 1]
+    (_, terms, matrices), time = known[id(gate.operator)], as_angle(gate.time)
+    return [*(step for matrix, qubits in matrices for step in evolution(matrix, qubits, time)), *turns(terms, time)]
+
+
+def _narrow_groups(terms: list[_Term]) -> list[list[_Term]]:
+    if (groups := _groups(terms)) is None:
+        raise ValueError(
+            f"A PauliEvolutionGate has terms that do not commute on more than {MAX_MATRIX_QUBITS} qubits, which is too "
+            "wide for its exact matrix. To simulate its product formula instead, pass "
+            "circuit.decompose('PauliEvolution')."
+        )
+    return groups
 
 
 def holds_product_formula(operation: Any) -> bool:
@@ -129,10 +146,15 @@ def _observable(terms: list[_Term], qubits: range | list[int]) -> Any:
     return SparseObservable.from_sparse_list(listed, len(qubits))
 
 
-def _exponential(group: list[_Term], time: float) -> Gate:
+def _hermitian(group: list[_Term]) -> tuple[Any, list[int]]:
     from qiskit.quantum_info import SparsePauliOp
-    from scipy.linalg import expm
 
     qubits = sorted({qubit for term in group for qubit in term.letters})
-    hamiltonian = SparsePauliOp.from_sparse_observable(_observable(group, qubits)).to_matrix()
-    return Gate(expm(-1j * time * hamiltonian), qubits[::-1])
+    return SparsePauliOp.from_sparse_observable(_observable(group, qubits)).to_matrix(), qubits[::-1]
+
+
+def _exponential(group: list[_Term], time: float) -> Gate:
+    from scipy.linalg import expm
+
+    hamiltonian, qubits = _hermitian(group)
+    return Gate(expm(-1j * time * hamiltonian), qubits)

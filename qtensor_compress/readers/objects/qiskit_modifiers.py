@@ -8,9 +8,11 @@ import numpy as np
 
 from ...circuits.circuit import check_size
 from ...circuits.gates import MAX_MATRIX_QUBITS, Gate
+from ..steps import Step, controlled, inverted
+from .qiskit_parameters import has_parameters
 
 
-def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], list[Gate]]) -> list[Gate] | None:
+def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], list[Step]]) -> list[Step] | None:
     """The operation's gates, or ``None`` if Qiskit's own serve. ``gates_of`` converts its base, on given qubits."""
     from qiskit import circuit as kinds
     from qiskit.quantum_info import Operator
@@ -19,12 +21,16 @@ def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], li
     if base is operation:
         return None
     # Qiskit's own gates are exact for a narrow gate that it has defined, and for a standard one with controls.
-    standard = _is_standard(base) and {*exponents} <= {-1}
-    if operation.num_qubits <= MAX_MATRIX_QUBITS and (standard or isinstance(operation, kinds.ControlledGate)):
+    standard = is_standard(base) and {*exponents} <= {-1}
+    defined = standard or isinstance(operation, kinds.ControlledGate)
+    symbolic = has_parameters(operation)
+    if operation.num_qubits <= MAX_MATRIX_QUBITS and not symbolic and defined:
         return None
     targets = tuple(range(len(bits), operation.num_qubits))
     if all(exponent % 1 == 0 for exponent in exponents):
         gates = _repeated(gates_of(base, targets), int(math.prod(exponents)))
+    elif symbolic:
+        raise ValueError(f"A fractional power of {base.name!r} needs its matrix. Assign its parameters first.")
     elif len(targets) <= MAX_MATRIX_QUBITS:
         whole = Operator(base)
         for exponent in exponents:
@@ -34,10 +40,10 @@ def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], li
         raise ValueError(
             f"A fractional power of {base.name!r} needs its matrix, on more than {MAX_MATRIX_QUBITS} qubits."
         )
-    return [Gate(gate.matrix, gate.qubits, (*enumerate(bits), *gate.controls)) for gate in gates]
+    return [controlled(gate, dict(enumerate(bits))) for gate in gates]
 
 
-def _is_standard(operation: Any) -> bool:
+def is_standard(operation: Any) -> bool:
     return getattr(operation, "base_class", object).__module__.startswith("qiskit.circuit.library.standard_gates")
 
 
@@ -82,10 +88,10 @@ def _controlled_part(gate: Any) -> Any:
     return part.to_gate()
 
 
-def _repeated(gates: list[Gate], times: int) -> list[Gate]:
+def _repeated(gates: list[Step], times: int) -> list[Step]:
     if times < 0:
-        gates = [Gate(gate.matrix.conj().T, gate.qubits, gate.controls) for gate in reversed(gates)]
-    if len(gates) == 1:
+        gates = [inverted(gate) for gate in reversed(gates)]
+    if len(gates) == 1 and isinstance(gates[0], Gate):
         return [Gate(np.linalg.matrix_power(gates[0].matrix, abs(times)), gates[0].qubits, gates[0].controls)]
     check_size(gates=len(gates) * abs(times))
     return gates * abs(times)

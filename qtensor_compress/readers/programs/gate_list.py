@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from ...circuits.circuit import Circuit, CircuitBuilder
+from ...circuits.circuit import Circuit
+from ..builder import CircuitBuilder
 from ..source import FileError, Source, quote, strip_comment
 from ..values import read_numbers, whole_number
 from .gate_sets import GRCS, QSIM, GateKind
@@ -77,7 +78,8 @@ def _add_gate(
         raise ValueError("The line names no gate.")
     name, *arguments = words
     if name == "m" and not controls:
-        builder.measure(measured := _qubits(arguments))
+        for qubit in (measured := _qubits(arguments)):
+            builder.measure(qubit)
         return measured
     if "(" in name:
         raise ValueError(f"{quote(name)} is qFlex's notation, whose angles and qubit numbers differ. It is not read.")

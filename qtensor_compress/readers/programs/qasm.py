@@ -33,7 +33,7 @@ def read_qasm(source: Source, phases: Phases = None) -> Circuit:
     code = _with_includes(source, code, [])
     check_limits(code)
     try:
-        parsed, doubt = _parse_3(code, phases) if version_3 else (_parse_2(code), "")
+        parsed, inputs, doubt = _parse_3(code, phases) if version_3 else (_parse_2(code), [], "")
         circuit = from_qiskit(parsed)
     except (KeyboardInterrupt, MemoryError):
         raise
@@ -41,7 +41,7 @@ def read_qasm(source: Source, phases: Phases = None) -> Circuit:
         message = str(getattr(error, "message", error)) or "This is not valid OpenQASM."
         place = _PLACE.search(message)
         raise source.error(message[place.end() if place else 0 :], int(place[1]) if place else None) from None
-    return dataclasses.replace(circuit, notes=tuple(source.notes), phase_doubt=doubt)
+    return dataclasses.replace(circuit, notes=tuple(source.notes), parameters=tuple(inputs), phase_doubt=doubt)
 
 
 def _with_includes(source: Source, code: str, seen: list[Path]) -> str:
@@ -88,7 +88,7 @@ def _parse_2(code: str) -> Any:
         raise
 
 
-def _parse_3(code: str, phases: Phases) -> tuple[Any, str]:
+def _parse_3(code: str, phases: Phases) -> tuple[Any, list[str], str]:
     from .qasm3 import convert
 
     return convert(_quick_syntax_tree(code) or _syntax_tree(code), phases)

@@ -2,7 +2,7 @@
 
 The importer keeps loop variables and gate parameters as symbols, and binds the latter in alphabetical order, whatever
 order the gate declares. Here loops are unrolled and a gate's body is read for each set of arguments, so that every
-expression is a number.
+expression is a number, or a function of the program's inputs.
 """
 
 import functools
@@ -10,7 +10,16 @@ import re
 from typing import Any
 
 from openqasm3 import ast
-from qiskit.circuit import AnnotatedOperation, ControlModifier, Gate, InverseModifier, PowerModifier, Qubit, library
+from qiskit.circuit import (
+    AnnotatedOperation,
+    ControlModifier,
+    Gate,
+    InverseModifier,
+    Parameter,
+    PowerModifier,
+    Qubit,
+    library,
+)
 from qiskit_qasm3_import import types
 from qiskit_qasm3_import.converter import ConvertVisitor
 from qiskit_qasm3_import.data import Scope, Symbol
@@ -19,6 +28,7 @@ from qiskit_qasm3_import.state import LocalScope, State
 
 from ...circuits.circuit import MAX_QUBITS, check_size
 from ...circuits.gates import MAX_MATRIX_QUBITS
+from ..objects.qiskit_parameters import has_parameters
 from .qasm_gates import BRAKET, QISKIT, SPECIFIED
 from .qasm_values import Values
 
@@ -28,15 +38,15 @@ _PHASES_DIFFER = (
 )
 
 
-def convert(program: ast.Program, phases: str | None) -> tuple[Any, str]:
-    """Qiskit's circuit, and why its global phase is in doubt, if it is."""
+def convert(program: ast.Program, phases: str | None) -> tuple[Any, list[str], str]:
+    """Qiskit's circuit, the inputs as they are declared, and why its global phase is in doubt, if it is."""
     importer = _Importer(phases)
     circuit = importer.convert(program).circuit
     if importer.doubtful_use is None:
-        return circuit, ""
+        return circuit, importer.inputs, ""
     if importer.sets_phase:
         raise_from_node(importer.doubtful_use, _PHASES_DIFFER.format("this program sets its phase with gphase."))
-    return circuit, _PHASES_DIFFER.format("an amplitude depends on which is meant.")
+    return circuit, importer.inputs, _PHASES_DIFFER.format("an amplitude depends on which is meant.")
 
 
 class _Importer(ConvertVisitor):
@@ -45,6 +55,7 @@ class _Importer(ConvertVisitor):
         #: A statement that has run a gate whose phase is in doubt, and whether any has set the global phase.
         self.doubtful_use: ast.QASMNode | None = None
         self.sets_phase = False
+        self.inputs: list[str] = []
         self._phases = phases
         self._doubtful = set() if phases else set(SPECIFIED)
         self._known = QISKIT | BRAKET
@@ -60,13 +71,15 @@ class _Importer(ConvertVisitor):
         return Values(context, real=not strict).resolve(node)
 
     def _resolve_constant_float(self, node: ast.Expression, context: State) -> float:
-        return self._resolve_angle(node, context)
+        if hasattr(value := self._resolve_angle(node, context), "parameters"):
+            raise_from_node(node, "A constant or an exponent cannot depend on an input.")
+        return float(value)
 
     def visit_ConstantDeclaration(self, node: ast.ConstantDeclaration, context: State) -> State:
         value: float
         kind: types.Type
         if isinstance(node.type, ast.FloatType):
-            value, kind = float(self._resolve_angle(node.init_expression, context)), types.Float(const=True)
+            value, kind = self._resolve_constant_float(node.init_expression, context), types.Float(const=True)
         elif isinstance(node.type, ast.IntType | ast.UintType):
             value, kind = self._resolve_constant_int(node.init_expression, context), types.Int(const=True)
             bits = 64 if node.type.size is None else self._resolve_constant_int(node.type.size, context)
@@ -81,7 +94,11 @@ class _Importer(ConvertVisitor):
     def visit_IODeclaration(self, node: ast.IODeclaration, context: State) -> State:
         name = node.identifier.name
         if node.io_identifier is ast.IOKeyword.input:
-            raise_from_node(node, f"The input {name!r} has no value. Write const float {name} = VALUE; in its place.")
+            if not isinstance(node.type, ast.FloatType | ast.AngleType):
+                raise_from_node(node, f"An input must be a float or an angle. Make {name!r} a const, with its value.")
+            context.symbol_table.insert(Symbol(name, Parameter(name), types.Float(const=True), Scope.GLOBAL, node))
+            self.inputs.append(name)
+            return context
         return self.visit(_placed(ast.ClassicalDeclaration(node.type, node.identifier), node), context)
 
     # Statements
@@ -150,12 +167,12 @@ class _Importer(ConvertVisitor):
         self._own.add(name)
 
         @functools.cache
-        def build(*angles: float) -> Gate:
+        def build(*angles: Any) -> Gate:
             outer = State()
             outer.symbol_table[0].symbols = context.symbol_table[0].symbols
             inner = State.new_with_gate_scope(outer)
             inner.circuit.add_bits([Qubit() for _ in node.qubits])
-            arguments: list[tuple[Any, types.Type]] = [(float(angle), types.Float(const=True)) for angle in angles]
+            arguments: list[tuple[Any, types.Type]] = [(1.0 * angle, types.Float(const=True)) for angle in angles]
             arguments += [(qubit, types.Qubit()) for qubit in inner.circuit.qubits]
             for formal, (value, kind) in zip([*node.arguments, *node.qubits], arguments, strict=True):
                 inner.symbol_table.insert(Symbol(formal.name, value, kind, Scope.GATE, node))
@@ -218,7 +235,7 @@ class _Importer(ConvertVisitor):
         """Qiskit would multiply a wide gate out, or synthesise it, so there the modifier is only attached."""
         attached = self._modifier(modifier, context)
         narrow = len(self._statement.qubits) <= MAX_MATRIX_QUBITS
-        if narrow and self._synthesises(gate):
+        if narrow and self._synthesises(gate) and not has_parameters(gate):
             return super()._apply_gate_modifier(modifier, gate, context)
         return AnnotatedOperation(gate, attached)
 
@@ -231,7 +248,7 @@ class _Importer(ConvertVisitor):
         if node.modifier is ast.GateModifierName.inv:
             return InverseModifier()
         if node.modifier is ast.GateModifierName.pow:
-            return PowerModifier(self._resolve_angle(node.argument, context))
+            return PowerModifier(self._resolve_constant_float(node.argument, context))
         controls, qubits = self._size(node.argument, context), len(self._statement.qubits)
         if not 0 < controls <= qubits:
             raise_from_node(self._statement, f"The gate has {controls} controls, and {qubits} qubits in all.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from openqasm3 import ast
+from qiskit.circuit import ParameterExpression
 from qiskit_qasm3_import import types
 from qiskit_qasm3_import.exceptions import raise_from_node
 from qiskit_qasm3_import.expression import ValueResolver
@@ -18,7 +19,7 @@ _LARGEST_INTEGER = 2**63
 
 
 class Values(ValueResolver):
-    """Every number is known when it is met, since loops are unrolled and gates are built for their arguments."""
+    """Every number but an input is known when it is met: loops are unrolled, and gates built for their arguments."""
 
     def __init__(self, context: Any, real: bool) -> None:
         """``real`` says that the value is an angle, an exponent or a float, and not a count or an index."""
@@ -28,7 +29,11 @@ class Values(ValueResolver):
     def visit_FunctionCall(self, node: ast.FunctionCall) -> tuple[Any, Any]:
         if (function := _FUNCTIONS.get(node.name.name)) is None or len(node.arguments) != 1:
             raise_from_node(node, f"The functions are {', '.join(_FUNCTIONS)}, of one number. Write this one's value.")
-        return self._evaluated(node, function, *map(self._number, node.arguments)), types.Float(const=True)
+        if isinstance(argument := self._number(node.arguments[0]), ParameterExpression):
+            if node.name.name in ("floor", "ceiling"):
+                raise_from_node(node, f"{node.name.name} cannot be taken of an input. Make that a const.")
+            return _typed(node, argument**0.5 if node.name.name == "sqrt" else getattr(argument, node.name.name)())
+        return self._evaluated(node, function, argument), types.Float(const=True)
 
     def visit_UnaryExpression(self, node: ast.UnaryExpression) -> tuple[Any, Any]:
         return (
@@ -40,6 +45,10 @@ class Values(ValueResolver):
         whole = isinstance(left, int) and isinstance(right, int)
         if operator in ("+", "-", "*"):
             return _typed(node, left + right if operator == "+" else left - right if operator == "-" else left * right)
+        if isinstance(left, ParameterExpression) or isinstance(right, ParameterExpression):
+            if operator not in ("/", "**"):
+                raise_from_node(node, f"The operator {operator} cannot take an input. Make that a const.")
+            return _typed(node, left / right if operator == "/" else left**right)
         if operator == "**":
             power = self._evaluated(node, math.pow, left, right)
             return _typed(node, left**right if whole and right >= 0 else power)

@@ -49,7 +49,6 @@ def test_final_measurements_and_barriers_are_dropped():
         (lambda c: (c.measure(0, 0), c.h(0)), "measurement in the middle"),
         (lambda c: c.reset(0), "reset"),
         (lambda c: c.if_test((0, 1), c.copy(), [0], [0]), "'if'"),
-        (lambda c: c.rx(qiskit.circuit.Parameter("theta"), 0), "'theta'"),
         (lambda c: c.append(qiskit.circuit.Gate("magic", 1, []), [0]), "'magic' is opaque"),
     ],
 )

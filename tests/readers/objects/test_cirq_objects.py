@@ -27,15 +27,12 @@ def test_subcircuits_and_wide_gates_keep_their_phases():
 
 
 def test_what_is_not_unitary_is_refused_by_name():
-    import sympy
-
     q = cirq.LineQubit(0)
     for operations, message in [
         ([cirq.measure(q), cirq.H(q)], "measurement in the middle"),
         ([cirq.H(q), cirq.reset(q)], "reset"),
         ([cirq.depolarize(0.1)(q)], "DepolarizingChannel"),
         ([cirq.measure(q, key="m"), cirq.X(q + 1).with_classical_controls("m")], "classical control"),
-        ([cirq.rx(sympy.Symbol("theta"))(q)], "'theta'"),
         ([cirq.IdentityGate(qid_shape=(3,))(cirq.LineQid(0, 3))], "3 levels"),
     ]:
         with pytest.raises(ValueError, match=message):
