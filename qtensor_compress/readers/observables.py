@@ -13,6 +13,7 @@ _NUMBER_FIRST = re.compile(rf"{_NUMBER}[\s*]*+(?:[,;|:][\s]*+)?{_STRING}", re.IG
 _NUMBER_LAST = re.compile(rf"{_STRING}(?P<gap> *+[,;|:\t]\s*+| ++){_NUMBER}", re.IGNORECASE | re.ASCII)
 #: OpenFermion prints ``(0.5+0j) [X0 Z3] +``.
 _OPENFERMION = re.compile(r"(?:\((\S+?)[-+]0j\)|(\S++)) \[([^\]]*+)\]")
+_CELL_ERROR = re.compile(r"#(?:N/A\b|[A-Z/0]{3,5}[!?])")
 _HEADING = r"(?:coef\w*|weights?|values?|terms?|paulis?(?:[ _]strings?)?|strings?|operators?|observables?)"
 _HEADER = re.compile(rf"{_HEADING}[\s,;|]++{_HEADING}", re.IGNORECASE)
 
@@ -22,8 +23,10 @@ def read_observable(path: str | os.PathLike[str]) -> Observable:
     source = Source.read(path)
     terms: list[Term] = []
     cells: dict[int, tuple[int | None, str]] = {}
-    for number, line in source.lines():
-        text = strip_comment(line).replace('"', "").lstrip(" \t,;|").rstrip(" \t,;|+")
+    lines = [(number, line if _CELL_ERROR.search(line) else strip_comment(line)) for number, line in source.lines()]
+    separators = ",;|" + "\t" * any("\t" in line.strip() for _, line in lines)
+    for number, line in lines:
+        text = line.replace('"', "").lstrip(" \t,;|").rstrip(" \t,;|+")
         if not text or (not terms and _HEADER.fullmatch(text)):
             continue
         if printed := _OPENFERMION.fullmatch(text):
@@ -32,6 +35,8 @@ def read_observable(path: str | os.PathLike[str]) -> Observable:
             if row["number"][0] in "+-" and row.re is _NUMBER_LAST and not row["gap"].strip(" "):
                 raise source.error(f"{quote(text)} may be one term or two. Put the coefficient first.", number)
             cells[len(terms)], text = (number, row["number"]), row["string"].rstrip("* \t")
+        elif any(mark in line for mark in separators):
+            raise source.error(f"{quote(line)} is not a term. A row needs a coefficient and a string, or I.", number)
         try:
             terms += parse_terms(text)
         except ValueError as error:

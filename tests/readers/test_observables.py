@@ -34,6 +34,9 @@ def test_files_are_read_as_people_save_them(file, content):
         ("Z0 -\nZ1\n", "line 1: .* not a term"),
         ("(0.5+1j) [X0]\n", "line 1: .* not a term"),
         ("1e999 Z0\n", "line 1: .* finite"),
+        ("1,Z0\n,Z1\n", "line 2: .* needs a coefficient"),
+        ("1\tZ0\n2\t\n", "line 2: .* needs a coefficient"),
+        ("#DIV/0!,Z1\n", "line 1: .* needs a coefficient"),
         ("# nothing\n", "no terms"),
     ],
 )
