@@ -12,9 +12,10 @@ import psutil
 
 import qtensor_compress as qc
 from qtensor_compress import devices
+from qtensor_compress.circuits.cones.merging import Cones
+from qtensor_compress.circuits.state_job import state_of
 from qtensor_compress.planning.search import orders, search
-from qtensor_compress.qaoa.cones import Cones
-from qtensor_compress.qaoa.state import State
+from qtensor_compress.qaoa.ansatz import request
 
 
 def array_module(gpu):
@@ -84,9 +85,10 @@ def cubic(vertices, seed=0):
 
 def state_network(problem, gamma, beta):
     """Arrays, inputs and the qubits' last labels, for the unnormalised QAOA state."""
-    state = State(problem, len(gamma))
-    gates = state.gates.arrays(np.asarray(gamma), np.asarray(beta))
-    return [gates[n] for n in state.sources], list(state.network.inputs), list(state.network.output)
+    asked = request(problem, (gamma, beta), "state")
+    state = state_of(asked.experiment.question)
+    gates = state.sources.arrays(asked.point.values)
+    return [gates[n] for n in state.numbers], list(state.network.inputs), list(state.network.output)
 
 
 def amplitude_network(problem, gamma, beta, opened=0):
@@ -115,9 +117,9 @@ def state_tensor(bits):
 
 def energy_tensor(bits):
     """The first intermediate of this size in a light cone at depth 5, with its axes in elimination order."""
-    cones = Cones(cubic(100), 5)
-    networks, tasks, _ = cones.merged
-    network, gates = networks[0], cones.gates.arrays(*map(np.array, qc.qaoa.fixed_angles(5)))
+    asked = request(cubic(100), qc.qaoa.fixed_angles(5), "cones")
+    networks, tasks, sources, _ = Cones(asked.experiment.question).merged
+    network, gates = networks[0], sources.arrays(asked.point.values)
     order = orders.greedy_elimination(network)
     tree = search.Tree(network, orders.from_elimination(network, order))
     node = next(node for node, labels in enumerate(tree.labels) if len(labels) >= bits)

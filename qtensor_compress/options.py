@@ -13,6 +13,8 @@ from .units import parse_bytes
 
 BACKENDS = ("auto", "cupy_compressed", "numpy_compressed", "cupy", "numpy")
 STRATEGIES = ("auto", "dense", "slice", "compress")
+#: A result meets the tolerance if that is this many of its estimates.
+SIGMAS = 2.0
 _LOOSEST = 1e100  # allows any result, and can be squared
 
 

@@ -41,7 +41,7 @@ def amplitude_network(circuit: Circuit, bits: Bits = None, open: Iterable[int] =
     if circuit.phase_doubt:
         raise ValueError(circuit.phase_doubt)
     opened = _check_open(open, circuit.qubits)
-    closed = _closed_bits(bits, opened, circuit.qubits)
+    closed = closed_bits(bits, opened, circuit.qubits)
     tensors, wires = _trace_wires(circuit)
     known = {wires[qubit]: bit for qubit, bit in closed.items()} | dict.fromkeys(range(circuit.qubits), 0)
     # A wire that runs from an input to an output cannot end as 1.
@@ -115,7 +115,7 @@ def _check_open(open: Iterable[int], qubits: int) -> dict[int, None]:
     return opened
 
 
-def _closed_bits(bits: Bits, opened: dict[int, None], qubits: int) -> dict[int, int]:
+def closed_bits(bits: Bits, opened: dict[int, None], qubits: int) -> dict[int, int]:
     closed = [qubit for qubit in range(qubits) if qubit not in opened]
     if bits is None:
         return dict.fromkeys(closed, 0)

@@ -14,6 +14,7 @@ from ..driver.solve import solve
 from ..options import Options
 from ..planning.plan import Plan
 from ..report import Result
+from . import repeats
 from .cones.closed_form import ClosedFormJob, layer_of
 from .cones.job import ConesJob
 from .gradients.adjoint import AdjointJob
@@ -21,7 +22,6 @@ from .gradients.cone_job import ConeGradientJob
 from .gradients.round_trip import has_round_trip
 from .lowering import Point
 from .question import Experiment
-from .repeats import calls
 from .state_job import StateJob
 from .state_network import MOST_WIRES
 
@@ -82,7 +82,11 @@ class Request:
         if self.route != "state" or not by_state:
             # The choice of a route is cached, and made again only when the uses have doubled.
             uses = 1 << max(1, uses).bit_length() - 1 if by_state else 1
-            job = ConeGradientJob(question, point, identity, uses) if self.sloped else ConesJob(question, point.values, identity, uses)
+            job = (
+                ConeGradientJob(question, point, identity, uses)
+                if self.sloped
+                else ConesJob(question, point.values, identity, uses)
+            )
             if layer := layer_of(question):
                 jobs.append(ClosedFormJob(job, question, layer, point, self.sloped))
                 # No other route can win. They stay only for a plan or a checkpoint that may name them.
@@ -90,8 +94,14 @@ class Request:
                     return jobs
             jobs.append(job)
         if by_state:
-            jobs.append(AdjointJob(question, point, identity) if self.sloped else StateJob(question, point.values, identity))
+            jobs.append(
+                AdjointJob(question, point, identity) if self.sloped else StateJob(question, point.values, identity)
+            )
         return jobs
+
+    def calls(self, options: Options) -> int:
+        """Counts this one, among those that could share its plan."""
+        return repeats.calls((self.experiment.question.name, self.sloped), options)
 
     def plan(self, options: Options) -> Plan:
         return plan_only(self.jobs(options), options)
@@ -99,15 +109,18 @@ class Request:
     def _presented(self, result: Result) -> Expectation | Gradient:
         observables = self.experiment.observables
         if self.sloped:
-            constant = observables[0].constant + self.experiment.terms(np.zeros(len(self.experiment.question.strings)))[0].sum()
+            constant = observables[0].constant + sum(t.coefficient for t in observables[0].terms if not t.qubits)
             return Gradient(float(constant + result.value[0]), result.report, result.value[1:] * self.point.units)
         terms = self.experiment.terms(result.value)
         values = [observable.constant + own.sum() for observable, own in zip(observables, terms, strict=True)]
         return Expectation(np.array(values), result.report, terms)
 
-    def solve(self, options: Options, present: Callable[[Any], Any], uses: int = 1, wait: bool = True) -> Any:
-        """``present`` gets an ``Expectation`` of all observables, or a ``Gradient``. Repeated calls count as uses."""
-        jobs = self.jobs(options, uses * calls(self.experiment.question, options) if uses else 1)
+    def solve(self, options: Options, present: Callable[[Any], Any], uses: int = 0, wait: bool = True) -> Any:
+        """``present`` gets an ``Expectation`` of all observables, or a ``Gradient``.
+
+        Unless the caller knows how many ``uses`` the plan will have, they are taken to be its calls so far.
+        """
+        jobs = self.jobs(options, uses or self.calls(options))
 
         def run(settings: Options) -> Any:
             return solve(jobs, settings, lambda result: present(self._presented(result)))

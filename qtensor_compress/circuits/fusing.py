@@ -37,7 +37,9 @@ class Action(NamedTuple):
         matrices = np.stack([np.eye(len(matrix)), matrix]) if controls else matrix
         sources = unchanged_inputs(matrices, width)
         spare = iter(n for n in range(width) if n not in sources and sources[n] is not None)
-        heirs = [n if s is None and n not in sources else next(spare) if s is None else s for n, s in enumerate(sources)]
+        heirs = [
+            n if s is None and n not in sources else next(spare) if s is None else s for n, s in enumerate(sources)
+        ]
         kept, changed = [n for n in range(width) if n in sources], [n for n in range(width) if n not in sources]
         full = (matrices[all_hold(list(controls))] if controls else matrix).reshape((2,) * (extra + 2 * width))
         leading = range(2 * width, 2 * width + extra)

@@ -205,4 +205,6 @@ class Operations:
     def seen_by(self, observed: Iterable[tuple[int, str]]) -> "Operations":
         """Those of the ``cone``."""
         numbers = self.cone(observed)
-        return self if len(numbers) == len(self.members) else Operations(self.sources, [self.members[n] for n in numbers])
+        return (
+            self if len(numbers) == len(self.members) else Operations(self.sources, [self.members[n] for n in numbers])
+        )

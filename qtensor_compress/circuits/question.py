@@ -82,8 +82,8 @@ class Experiment:
             self._terms.append((np.array([term.coefficient for term in observable.terms]), np.array(found, int)))
         scale = max((observable.scale for observable in observables), default=0.0)
         weights = np.zeros((len(observables), len(numbers) + 1))
-        for row, observable, (coefficients, found) in zip(weights, observables, self._terms, strict=True):
-            np.add.at(row, found, coefficients * (scale / observable.scale if observable.scale else 1))
+        for row, observable, (coefficients, own) in zip(weights, observables, self._terms, strict=True):
+            np.add.at(row, own, coefficients * (scale / observable.scale if observable.scale else 1))
         self.question = _known(Question(lowered.operations, list(numbers), weights[:, :-1].copy(), scale))
 
     def terms(self, expectations: np.ndarray) -> list[np.ndarray]:

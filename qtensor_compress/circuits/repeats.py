@@ -10,7 +10,6 @@ import itertools
 from collections.abc import Hashable, Iterator
 
 from ..options import Options
-from .question import Question
 
 
 @functools.lru_cache(maxsize=256)
@@ -18,7 +17,7 @@ def _counter(key: Hashable) -> Iterator[int]:
     return itertools.count(1)
 
 
-def calls(question: Question, options: Options) -> int:
+def calls(structure: Hashable, options: Options) -> int:
     """Counts this call, among those that could share its plan.
 
     A job that is checkpointed or on MPI ranks must round alike whatever the process did before, so it is always the
@@ -29,4 +28,4 @@ def calls(question: Question, options: Options) -> int:
     if options.compress_above is not None or options.strategy == "compress":
         return 1
     choices = dataclasses.replace(options, seed=0, stream=None, executor=None, progress=None)
-    return next(_counter((question.name, choices)))
+    return next(_counter((structure, choices)))

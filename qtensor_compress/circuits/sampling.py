@@ -110,7 +110,10 @@ class _DistributionJob(Job):
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         network, error = self.state.network, min(_MOST_ERROR, _ERROR_PER_TOLERANCE * tolerance)
-        scratch, pilot = drawing.scratch_bytes(len(network.output)), functools.partial(self.state.tail_bits, self.values, 0)
+        scratch, pilot = (
+            drawing.scratch_bytes(len(network.output)),
+            functools.partial(self.state.tail_bits, self.values, 0),
+        )
         return [Demand(network, error, self.state.order, keep=True, scratch_bytes=scratch, pilot=pilot)]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:

@@ -17,6 +17,7 @@ import numpy as np
 from ..cluster.work import Place, Task, Work
 from ..codec.views import scrambled
 from ..driver.job import Contract, Job, Solution
+from ..kernels.launcher import summing_bytes
 from ..network.network import Labels
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
@@ -70,11 +71,11 @@ class Reading(NamedTuple):
     weights: np.ndarray
     pairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
-    def _groups(self, lossy: bool) -> list[Labels]:
+    def groups(self, lossy: bool) -> list[Labels]:
         pairs = (pair for first, second, _ in self.pairs * lossy for pair in zip(first, second, strict=True))
         return [(), *self.labels, *(tuple({*self.labels[i]} ^ {*self.labels[j]}) for i, j in pairs)]
 
-    def _variances(self, means: np.ndarray, products: np.ndarray) -> np.ndarray:
+    def variances(self, means: np.ndarray, products: np.ndarray) -> np.ndarray:
         """Of each observable's share. Noise has that of a uniform state, so none counts as less."""
         if len(self.pairs) < len(self.weights):
             return np.abs(self.weights).sum(axis=1) ** 2
@@ -115,43 +116,52 @@ class Read(NamedTuple):
 
 
 def follow(
-    engine: Engine, host: HostRun, leg: slice, tensor: Tensor, seed: int, advance: Callable[[float], None], keep: bool
+    engine: Engine,
+    host: HostRun,
+    leg: slice,
+    tensor: Tensor | None,
+    seed: int,
+    advance: Callable[[float], None],
+    *,
+    keep: bool = False,
+    groups: Sequence[Labels] = (),
 ) -> Tensor:
-    """Goes on from a leg's result, which is used up unless it is to ``keep``."""
-    trace, given = engine.tally.trace, {engine.contraction.schedule.steps[leg.start - 1].result.number: tensor}
-    tensor = engine.contract(host, seed, advance, leg, given, [tensor] * keep)
+    """Runs a leg from the result of the one before, if any, which it uses up unless it is to ``keep`` it."""
+    trace, steps = engine.tally.trace, engine.contraction.schedule.steps
+    given = {steps[leg.start - 1].result.number: tensor} if tensor else {}
+    result = engine.contract(host, seed, advance, leg, given, [*given.values()] * keep, groups)
     engine.tally.trace = trace + engine.tally.trace
-    return tensor
+    return result
 
 
-def read(
-    engine: Engine, host: HostRun, readings: list[Reading], seed: int, advance: Callable[[float], None]
-) -> Read:
+def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, advance: Callable[[float], None]) -> Read:
     """Runs a leg for each reading."""
     contraction, noise = engine.contraction, list[Noise]()
     expectations = np.zeros(sum(len(reading.members) for reading in readings))
     bias, scatter = np.zeros((2, len(readings[0].weights)))
-    tensor = engine.contract(host, seed, advance, contraction.legs[0])
+    tensor = None
     for reading, leg in zip(readings, contraction.legs, strict=False):
-        if leg.start:
-            tensor = follow(engine, host, leg, tensor, seed, advance, False)
-        noise += engine.noise
-        groups, kept = reading._groups(bool(noise)), kept_share(noise)
-        sums = parities.parities(engine, tensor, groups, leg.stop - 1)
+        groups = reading.groups(contraction.lossy)
+        tensor = follow(engine, host, leg, tensor, seed, advance, groups=groups)
+        sums = parities.parities(engine, tensor, groups, leg.stop - 1) if tensor.sums is None else tensor.sums
+        kept = kept_share(noise := noise + engine.noise)
         if contraction.network.symmetric:
             sums *= [1 - len(group) % 2 for group in groups]
         means, products = np.split(sums[1:] / (sums[0] * kept), [len(reading.members)])
         expectations[reading.members] = reading.signs * means
         if noise:
-            variances = reading._variances(means, products) + (1 - kept) * (reading.weights @ means) ** 2
+            variances = reading.variances(means, products) + (1 - kept) * (reading.weights @ means) ** 2
             scatter += np.sqrt(2 * variances * sum(even / size for _, even, size in noise)) / kept
             bias += np.linalg.norm(reading.weights, axis=1) * lopsided_share(noise, 1 << contraction.whole_bits)
+    assert tensor
     return Read(tensor, noise, expectations, bias, scatter)
 
 
 def scratch_bytes(question: Question, limits: Limits) -> int:
-    most = max(len(basis.members) for basis in question.bases) + 1 + _PAIRS * _MOST_VARIANCES
-    return parities.scratch_bytes(limits.machine.kind, limits.machine.workers, most)
+    most = (
+        max(len(basis.members) for basis in question.bases) + 1 + _PAIRS * min(len(question.weights), _MOST_VARIANCES)
+    )
+    return summing_bytes(limits.machine.kind, limits.machine.workers, most)
 
 
 def spread_of(question: Question) -> float:
@@ -200,9 +210,17 @@ class StateJob(Job):
         network, spread = self.state.network, spread_of(self.question) * len(self.question.bases) ** 0.5
         allowed = tolerance / 4 / spread if spread else 0.0
         noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.symmetric - 5))
-        demand = Demand(network, math.sqrt(2 * noise), self.state.order, keep=True, partial_error=partial_error(allowed))
-        pilot = functools.partial(self.state.tail_bits, self.values, noise)
-        return [dataclasses.replace(demand, scratch_bytes=scratch_bytes(self.question, limits), pilot=pilot)]
+        demand = Demand(
+            network,
+            math.sqrt(2 * noise),  # even rounding has half the noise that an error stands for
+            self.state.order,
+            keep=True,
+            scratch_bytes=scratch_bytes(self.question, limits),
+            pilot=functools.partial(self.state.tail_bits, self.values, noise),
+            summed=True,
+            partial_error=partial_error(allowed),
+        )
+        return [demand]
 
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]:
         return self.state.inputs(self.values, plan.contractions[0].uploaded), [Task(0, self.state.numbers)]
@@ -238,8 +256,9 @@ class StateJob(Job):
             return Solution(expectations, question.scale, 0.0)
         chances = squares(contract(self, 1)[0]).reshape((2,) * len(self.state.wires))
         ((_, members, wires, signs),) = question.bases
-        for member, own, sign in zip(members, wires, signs, strict=True):
-            marginal = np.einsum(chances, range(chances.ndim), self.state.places(own)).ravel()
+        for member, string, sign in zip(members, wires, signs, strict=True):
+            axes: Any = [*range(chances.ndim)], [*self.state.places(string)]
+            marginal = np.einsum(chances, *axes).ravel()
             parity = np.where(np.bitwise_count(np.arange(marginal.size)) & 1, -1.0, 1.0)
             expectations[member] = sign * (marginal @ parity) / marginal.sum()
         return Solution(expectations, question.scale, 0.0)

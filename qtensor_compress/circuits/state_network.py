@@ -80,7 +80,10 @@ class StateNetwork:
         self.wires = list(wires) if given else _narrow_order(operations, wires)
         self.place = {wire: n for n, wire in enumerate(self.wires)}
         count, self._given = len(self.wires), given
-        placed = [(self._placed(operations, op), layer) for op, layer in zip(operations.members, operations.layers, strict=True)]
+        placed = [
+            (self._placed(operations, op), layer)
+            for op, layer in zip(operations.members, operations.layers, strict=True)
+        ]
         placed.sort(key=lambda pair: order_key(*pair))
         #: In the order of the inputs, on places.
         self.members, self.layers = [op for op, _ in placed], [layer for _, layer in placed]

@@ -28,8 +28,8 @@ class Code:
     held: Labels
     batch: int = 0
     slots: range = range(0)
-    #: Of a pass that measures, the stage that each of its pairs of sums is for.
-    stages: range = range(0)
+    #: Of a pass that measures, the groups that each of its pairs of sums is for.
+    sums: tuple[measuring.Slot, ...] = ()
     projections: int = 0
 
     @functools.cached_property
@@ -38,7 +38,7 @@ class Code:
         # Each wire that the result lacks holds every value twice, unless it is projected away.
         copies = 2 ** (len(step.local) + len(step.outer) - len(step.columns) - self.projections)
         wide = any(operation.more for operation in step.operations if isinstance(operation, Apply))
-        return Routine(self.words, len(step.local), len(self.stages), wide, copies)
+        return Routine(self.words, len(step.local), len(self.sums), wide, copies)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -132,9 +132,9 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
             if 8 * host.table_size >= machine.batch_bytes:
                 batches.append(host.batch())
                 host = HostProgram(network, schedule.tree)
-            first, (written, stages, projections) = host.slots, measuring.measured(step, network)
+            first, (written, sums, projections) = host.slots, measuring.measured(step, network)
             code = _code(written, machine, host)
-            facts = (len(batches), range(first, host.slots), stages, projections)
+            facts = (len(batches), range(first, host.slots), sums, projections)
             codes.append(Code(written, code.words, code.held, *facts))
         else:
             codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))

@@ -73,7 +73,7 @@ class _Builder:
                 sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
             drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
             # The way back of a round trip measures its gates one by one.
-            if self.machine.gate_wires > 1 and not tree.network.stops:
+            if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [*map(folded, drafts)]
             layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
             self.steps += layout.passes(

@@ -11,8 +11,8 @@ class Stems:
     def __init__(self, tree: Tree, leaf_bits: int, result_bits: float, keep: bool, given: frozenset[int]) -> None:
         """The host takes inputs and results of up to so many bits, but none that is ``given``, or is to ``keep``."""
         self._tree = tree
-        # A round trip is one stem, so its pairs each absorb one more input.
-        self._stops = {tree.leaves + count - 2 for count in tree.network.stops[:2]}
+        # A state is one stem, so its pairs each absorb one more input.
+        self._stops = {tree.leaves + count - 2 for count in tree.network.stops}
         self.on_host = [len(tree.labels[leaf]) <= leaf_bits and leaf not in given for leaf in range(tree.leaves)]
         for node, (left, right) in enumerate(tree.path, tree.leaves):
             ready = self.on_host[left] and self.on_host[right] and node not in self._stops

@@ -95,7 +95,7 @@ class Apply:
 class Undo(Apply):
     """Undoes phases and, as a gate, then a mixer, and measures both: see ``measuring.py``."""
 
-    stage: int
+    mixer: int  # the input of a gate, and otherwise -1
     slot: int  # which of its pass's pairs of sums it adds to
     terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
     #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..devices import open_device
 from ..network.network import Binary, binarise
-from ..options import Options
+from ..options import SIGMAS, Options
 from ..planning.plan import Plan
 from ..report import Report, Result
 from ..storage.packed import compress
 from .background import in_background
 from .compressed_job import CompressedJob
-from .job import SIGMAS, Job
+from .job import Job
 from .network_job import NetworkJob
 from .runner import plan_only
 from .solve import solve

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..cluster.work import Finish, Place, Task, Work
 from ..network.padding import runs
+from ..options import SIGMAS
 from ..planning.choice import rough_seconds
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from ..runtime.host.inputs import Inputs
 
-SIGMAS = 2.0
 #: Gives a job's tensors in complex128, for each of its tasks. It is also told how often it will be called.
 Contract = Callable[["Job", int], list[np.ndarray]]
 
@@ -53,13 +53,16 @@ class Job(abc.ABC):
         """A quick guess, to choose between ways of doing one job."""
         return sum(rough_seconds(demand, limits.machine) for demand in self.demands(limits, tolerance))
 
-    def for_plan(self, plan: Plan) -> "Job":
-        """The job as the release that made this plan ran it."""
-        return self
+    def serves(self, plan: Plan) -> bool:
+        return plan.route == self.route
 
     def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
-        """With the decisions of this job's own, in a plan that others of its structure share or that was ``given``."""
+        """With the decisions of this job's own, and their prices. Those of a ``given`` plan count for more."""
         return plan
+
+    def notes(self) -> list[str]:
+        """On its last run."""
+        return []
 
     @abc.abstractmethod
     def prepare(self, plan: Plan) -> tuple[Inputs, list[Task]]: ...

@@ -8,14 +8,14 @@ import numpy as np
 
 from ..cluster.work import Task, Work
 from ..network.network import Binary
-from ..options import check_scale
+from ..options import SIGMAS, check_scale
 from ..planning.demand import Demand, Limits
 from ..planning.plan import Plan
 from ..runtime import results
 from ..runtime.host.gauge import Gauge
 from ..runtime.host.inputs import Inputs
 from .attempt import norm
-from .job import SIGMAS, Job, digest
+from .job import Job, digest
 from .pilot import tail_bits
 
 #: How much larger a result's relative error is first taken to be than its intermediates', since its sums cancel.

@@ -16,13 +16,14 @@ from ..network.tree import Tree
 from ..planning.cost.forecast import GAUSSIAN_TOP
 from ..planning.search.search import labels_to_slice
 
-_SLICE_BITS, _LEAST_BITS = 12, 8
+SLICE_BITS, _LEAST_BITS = 12, 8
 #: The peak is set by tensors within this many powers of two of the largest. Of those, the worst is counted on.
 _LARGE_BITS, _MOST_TENSORS = 2, 12
 _TRIES, _LAYOUTS = 3, 4
 _TRUSTED_SHARE = 0.8
 #: The error of one tensor, as a share of that of all.
 _ERROR_SHARE = 0.3
+_MOST_STEERED = 2000  # pairs after a state is large
 
 _Tensor = tuple[np.ndarray, Labels]
 
@@ -31,7 +32,7 @@ def tail_bits(arrays: Sequence[np.ndarray], error: float, tree: Tree) -> float:
     """The bits that each part is expected to save. It is 0 where the sample shows nothing, as when it is all zeros."""
     if tree.width < _LEAST_BITS or not error:
         return 0.0
-    fixed = labels_to_slice(tree, _SLICE_BITS, outputs_too=True) or ()
+    fixed = labels_to_slice(tree, SLICE_BITS, outputs_too=True) or ()
     large = [
         node
         for node, labels in enumerate(tree.labels)
@@ -45,6 +46,25 @@ def tail_bits(arrays: Sequence[np.ndarray], error: float, tree: Tree) -> float:
         if len(savings) == len(wanted):
             return _TRUSTED_SHARE * max(0.0, min(savings))
     return 0.0
+
+
+def steered_tail_bits(arrays: Sequence[np.ndarray], noise: float, tree: Tree, steering: Mapping[int, int]) -> float:
+    """The same for a state, which absorbs ``arrays`` first. ``steering`` gives the wire of each label to be fixed.
+
+    Each wire adds its share to a state's unevenness, so the saving of a few is scaled up to all of them.
+    """
+    nodes = range(tree.leaves, min(tree.root + 1, tree.leaves + len(arrays) - 1))
+    width, random = max(len(tree.labels[node]) for node in nodes), np.random.default_rng(0)
+    large = [node for node in nodes if len(tree.labels[node]) >= width - 1][:_MOST_STEERED]
+    bits = random.integers(2, size=1 + max(steering.values(), default=0)).tolist()
+    values = {label: bits[wire] for label, wire in steering.items()}
+    # What lies on fixed labels alone is a factor, which may be zero.
+    inputs = tree.network.inputs
+    arrays = [np.ones(a.shape) if values.keys() >= {*inputs[n]} else a for n, a in enumerate(arrays)]
+    wanted = set(large[len(large) // 3 :: 1 + len(large) // 6])
+    samples = [sample for sample in _samples(arrays, tree, values, wanted) if sample.ndim >= _LEAST_BITS]
+    savings = [_saving(x, 0.0, random, noise) * (width - BLOCK_BITS) / (x.ndim - BLOCK_BITS) for x in samples]
+    return _TRUSTED_SHARE * max(0.0, min(savings)) if len(savings) == len(wanted) else 0.0
 
 
 def _samples(
@@ -89,10 +109,10 @@ def _product(left: _Tensor, right: _Tensor, kept: frozenset[int]) -> _Tensor:
     return (first @ second.swapaxes(1, 2)).reshape((2,) * len(labels)), labels
 
 
-def _saving(sample: np.ndarray, error: float, random: np.random.Generator) -> float:
-    """The layout is not chosen yet, so blocks are cut in a few ways."""
+def _saving(sample: np.ndarray, error: float, random: np.random.Generator, noise: float = 0.0) -> float:
+    """The layout is not chosen yet, so blocks are cut in a few ways. Even ``noise`` fills small ones up."""
     parts = np.maximum(np.abs(sample.real), np.abs(sample.imag)) / math.sqrt(np.mean(np.abs(sample) ** 2) / 2)
     layouts = [parts.transpose(random.permutation(parts.ndim)).reshape(-1, 1 << BLOCK_BITS) for _ in range(_LAYOUTS)]
-    step = math.sqrt(6) * error
-    top = step * np.expm1(np.log1p(np.concatenate(layouts).max(axis=1) / step).mean())
+    step, tops = math.sqrt(6) * error or 1e-3, np.hypot(np.concatenate(layouts).max(axis=1), GAUSSIAN_TOP * noise**0.5)
+    top = step * np.expm1(np.log1p(tops / step).mean())
     return math.log2(GAUSSIAN_TOP / top)

@@ -44,6 +44,7 @@ def _demands(job: Job, limits: Limits, options: Options, tolerance: float, cauti
         dataclasses.replace(
             demand,
             error=demand.error * caution.error,
+            partial_error=demand.partial_error and demand.partial_error * caution.error,
             tail_bits=demand.tail_bits - caution.spare_bits,
             repeats=demand.repeats if options.estimate else 1,
         )
@@ -130,7 +131,7 @@ def _search(job: Job, limits: Limits, options: Options, caution: Caution, to_bea
         if seconds > LONGEST_SECONDS and len(demands) > 1:
             raise too_many(limits.budget_bytes, len(chosen), len(demands), seconds, chosen[n].slices > 1)
     contractions = tuple(chosen[n] for n in range(len(demands)))
-    return _plan_of(job.route, limits, options.tolerance, demands, contractions)
+    return job.completed(_plan_of(job.route, limits, options.tolerance, demands, contractions), options.tolerance, None)
 
 
 def _tolerance_hint(job: Job, demand: Demand, limits: Limits, options: Options, refusal: Refusal) -> str:
@@ -225,19 +226,35 @@ def _moved(contraction: Contraction, machine: Machine) -> Contraction:
     return dataclasses.replace(contraction, machine=machine)
 
 
+def _shape(own: Demand | Contraction) -> Hashable:
+    return own.network.inputs, own.network.output, own.network.symmetric, own.keep
+
+
+def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
+    """One state's plan serves its expectations and its samples, which read it in different ways."""
+    summed, even = contraction.summed and demand.summed, demand.partial_error is not None
+    if (contraction.network, contraction.summed, contraction.partial_error is not None) == (
+        demand.network,
+        summed,
+        even,
+    ):
+        return contraction
+    return dataclasses.replace(contraction, network=demand.network, summed=summed, partial_error=demand.partial_error)
+
+
 def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -> Plan:
     """A plan that the user gave, checked against this job and carried over to this machine and budget."""
     limits = setting.limits
-    job = next((job.for_plan(plan) for job in jobs if job.route == plan.route), None)
+    job = next((job for job in jobs if job.serves(plan)), None)
     demands = _demands(job, limits, options, options.tolerance, Caution()) if job else []
-    if job is None or [(d.network, d.keep) for d in demands] != [(c.network, c.keep) for c in plan.contractions]:
+    if job is None or [*map(_shape, demands)] != [*map(_shape, plan.contractions)]:
         raise ValueError(
             "The plan is for another problem, depth or route, or for the same terms in another order. "
             "It can be reused only with other values."
         )
     if not options.lossy and plan.compressed_tensors:
         raise ValueError("The plan compresses, but this backend, strategy or tolerance allows no loss.")
-    contractions = plan.contractions
+    given, contractions = plan, tuple(map(_read_as, plan.contractions, demands))
     if any(getattr(plan.machine, name) != getattr(limits.machine, name) for name in ("kind", "workers", "chunk_bits")):
         limits = dataclasses.replace(
             limits, machine=dataclasses.replace(limits.machine, gate_wires=plan.machine.gate_wires)
@@ -251,4 +268,4 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
             f"The plan needs {format_bytes(plan.wanted_bytes)} ({plan.wanted_bytes} bytes), but the budget is "
             f"{format_bytes(limits.budget_bytes)}. Raise memory, or plan again."
         )
-    return plan
+    return job.completed(plan, options.tolerance, given)

@@ -23,7 +23,7 @@ def _given(options: Options) -> Plan | None:
 
 
 def job_of(jobs: Sequence[Job], plan: Plan) -> Job:
-    return next(job for job in jobs if job.route == plan.route).for_plan(plan)
+    return next(job for job in jobs if job.serves(plan))
 
 
 def _found(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:
@@ -31,8 +31,9 @@ def _found(jobs: Sequence[Job], setting: Setting, options: Options, caution: Cau
 
 
 def _planned(jobs: Sequence[Job], setting: Setting, options: Options, given: Plan | None, caution: Caution) -> Plan:
-    plan = adopt(given, jobs, setting, options) if given else _found(jobs, setting, options, caution)
-    return job_of(jobs, plan).completed(plan, options.tolerance, given)
+    if given and not given.retired:
+        return adopt(given, jobs, setting, options)
+    return _found(jobs, setting, options, caution)
 
 
 def plan_only(jobs: Sequence[Job], options: Options) -> Plan:
@@ -54,7 +55,7 @@ class Runner:
         self.budget_bytes, self.identity = self.setting.limits.budget_bytes, ""
         if options.checkpoint is not None or options.mpi:
             choices = (options.tolerance, options.seed, options.compress_above, self.setting.limits.strategy)
-            self.identity = digest([job.identity() for job in jobs], self.setting.place.kind, choices)
+            self.identity = digest([*dict.fromkeys(job.identity() for job in jobs)], self.setting.place.kind, choices)
 
     def plan(self, jobs: Sequence[Job]) -> Plan:
         """The next plan. A checkpoint keeps each, so that a job which resumes makes the same decisions."""
@@ -70,6 +71,8 @@ class Runner:
                 text = checkpoint.remember(options, self.identity, f"plan{len(self.plans)}", lambda: make().to_json())
                 plan = self._within_budget(Plan.from_json(text, "The checkpoint's plan"))
         self.plans.append(plan)
+        if plan.retired:
+            return self.plan(jobs)
         self.notes += [note for note in self.setting.notes(plan) if note not in self.notes]
         return plan
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..devices import compiling
-from ..options import Options
+from ..options import SIGMAS, Options
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
 from ..report import AccuracyError, AccuracyWarning, Report, Result
 from ..runtime.tally import COUNTS, Tally
 from ..units import format_bytes, format_seconds
 from .attempt import Attempt, Stopwatch, checked_tolerance
-from .job import SIGMAS, Job, Solution
+from .job import Job, Solution
 from .precise import NeedsSlices, Precise
 from .runner import Runner
 
@@ -77,6 +77,7 @@ class _Solver:
         error = max(attempt.error, _DOUBLE_ERROR * attempt.scale)
         self._take(Solution(job.result(attempt.values), attempt.scale, error), job.margin, report, cause)
         self.estimate_seconds += attempt.estimate_clock.seconds
+        report.notes = job.notes()
 
     @property
     def _longest_seconds(self) -> float:
@@ -212,7 +213,9 @@ class _Solver:
         report.tolerance_met = False if self.fault else None if report.error_estimate is None else True
         report.plan_seconds, report.estimate_seconds = runner.plan_clock.seconds, self.estimate_seconds
         report.budget_bytes, (report.peak_bytes, report.predicted_peak_bytes) = runner.budget_bytes, runner.peaks
-        report.notes = self.notes + (_overruled(runner.plans[0], self.options) if self.options.plan else [])
+        report.notes = [*self.notes, *report.notes] + (
+            _overruled(runner.plans[0], self.options) if self.options.plan else []
+        )
         return Result(self.solution.result, report)
 
     def advice(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from .padding import bits_for, in_bits
 
 Labels = tuple[int, ...]
+CONSTANT, ORDINARY = -1, -2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,18 +27,17 @@ class Network:
     state: bool = False
     #: Every input is unchanged by flipping all of its labels, so half of each intermediate is enough.
     symmetric: bool = False
-    #: Of a round trip, the numbers of inputs that end the way out, the turn, and each stage of the way back. A pass
-    #: ends at the first two, and those after them measure: see ``measuring.py``.
-    stops: tuple[int, ...] = ()
-
-    @property
-    def closed_trip(self) -> bool:
-        """A round trip whose last stage projects every qubit away. Its tensors are rounded with even noise."""
-        return bool(self.stops) and not self.output
+    #: Of a state, numbers of inputs after which a pass ends. They cut its contraction into *legs*.
+    stops: Labels = ()
+    #: The last leg of a round trip measures as it goes. For each of its inputs, this is the number of the sum that it
+    #: adds to, or ``CONSTANT`` or ``ORDINARY``: see ``compiler/measuring.py``.
+    groups: Labels = ()
 
     @functools.cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr(tuple(getattr(self, f.name) for f in dataclasses.fields(self))).encode()).hexdigest()
+        """Checkpoints hold it, so it names its fields. It leaves out the ``groups``, which follow from them."""
+        fields = (self.inputs, self.output, self.state, self.symmetric, self.stops)
+        return hashlib.sha256(repr(fields).encode()).hexdigest()
 
     def without(self, sliced: Iterable[int]) -> "Network":
         gone = set(sliced)

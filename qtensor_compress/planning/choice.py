@@ -124,7 +124,8 @@ class _Chooser:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
         facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
-        return Contraction(demand.network, machine, *facts, summed=demand.summed).on_tree(tree)
+        made = Contraction(demand.network, machine, *facts, summed=demand.summed, partial_error=demand.partial_error)
+        return made.on_tree(tree)
 
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
         sizes, machines = self._segment_sizes(tree), [self.machine]

@@ -1,12 +1,14 @@
 """The decisions for one network, and all that follows from them."""
 
+import bisect
 import dataclasses
 import functools
+import itertools
 
 from ..compiler.machine import Machine
 from ..compiler.program import Program, lower
 from ..compiler.schedule import Schedule, make_schedule
-from ..compiler.steps import Upload
+from ..compiler.steps import Apply, Pass, Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
 from .cost.forecast import Forecast, bits_per_part, forecast
@@ -34,10 +36,13 @@ class Contraction:
     tail_bits: float = 0.0
     #: The last pass only sums the squares of the result, and stores nothing: see ``Engine.contract``.
     summed: bool = dataclasses.field(default=False, kw_only=True)
+    #: Unless it is ``None``, a state is rounded with even noise, which readings divide out. That fails for the noise of
+    #: a state that is not whole yet, so one that lacks a bit has at most this error, and half of it for each more.
+    partial_error: float | None = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.summed and (self.sliced or self.network.closed_trip):
-            raise ValueError("Squares cannot be summed over slices, or at the end of a closed round trip.")
+        if self.summed and (self.sliced or self.network.groups):
+            raise ValueError("Squares cannot be summed over slices, or at the end of a round trip.")
 
     @property
     def slices(self) -> int:
@@ -82,7 +87,27 @@ class Contraction:
         shares = {bits: 2.0 ** max(bits - max(sizes), -_FINEST_SHARE_BITS) for bits in set(sizes)}
         total = sum(shares[bits] for bits in sizes)
         error = min(self.error, _MOST_ERROR)
-        return {bits: error * (share / total) ** 0.5 for bits, share in shares.items()}
+        errors = {bits: error * (share / total) ** 0.5 for bits, share in shares.items()}
+        for bits in errors:
+            if self.partial_error and (lacking := self.whole_bits - bits) > 0:
+                errors[bits] = min(errors[bits], self.partial_error * 2.0 ** -min(lacking - 1, _FINEST_SHARE_BITS))
+        return errors
+
+    @functools.cached_property
+    def legs(self) -> list[slice]:
+        """The steps up to each of the network's stops, and those after the last."""
+        steps, (stops, leaves) = self.schedule.steps, (self.network.stops, len(self.network.inputs))
+        starts = [0]
+        for number, step in enumerate(steps) if stops else ():
+            applied = (op for op in step.operations if isinstance(op, Apply)) if isinstance(step, Pass) else ()
+            latest = max((node for op in applied for node in op.nodes if node < leaves), default=0)
+            starts += [number] * (bisect.bisect_right(stops, latest) + 1 - len(starts))
+        return [slice(*pair) for pair in itertools.pairwise([*starts, len(steps)])]
+
+    @property
+    def whole_bits(self) -> int:
+        """Of a state, as it is stored."""
+        return self.schedule.steps[self.legs[0].stop - 1].result.bits
 
     @functools.cached_property
     def part_bits(self) -> dict[int, float]:

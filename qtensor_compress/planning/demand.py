@@ -26,7 +26,9 @@ class Demand:
     start: Labels = ()
     #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
     pilot: Callable[[float, Tree], float] | None = None
-    summed: bool = False  # as in Contraction
+    #: As in ``Contraction``.
+    summed: bool = False
+    partial_error: float | None = None
 
     def extra_bytes(self, sliced: bool) -> int:
         """A slice's result is added to its part's, and that to the total."""

@@ -1,5 +1,6 @@
 """A plan for people: text for a terminal, and HTML with a plot for a notebook."""
 
+import collections
 import html
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,8 @@ def _summary(plan: "Plan") -> list[tuple[str, str]]:
         ("peak memory", f"{memory} (uncompressed: {format_bytes(plan.dense_peak_bytes)})"),
         ("time", format_seconds(plan.predicted_seconds)),
     ]
+    if methods := collections.Counter(way.method for way in plan.ways if way):
+        rows.insert(1, ("gradient", ", ".join(f"{count} by {method}" for method, count in methods.items())))
     return [*rows, ("on the host", format_bytes(plan.predicted_host_bytes))] if plan.predicted_host_bytes else rows
 
 

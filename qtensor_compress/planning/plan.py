@@ -10,8 +10,8 @@ from ..atomic import replacing
 from ..compiler.machine import Machine
 from . import display, schema
 from .contraction import Contraction
-from .cost.legs import share_with_both_signs
 from .cost.spilling import run_seconds, spill_bytes
+from .cost.ways import Way, share_with_both_signs
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,7 +25,21 @@ class Plan:
     counts: tuple[int, ...]  # how many times each is contracted
     extra_bytes: int = 0  # held on the device beside them: a result, or sums
     scratch_bytes: int = 0  # the part of those that a run allocates for itself
-    stepped: tuple[int, ...] = ()  # the light cones that a gradient differentiates by complex steps
+    #: Of a gradient by light cones, one for each contraction. Format 1 left some open.
+    ways: tuple[Way | None, ...] = ()
+
+    @property
+    def retired(self) -> bool:
+        """It is a gradient's from before round trips ended in a projection. Its job is planned anew."""
+        return self.route == "adjoint" and any(contraction.network.output for contraction in self.contractions)
+
+    @functools.cached_property
+    def _each(self) -> list[Way]:
+        """The predictions for a run of each contraction."""
+        return [
+            way if way and way.seconds else Way("", cost, c.forecast.peak_bytes, 0, c.slices)
+            for c, cost, way in zip(self.contractions, self.costs, self.ways or [None] * len(self.counts), strict=True)
+        ]
 
     @property
     def room_bytes(self) -> int:
@@ -42,12 +56,12 @@ class Plan:
 
     @property
     def predicted_seconds(self) -> float:
-        return sum(cost * count for cost, count in zip(self.costs, self.counts, strict=True))
+        return sum(way.seconds * count for way, count in zip(self._each, self.counts, strict=True))
 
     @functools.cached_property
     def wanted_bytes(self) -> int:
         """The peak if nothing is spilled."""
-        return max((c.forecast.peak_bytes for c in self.contractions), default=0) + self.extra_bytes
+        return max((way.peak_bytes for way in self._each), default=0) + self.extra_bytes
 
     @property
     def predicted_peak_bytes(self) -> int:
@@ -59,7 +73,8 @@ class Plan:
 
     @functools.cached_property
     def dense_peak_bytes(self) -> int:
-        return max((c.dense_peak_bytes for c in self.contractions), default=0) + self.extra_bytes
+        pairs = zip(self._each, self.contractions, strict=True)
+        return max((way.dense_peak_bytes or c.dense_peak_bytes for way, c in pairs), default=0) + self.extra_bytes
 
     @property
     def compressed_tensors(self) -> int:
@@ -67,7 +82,7 @@ class Plan:
 
     @property
     def slices(self) -> int:
-        return max((c.slices for c in self.contractions), default=1)
+        return max((way.slices for way in self._each), default=1)
 
     def as_dict(self) -> dict[str, Any]:
         """The predictions, for programs to read."""

@@ -4,24 +4,29 @@ Every key is named here, so a file does not change when a class does. A new fiel
 written, one where it is read, and, in the migration from each earlier version, the value that it had then.
 """
 
+import collections
 import dataclasses
 import hashlib
+import itertools
 import json
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import Labels, Network
+from ..network.network import CONSTANT, ORDINARY, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
+from .cost.ways import Way
 
 T = TypeVar("T")
 Document = dict[str, Any]
 
 FORMAT, VERSION = "qtensor_compress plan", 2
 _ROUTES = ("network", "cones", "state", "adjoint")
+_METHODS = ("tape", "trip", "steps")
+_NO_LIMIT = 1e3  # as a partial error
 
 
 def dumps(plan: Any) -> str:
@@ -47,7 +52,7 @@ def loads(text: str | bytes, name: str, plan_class: Callable[..., T]) -> T:
         return _read_plan(_Record(content), plan_class)
     except KeyError as error:
         raise ValueError(f"{name} is a damaged plan: it lacks {error}.") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
         raise ValueError(f"{name} is a damaged plan: {error}.") from None
 
 
@@ -55,6 +60,19 @@ def digest(content: Any) -> str:
     """Of the content, so that a plan survives being reformatted. Tools differ on whether 1.0 keeps its point."""
     plain = json.loads(json.dumps(content), parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+
+
+def _network_from_version_1(old: Document) -> Document:
+    """A round trip had a further stop after each layer of its way back, and measured layer by layer."""
+    stops = old.get("stops", [])
+    uses = collections.Counter(itertools.chain(*old["inputs"], old["output"]) if stops else ())
+    # Only a projection has a label that nothing else has.
+    groups = [
+        CONSTANT if uses[old["inputs"][number][0]] == 1 else group
+        for group, pair in enumerate(itertools.pairwise(stops[1:]))
+        for number in range(*pair)
+    ]
+    return old | {"stops": stops[:2], "groups": groups}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -65,10 +83,11 @@ def _from_version_1(old: Document) -> Document:
     contractions = [
         entry
         | {
-            "network": {"stops": []} | entry["network"],
+            "network": _network_from_version_1(entry["network"]),
             "summed": False,
+            "partial_error": _NO_LIMIT if entry["network"].get("stops") else None,
             "count": count,
-            "gradient": "complex_steps" if number in stepped else None,
+            "gradient": _way_document(Way("steps", 0, 0, 0, 1) if number in stepped else None),
         }
         for number, (entry, count) in enumerate(zip(entries, old["counts"], strict=True))
     ]
@@ -105,8 +124,8 @@ class _Record:
     def whole(self, key: str, least: int = 0, most: float = math.inf) -> int:
         return int(self._take(key, lambda x: type(x) in (int, float) and least <= x <= most and x % 1 == 0))
 
-    def whole_or_none(self, key: str) -> int | None:
-        return None if self._values[key] is None else self.whole(key)
+    def has(self, key: str) -> bool:
+        return self._values[key] is not None
 
     def integers(self, key: str) -> Labels:
         return tuple(self._take(key, _are_integers))
@@ -126,7 +145,7 @@ def _are_integers(values: Any) -> bool:
 
 
 def _plan_document(plan: Any) -> Document:
-    stepped = set(plan.stepped)
+    ways = plan.ways or [None] * len(plan.counts)
     return {
         "route": plan.route,
         "budget_bytes": plan.budget_bytes,
@@ -136,15 +155,15 @@ def _plan_document(plan: Any) -> Document:
         "scratch_bytes": plan.scratch_bytes,
         "machine": _machine_document(plan.machine),
         "contractions": [
-            _contraction_document(contraction)
-            | {"count": count, "gradient": "complex_steps" if number in stepped else None}
-            for number, (contraction, count) in enumerate(zip(plan.contractions, plan.counts, strict=True))
+            _contraction_document(contraction) | {"count": count, "gradient": _way_document(way)}
+            for contraction, count, way in zip(plan.contractions, plan.counts, ways, strict=True)
         ],
     }
 
 
 def _read_plan(saved: _Record, plan_class: Callable[..., T]) -> T:
     machine, entries = _read_machine(saved.record("machine")), saved.records("contractions")
+    ways = tuple(_read_way(entry.record("gradient")) if entry.has("gradient") else None for entry in entries)
     return plan_class(
         route=saved.choice("route", *_ROUTES),
         budget_bytes=saved.whole("budget_bytes"),
@@ -155,8 +174,20 @@ def _read_plan(saved: _Record, plan_class: Callable[..., T]) -> T:
         machine=machine,
         contractions=tuple(_read_contraction(entry, machine) for entry in entries),
         counts=tuple(entry.whole("count") for entry in entries),
-        stepped=tuple(n for n, entry in enumerate(entries) if entry.choice("gradient", None, "complex_steps")),
+        ways=ways if any(ways) else (),
     )
+
+
+def _way_document(way: Way | None) -> Document | None:
+    if way is None:
+        return None
+    sizes = {"peak_bytes": way.peak_bytes, "dense_peak_bytes": way.dense_peak_bytes, "slices": way.slices}
+    return {"method": way.method, "seconds": way.seconds, **sizes}
+
+
+def _read_way(saved: _Record) -> Way:
+    sizes = saved.whole("peak_bytes"), saved.whole("dense_peak_bytes"), saved.whole("slices", 1)
+    return Way(saved.choice("method", *_METHODS), saved.number("seconds"), *sizes)
 
 
 def _machine_document(machine: Machine) -> Document:
@@ -202,6 +233,7 @@ def _network_document(network: Network) -> Document:
         "state": network.state,
         "symmetric": network.symmetric,
         "stops": network.stops,
+        "groups": network.groups,
     }
 
 
@@ -212,9 +244,13 @@ def _read_network(saved: _Record) -> Network:
         state=saved.flag("state"),
         symmetric=saved.flag("symmetric"),
         stops=saved.integers("stops"),
+        groups=saved.integers("groups"),
     )
-    if len(network.stops) in (1, 2) or not all(0 < stop <= len(network.inputs) for stop in network.stops):
-        raise ValueError("its round trip has impossible stages")
+    stops, groups, count = network.stops, network.groups, len(network.inputs)
+    if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
+        raise ValueError("it has impossible stops")
+    if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):
+        raise ValueError("its round trip has impossible groups")
     return network
 
 
@@ -229,6 +265,7 @@ def _contraction_document(contraction: Contraction) -> Document:
         "segment_bits": contraction.segment_bits,
         "keep": contraction.keep,
         "summed": contraction.summed,
+        "partial_error": contraction.partial_error,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -239,11 +276,12 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         machine=dataclasses.replace(machine, chunk_bits=saved.whole("chunk_bits", 12, min(machine.chunk_bits, 15))),
         path=tuple((first, second) for first, second in saved.rows("path")),
         sliced=saved.integers("sliced"),
-        compress_above=saved.whole_or_none("compress_above"),
+        compress_above=saved.whole("compress_above") if saved.has("compress_above") else None,
         error=saved.number("error"),
         segment_bits=saved.whole("segment_bits", LEAST_SEGMENT_BITS, 40),
         keep=saved.flag("keep"),
         summed=saved.flag("summed"),
+        partial_error=saved.number("partial_error") if saved.has("partial_error") else None,
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from ..report import Result
 from .angles import check_angles
-from .expectation import energy_jobs, solve_energy
+from .ansatz import request
+from .expectation import solve_energy
 from .problem import as_problem
-from .repeats import calls
 from .series import Series
 
 
@@ -50,10 +50,10 @@ def energies(problem: Any, gammas: ArrayLike, betas: ArrayLike, *, route: str = 
     problem, series, (gammas, betas) = as_problem(problem), Series(options), _rows(gammas, betas)
     shape = gammas.shape[:-1]
     values, errors, terms = np.empty(shape), np.empty(shape), np.empty((*shape, len(problem.terms)))
-    uses = values.size * calls(problem, gammas.shape[-1], series.options)
+    first = (0,) * len(shape)
+    uses = values.size * request(problem, (gammas[first], betas[first]), route).calls(series.options)
     for at in np.ndindex(shape):
-        jobs = energy_jobs(problem, gammas[at], betas[at], route, uses)
-        result = solve_energy(problem, jobs, series.next_options(values.size))
+        result = solve_energy(problem, (gammas[at], betas[at]), route, series.next_options(values.size), uses)
         series.add(result.report)
         values[at], terms[at], errors[at] = result.value, result.terms, result.report.error_estimate
     return Energies(values, series.report, terms, errors)

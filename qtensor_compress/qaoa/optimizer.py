@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..driver.job import SIGMAS
+from ..options import SIGMAS
 from ..report import Result
 from .angles import Angles, check_angles
-from .derivatives import gradient_jobs, solve_gradient
-from .expectation import energy_jobs, solve_energy
+from .derivatives import solve_gradient
+from .expectation import solve_energy
 from .history import Evaluation, History
 from .problem import Problem, as_problem, typical_weight
 from .series import Series
@@ -109,10 +109,9 @@ class _Search:
         """A ``Gradient`` if ``sloped``, or an ``Energy``. ``name`` is its checkpoint's. ``changes`` are options."""
         if len(self.history) == self.most:
             raise _Enough(False, f"Stopped after {self.most} evaluations.")
-        make, solve = (gradient_jobs, solve_gradient) if sloped else (energy_jobs, solve_energy)
-        jobs = make(self.problem, *angles, self.route, min(self.most, _USUAL_EVALUATIONS))
+        solve = solve_gradient if sloped else solve_energy
         options = dataclasses.replace(self.series.next_options(self.most, name), **changes)
-        result: Any = solve(self.problem, jobs, options)
+        result: Any = solve(self.problem, angles, self.route, options, min(self.most, _USUAL_EVALUATIONS))
         self.series.add(result.report)
         size = float(np.linalg.norm([result.d_gamma, result.d_beta])) if sloped else None
         facts = (len(self.history), time.perf_counter() - self._began, result.value, result.report.error_estimate, size)

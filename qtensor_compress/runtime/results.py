@@ -59,6 +59,17 @@ def dense(engine: Engine, tensor: Tensor) -> np.ndarray:
     return scaled(values, normalised(tensor)[1])
 
 
+def picked(engine: Engine, tensor: Tensor, indices: np.ndarray) -> np.ndarray:
+    """Some entries of what ``dense`` gives, as a row."""
+    values, order = np.empty((1, len(indices)), complex), np.argsort(indices)
+    ascending = indices[order]
+    with contextlib.closing(pieces(engine, tensor)) as run:  # type: ignore[type-var]
+        for number, piece in enumerate(run):
+            own = order[slice(*np.searchsorted(ascending, [number * piece.size, (number + 1) * piece.size]))]
+            values[0, own] = piece[indices[own] % piece.size]
+    return scaled(values, normalised(tensor)[1])
+
+
 def sketch_of(runs: Iterable[np.ndarray]) -> np.ndarray:
     """A few sums of the values under random signs. Two tensors' sketches are about as far apart as the tensors."""
     sums, random = np.zeros((_SKETCH_ROWS, _SKETCH_COLUMNS), complex), np.random.default_rng(0)

@@ -55,7 +55,7 @@ class Writer:
         return finite(self.launcher.totals_later()()[0]) / elements
 
     def _mean_square(self, network: Network, operand_mean_square: float) -> float:
-        if network.closed_trip and self.code.stages:
+        if self.code.sums:
             return operand_mean_square * 2**self.code.projections
         if network.state:
             return 4.0**-self.result.exponent
@@ -72,7 +72,7 @@ class Writer:
         mean_square, schedule = self._mean_square(contraction.network, operand_mean_square), contraction.schedule
         step = contraction.tensor_errors[self.result.bits] * math.sqrt((6 if self._probing else 3) * mean_square)
         quantiser = Quantiser.near(max(step, 4 * self.result.view.floor), seed)
-        if self._probing or contraction.network.closed_trip:
+        if self._probing or contraction.partial_error is not None:
             return Rounding(quantiser._replace(even=True), 0.0)
         if schedule.reordering and self.code.step.result is schedule.steps[-1].result:
             return Rounding(quantiser)  # the user is told this error

@@ -82,7 +82,9 @@ class _Evaluation:
     @functools.cached_property
     def parts(self) -> list[Part]:
         """Their ``slices`` are terms."""
-        before = np.concatenate([[0], np.cumsum(self.couplings.degrees[self.couplings.ends[: self.strings]].sum(axis=1))])
+        before = np.concatenate(
+            [[0], np.cumsum(self.couplings.degrees[self.couplings.ends[: self.strings]].sum(axis=1))]
+        )
         edges = np.unique(np.searchsorted(before, [*range(0, before[-1], _PART_NEIGHBOURS), before[-1]])).tolist()
         return [
             Part(number, range(first, last), _NEIGHBOUR_SECONDS * int(before[last] - before[first]))

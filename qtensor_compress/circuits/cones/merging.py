@@ -49,7 +49,9 @@ class Cones:
         tensors = sum(len(task.sources) for task in self._whole.tasks) if self._whole else 0
         tensors += len(self.busiest.inputs) if "busiest" in vars(self) else 0
         sources = len(self._whole.sources) if self._whole else 0
-        return _OPERATION_BYTES * (len(self.operations.members) + own) + _TENSOR_BYTES * tensors + _SOURCE_BYTES * sources
+        return (
+            _OPERATION_BYTES * (len(self.operations.members) + own) + _TENSOR_BYTES * tensors + _SOURCE_BYTES * sources
+        )
 
     @functools.cached_property
     def _busiest_string(self) -> tuple[tuple[int, ...], str]:

@@ -14,7 +14,9 @@ from ..gates import PAULIS
 from ..operations import ONES, Kind, Operation, Operations, Source, tensors
 
 _HALF = ONES._replace(halvings=2)
-_OBSERVED = {letter: Source.constant(matrix.diagonal() if letter == "Z" else matrix) for letter, matrix in PAULIS.items()}
+_OBSERVED = {
+    letter: Source.constant(matrix.diagonal() if letter == "Z" else matrix) for letter, matrix in PAULIS.items()
+}
 
 
 class Cone(NamedTuple):

@@ -1,9 +1,9 @@
 """The gradient of one light cone by complex steps, for a cone that reverse mode cannot do in good time.
 
 A cone's value is real for real angles, and a polynomial in its gates. Move the gates of one angle by iδ times their
-slopes: the imaginary part of the value is then δ times the derivative, but for terms in δ³. So a run of the expectation's
-own contraction for each angle, in its own memory, gives the gradient. A single slice is not real, so only the sum of all
-of a cone's slices means anything, and only with one δ.
+slopes: the imaginary part of the value is then δ times the derivative, but for terms in δ³. So a run of the
+expectation's own contraction for each angle, in its own memory, gives the gradient. A single slice is not real, so only
+the sum of all of a cone's slices means anything, and only with one δ.
 """
 
 import copy
@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from ...cluster.work import Work
-from ...planning.plan import Way
+from ...planning.cost.ways import Way
 from ...runtime.tally import Tally
 from ..lowering import Point
 from ..question import Question
@@ -56,7 +56,11 @@ class BySteps(Method):
     def least_seconds(cls, subject: Subject) -> float:
         """Never for a compressed cone, since a step would drown in its noise."""
         runs = len(_rates(subject.question()))
-        return max(_FAIR_RUNS, _FAIR_SHARE * runs) * subject.seconds if runs and not subject.contraction.lossy else math.inf
+        return (
+            max(_FAIR_RUNS, _FAIR_SHARE * runs) * subject.seconds
+            if runs and not subject.contraction.lossy
+            else math.inf
+        )
 
     @classmethod
     def plan(cls, subject: Subject, to_beat: float) -> Self:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...codec.views import scrambled
-from ...planning.plan import Way
+from ...planning.cost.ways import Way
 from ...planning.search.search import LONGEST_SECONDS
 from ...planning.tape import Tape, plan_tape, seconds_with_room
 from ...runtime.engine import Engine
@@ -69,4 +69,6 @@ class ByTape(Method):
                     work.advance(seconds / slices)
         shares = (adjoints * work.slopes[elements]).real
         slopes = np.bincount(work.angles[elements], shares, len(work.point.values.angles))
-        return np.array([value.real, *work.point.by_parameters(slopes)]), engine.tally if engine else Tally(tape.host_bytes)
+        return np.array([value.real, *work.point.by_parameters(slopes)]), engine.tally if engine else Tally(
+            tape.host_bytes
+        )

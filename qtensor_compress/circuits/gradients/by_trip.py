@@ -14,8 +14,8 @@ import numpy as np
 from ...codec.views import scrambled
 from ...planning.choice import choose
 from ...planning.contraction import Contraction
+from ...planning.cost.ways import Way, share_with_both_signs
 from ...planning.demand import Limits
-from ...planning.plan import Way, share_with_both_signs
 from ...runtime.engine import Engine
 from ...runtime.tally import Tally
 from ..cones.job import ERROR_PER_TOLERANCE
@@ -50,7 +50,11 @@ class ByTrip(Method):
         """Each sign undoes the changes, on the whole state or, if it is symmetric, on a half."""
         source, question = subject.contraction, subject.question()
         elements, changes = 1 << len(question.wires) - 1, sum(bool(op.changed) for op in question.operations.members)
-        if source.sliced or (1 if source.lossy else 8) * elements > subject.budget_bytes or not has_round_trip(question):
+        if (
+            source.sliced
+            or (1 if source.lossy else 8) * elements > subject.budget_bytes
+            or not has_round_trip(question)
+        ):
             return math.inf
         return _TRIP_SECONDS + elements * changes * source.machine.gate_seconds
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...cluster.work import Place, Work
-from ...driver.job import SIGMAS, Contract, Solution
+from ...driver.job import Contract, Solution
+from ...options import SIGMAS
 from ...planning.contraction import Contraction
 from ...planning.plan import Plan
 from ...planning.refusal import Refusal
@@ -86,7 +87,9 @@ class ConeGradientJob(ConesJob):
     def _subjects(self, plan: Plan) -> list[Subject]:
         firsts = {task.contraction: n for n, task in reversed([*enumerate(self.cones.merged.tasks)])}
         return [
-            Subject(own, plan.costs[n], plan.budget_bytes, functools.partial(self.cones.question, firsts[n]), self.point)
+            Subject(
+                own, plan.costs[n], plan.budget_bytes, functools.partial(self.cones.question, firsts[n]), self.point
+            )
             for n, own in enumerate(plan.contractions)
         ]
 
@@ -109,7 +112,9 @@ class ConeGradientJob(ConesJob):
         self._methods = [cheapest(subject, _names(plan, n)) for n, subject in enumerate(self._subjects(plan))]
         seconds, once = plan.predicted_seconds, np.dot(plan.costs, plan.counts)
         if seconds > max(_WARNING_SECONDS, _WARNING_RUNS * once):
-            takes = f"This gradient will take about {format_seconds(seconds)}, as long as {seconds / once:,.0f} energies"
+            takes = (
+                f"This gradient will take about {format_seconds(seconds)}, as long as {seconds / once:,.0f} energies"
+            )
             cure = "Its light cones need more memory, a looser tolerance or no compression; or try the whole state."
             warnings.warn(f"{takes}. {cure}", RuntimeWarning, stacklevel=2)
         inputs, tasks = self.prepare(plan)
@@ -127,7 +132,9 @@ class ConeGradientJob(ConesJob):
             point=self.point,
             slopes=np.concatenate([np.zeros(0), *(slope.ravel() for slope in slopes)]),
             angles=np.repeat([own.number * own.varies for own, _ in sources], [slope.size for slope in slopes]),
-            questions={n: self.cones.question(n) for n, task in enumerate(tasks) if self._methods[task[0]].reads_circuit},
+            questions={
+                n: self.cones.question(n) for n, task in enumerate(tasks) if self._methods[task[0]].reads_circuit
+            },
             names=[method.name for method in self._methods],
         )
 
@@ -150,4 +157,6 @@ class ConeGradientJob(ConesJob):
         return f"gradient of {super().identity()}"
 
     def result(self, values: list[Any]) -> np.ndarray:
-        return sum((self.contribution(task, value) for task, value in enumerate(values)), np.zeros(1 + len(self.point.units)))
+        return sum(
+            (self.contribution(task, value) for task, value in enumerate(values)), np.zeros(1 + len(self.point.units))
+        )

@@ -24,7 +24,7 @@ def by_differences(
     for source in (sources[operation.source] for operation in question.relevant.members):
         if source.varies:
             rates[source.number] = np.hypot(rates[source.number], source.coefficient)
-    runs = 1 + np.count_nonzero(rates) * len(_STENCIL)
+    runs = 1 + int(np.count_nonzero(rates)) * len(_STENCIL)
 
     def value(move: np.ndarray | float) -> float:
         job = job_of(question, point.values._replace(angles=angles + move))

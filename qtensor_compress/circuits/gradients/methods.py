@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cluster.work import Work
 from ...planning.contraction import Contraction
-from ...planning.plan import Way
+from ...planning.cost.ways import Way
 from ...runtime.tally import Tally
 from ..lowering import Point
 from ..question import Question

@@ -26,7 +26,9 @@ def has_round_trip(question: Question) -> bool:
     sources = question.operations.sources
     return len(question.wires) <= MOST_WIRES and all(
         sources[source].kind != Kind.MATRIX
-        or (len(changed) <= _MOST_CHANGED and len(kept) + 2 * len(changed) <= TABLE_BITS and not sources[source].chained)
+        or (
+            len(changed) <= _MOST_CHANGED and len(kept) + 2 * len(changed) <= TABLE_BITS and not sources[source].chained
+        )
         for source, kept, changed in question.relevant.members
     )
 
@@ -77,13 +79,23 @@ class RoundTrip:
         back = [self._sources[(own or ONES)._replace(conjugate=True)] for own in self._undone]
         #: For each sign, each input's number among ``arrays``.
         self.numbers = {
-            sign: np.concatenate([np.take(out, state.numbers), len(self._sources) + len(links) * (sign < 0) + links, back])
+            sign: np.concatenate(
+                [np.take(out, state.numbers), len(self._sources) + len(links) * (sign < 0) + links, back]
+            )
             for sign in (1, -1)
         }
-        rotations = [own if own and own != SIGN and own.kind <= Kind.MIXER else Source(Kind.PHASE) for own in self._undone]
+        rotations = [
+            own if own and own != SIGN and own.kind <= Kind.MIXER else Source(Kind.PHASE) for own in self._undone
+        ]
         #: For each input of the way back: the number of its angle, its coefficient, and whether it is a mixer.
-        self.angles, self.coefficients = np.array([s.number for s in rotations]), np.array([s.coefficient for s in rotations])
-        self.mixers, self.varies = np.array([s.kind == Kind.MIXER for s in rotations]), np.array([s.varies for s in rotations])
+        self.angles, self.coefficients = (
+            np.array([s.number for s in rotations]),
+            np.array([s.coefficient for s in rotations]),
+        )
+        self.mixers, self.varies = (
+            np.array([s.kind == Kind.MIXER for s in rotations]),
+            np.array([s.varies for s in rotations]),
+        )
         #: Of the phases' coefficients, so that they suit float32.
         self.unit = float(np.abs(self.coefficients[self.varies & ~self.mixers]).max(initial=0)) or 1.0
 
@@ -107,7 +119,10 @@ class RoundTrip:
         state, count = self.state, len(self.state.wires)
         for place, changes in reversed(state.stretches):
             for number in sorted(changes, key=lambda number: -state.layers[number]):
-                for member in (*(n for label in state.replaced[number] for n in state.diagonals[label + count]), number):
+                for member in (
+                    *(n for label in state.replaced[number] for n in state.diagonals[label + count]),
+                    number,
+                ):
                     yield from self._undoing[member]
             for member in state.diagonals[place]:
                 yield from self._undoing[member]
@@ -124,19 +139,24 @@ class RoundTrip:
 
         Then the angles whose generator has the strings of the observable, so that its variance is measured.
         """
-        phases, mixers = collections.defaultdict(list), collections.defaultdict(list)
+        phases, mixers = (collections.defaultdict[int, list[Term]](list) for _ in range(2))
         for number, kept, _ in self.state.members:
             if (source := self.question.operations.sources[number]).varies:
                 (phases if kept else mixers)[source.number].append((source.coefficient, kept))
         distinct = {tuple(terms) for terms in phases.values()}
-        coherences, together = {terms: coherence(terms) for terms in distinct}, max(map(companions, distinct), default=1)
+        coherences, together = (
+            {terms: coherence(terms) for terms in distinct},
+            max(map(companions, distinct), default=1),
+        )
         variances, means = collections.defaultdict[int, float](float), collections.defaultdict[int, float](float)
         for angle, terms in phases.items():
             variances[angle] += sum(c * c for c, _ in terms) * coherences[tuple(terms)]
         for angle, terms in mixers.items():
             variances[angle] += sum(c * c for c, _ in terms) * min(len(terms), together)
             means[angle] = sum(abs(c) for c, _ in terms) ** 2
-        observed = {tuple(sorted(self.state.places(wires))) for wires, letters in self.question.strings if "Z" in letters}
+        observed = {
+            tuple(sorted(self.state.places(wires))) for wires, letters in self.question.strings if "Z" in letters
+        }
         alike = {angle for angle, terms in phases.items() if {kept for _, kept in terms} == observed} - mixers.keys()
         return variances, means, alike if len(self.question.bases) == 1 else set()
 

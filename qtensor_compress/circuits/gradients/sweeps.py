@@ -34,7 +34,9 @@ def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Deman
         trip.order,
         count=len(SIGNS),
         keep=True,
-        scratch_bytes=state_job.scratch_bytes(trip.question, limits) + measuring_bytes(limits.machine.workers, trip.slots) + 512,
+        scratch_bytes=state_job.scratch_bytes(trip.question, limits)
+        + measuring_bytes(limits.machine.workers, trip.slots)
+        + 512,
         pilot=functools.partial(trip.state.tail_bits, point.values, noise),
         partial_error=state_job.partial_error(error / trip.turn.spread / 2),
     )
@@ -62,7 +64,7 @@ def _way_back(engine: Engine, trip: RoundTrip, angles: int, noise: Sequence[Nois
     """The angles' rows, from the sums of the passes just run. ``noise`` is that of the whole trip."""
     contraction = engine.contraction
     # For a group, and whether its mixers are meant: the angle, and what the sum is to be multiplied by.
-    groups, meanings = np.array(contraction.network.groups), {}
+    groups, meanings = np.array(contraction.network.groups), dict[tuple[int | None, bool], tuple[int, float]]()
     for mixers in (False, True):
         inputs = np.flatnonzero(trip.varies & (trip.mixers == mixers))
         for n in inputs[np.unique(groups[inputs], return_index=True)[1]].tolist():
@@ -72,7 +74,7 @@ def _way_back(engine: Engine, trip: RoundTrip, angles: int, noise: Sequence[Nois
     for code, sums in zip(contraction.program.codes[contraction.legs[-1]], engine.launcher.measured, strict=True):
         before, whole = noise[:roundings], sums[-1, 0] if code.projections else 1.0
         factor, totals = left / whole / kept_share(before), _totals(before)
-        for slot, pair in zip(code.stages, sums.tolist(), strict=True):
+        for slot, pair in zip(code.sums, sums.tolist(), strict=True):
             for mixers, group, own in zip((False, True), slot, pair, strict=True):
                 if (group, mixers) in meanings:
                     angle, weight = meanings[group, mixers]
@@ -92,7 +94,7 @@ def read(
     """The rows of the given signs, which share one ψ. ``advance`` is told predicted seconds as they pass."""
     contraction, arrays = engine.contraction, trip.arrays(values)
     *_, turn, back = contraction.legs
-    engine.launcher.prepare_to_measure(max(len(code.stages) for code in contraction.program.codes))
+    engine.launcher.prepare_to_measure(max(len(code.sums) for code in contraction.program.codes))
     # Only the turn's tables depend on the sign.
     common = HostRun(contraction, Inputs(arrays), trip.numbers[1], {}, trip.undoing(values))
     final, outward_noise, expectations, *_ = state_job.read(engine, common, trip.readings, seed, advance)
@@ -101,10 +103,10 @@ def read(
     inputs, rows = Inputs(trip.centred(arrays, mean)), []
     for sign in signs:
         own_seed, host = scrambled(seed, SIGNS.index(sign)), HostRun(contraction, inputs, trip.numbers[sign], {})
-        tensor = follow(engine, host, turn, final, own_seed, advance, sign != signs[-1])
+        tensor = follow(engine, host, turn, final, own_seed, advance, keep=sign != signs[-1])
         noise = outward_noise + engine.noise
         rows += [at_final, [_mean_square(tensor, noise), 0.0, *_totals(noise)]]
-        tensor = follow(engine, common, back, tensor, own_seed, advance, False)
+        tensor = follow(engine, common, back, tensor, own_seed, advance)
         rows += _way_back(engine, trip, len(values.angles), noise + engine.noise).tolist()
         engine.store.destroy(tensor)
     return np.array(rows)

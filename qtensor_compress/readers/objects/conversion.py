@@ -7,7 +7,8 @@ from typing import Any
 import networkx as nx
 
 from ...circuits.circuit import Circuit
-from ...circuits.observable import Observable, Term
+from ...circuits.observable import Observable
+from ...qaoa.ansatz import observable_of
 from ...qaoa.problem import Problem, as_problem
 from ..formats import read_circuit
 from ..observables import read_observable
@@ -42,9 +43,7 @@ def as_observable(source: Any, circuit: Any = None) -> Observable:
     if isinstance(source, os.PathLike):
         return read_observable(source)
     if isinstance(source, Problem | nx.Graph):
-        problem = as_problem(source)
-        terms = tuple(Term(coefficient, qubits, "Z" * len(qubits)) for coefficient, qubits in problem.terms)
-        return Observable(terms, problem.constant, problem.scale)
+        return observable_of(as_problem(source))
     if _is(source, "qiskit", "SparsePauliOp", "Pauli", "SparseObservable"):
         if circuit is not None and source.num_qubits != (width := _width(circuit)):
             raise ValueError(

@@ -11,26 +11,27 @@ from ...devices import compiling
 
 
 @simd.kernel
-def _fill(rows: np.ndarray, terms: np.ndarray, coefficients: np.ndarray, angles: np.ndarray, out: np.ndarray) -> None:
+def _fill(rows: np.ndarray, terms: np.ndarray, angles: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(rows)):
-        offset, bits, planar, stage, gate, start, stop = rows[row]
-        gamma, beta, phase = angles[stage, 0], angles[stage, 1], angles[stage, 2] * gate
-        factor, tangent, stride = math.cos(beta) if gate else 1.0, math.tan(beta), 16 if planar else 1
+        offset, bits, planar, mixer, start, stop = rows[row]
+        beta, phase = (angles[mixer], weights[mixer]) if mixer >= 0 else (0.0, 0.0)
+        factor, tangent, stride = math.cos(beta), math.tan(beta), 16 if planar else 1
         for entry in range(1 << bits):
-            cost = 0.0
+            angle, cost = phase, 0.0
             for term in range(start, stop):
-                cost += coefficients[terms[term, 0]] * (1 - 2 * (simd.count_ones(entry & terms[term, 1]) & 1))
+                sign = 1 - 2 * (simd.count_ones(entry & terms[term, 1]) & 1)
+                angle, cost = angle + sign * angles[terms[term, 0]], cost + sign * weights[terms[term, 0]]
             at = 2 * offset + (4 * (entry & -16) + (entry & 15) if planar else 4 * entry)
-            angle = gamma * cost + phase
             out[at], out[at + stride] = factor * math.cos(angle), factor * math.sin(angle)
             out[at + 2 * stride], out[at + 3 * stride] = cost, tangent
 
 
 class Undoing(NamedTuple):
-    """The values of a way back."""
+    """The values of a way back, for each input."""
 
-    coefficients: np.ndarray  # one for each input, of a size that suits float32
-    angles: np.ndarray  # for each stage γ, β and a phase
+    angles: np.ndarray
+    #: Of a phase, its coefficient in the cost, of a size that suits float32. Of a mixer, what it adds to φ.
+    weights: np.ndarray
 
     def fill(self, tables: np.ndarray, places: UndoTables) -> None:
-        compiling.call(_fill, *places.arrays, self.coefficients, self.angles, tables)
+        compiling.call(_fill, *places.arrays, self.angles, self.weights, tables)
