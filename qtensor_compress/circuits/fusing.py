@@ -17,7 +17,8 @@ from .operations import ALONG_X, ANY, Kind, Source
 #: An entry below this is the residue of a zero. Other libraries keep some gates in complex64.
 _ROUNDING, _NOT_UNITARY = 1e-14, 1e-6
 _DENSE_QUBITS = 3
-_CX = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
+#: With its control first, and with its control last.
+_CX = {1: np.eye(4, dtype=complex)[[0, 1, 3, 2]], -1: np.eye(4, dtype=complex)[[0, 3, 2, 1]]}
 
 
 class Action(NamedTuple):
@@ -110,7 +111,8 @@ class Fuser:
         self._on_qubit: list[list[int]] = [[] for _ in range(qubits)]
         #: For a qubit, the product of the gates on it alone since its last block.
         self._pending = dict.fromkeys(range(qubits * from_zeros), self.matrices.number(HADAMARD))
-        self._cx, self._checked = self.matrices.number(_CX), set[int]()
+        self._checked = set[int]()
+        self._cx = {self.matrices.number(matrix): direction for direction, matrix in _CX.items()}
 
     def rotate(self, source: Source, qubits: Labels) -> None:
         for qubit in self._pending.keys() & qubits:
@@ -199,9 +201,10 @@ class Fuser:
 
     def _widened(self, number: int, qubits: Labels) -> bool:
         """Two CX around phases on their target are those phases on the control as well."""
-        control, target = qubits
-        first = self._last(control)
-        if number != self._cx or first != Block(qubits, number) or not self._pending.keys().isdisjoint(qubits):
+        if number not in self._cx or not self._pending.keys().isdisjoint(qubits):
+            return False
+        control, target = qubits[:: self._cx[number]]
+        if (first := self._last(control)) != Block(qubits, number):
             return False
         place = self._on_qubit[control][-1]
         at = len(self._on_qubit[target]) - 1

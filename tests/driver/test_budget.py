@@ -11,10 +11,10 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress import devices
+from qtensor_compress.circuits import state_network
 from qtensor_compress.driver import planner
 from qtensor_compress.planning import contraction
 from qtensor_compress.planning.cost import forecast
-from qtensor_compress.qaoa import state
 from qtensor_compress.storage import ledger
 from tests.support.processes import run_python
 from tests.support.reference import einsum, noise, qaoa_energy, random_circuit, relative_error
@@ -131,13 +131,13 @@ def least_state():
 
 
 def test_the_memory_that_a_refusal_names_bears_a_hopeful_sample(least_state, monkeypatch):
-    monkeypatch.setattr(state, "tail_bits", lambda *_: 0.8)
+    monkeypatch.setattr(state_network.StateNetwork, "tail_bits", lambda *_: 0.8)
     job, options = least_state()
     assert qc.qaoa.energy(*job, **options).report.peak_bytes <= options["memory"]
 
 
 def test_a_state_that_compresses_far_worse_than_planned_is_refused_with_the_cause(least_state, monkeypatch):
-    monkeypatch.setattr(state, "tail_bits", lambda *_: 3)
+    monkeypatch.setattr(state_network.StateNetwork, "tail_bits", lambda *_: 3)
     job, options = least_state()
     with pytest.raises(MemoryError, match=r"compressed worse than planned. This needs"):
         qc.qaoa.energy(*job, **options)

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
-from qtensor_compress.qaoa import Problem, closed_form, cones
+from qtensor_compress.circuits import expectations
+from qtensor_compress.circuits.cones import closed_form, merging
+from qtensor_compress.qaoa import Problem
 from tests.qaoa import reference
 
 FIXTURES = Path(__file__).parents[1] / "stored" / "older"
@@ -33,7 +35,7 @@ def dense(vertices, edges):
 
 @pytest.fixture
 def no_networks(monkeypatch):
-    monkeypatch.delattr(cones, "shape_of")
+    monkeypatch.delattr(merging, "cone_of")
 
 
 @pytest.mark.parametrize(("gamma", "beta"), ANGLES)
@@ -52,7 +54,7 @@ def test_a_graph_of_many_parts_matches_its_networks(monkeypatch):
     problem = dense(70, 200)
     monkeypatch.setattr(closed_form, "_PART_NEIGHBOURS", 7)
     closed = qaoa.energy(problem, 0.3, 0.4, backend="numpy")
-    monkeypatch.setattr(cones.cones_of(problem, 1), "has_closed_form", False)
+    monkeypatch.setattr(expectations, "layer_of", lambda _: None)
     assert qaoa.plan(problem, 0.3, 0.4, backend="numpy").contractions
     assert closed.terms == pytest.approx(qaoa.energy(problem, 0.3, 0.4, backend="numpy").terms, abs=1e-12)
 

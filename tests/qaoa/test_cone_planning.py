@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 
 from qtensor_compress import qaoa
+from qtensor_compress.circuits import repeats
+from qtensor_compress.circuits.cones import merging as cones
 from qtensor_compress.driver import planner
 from qtensor_compress.driver.cache import SizedCache
+from qtensor_compress.driver.runner import plan_only
 from qtensor_compress.options import Options
 from qtensor_compress.planning import choice
 from qtensor_compress.planning.search import search
-from qtensor_compress.qaoa import cones, repeats
+from qtensor_compress.qaoa.ansatz import request
 from tests.qaoa import reference
 
 TWO_LAYERS = qaoa.fixed_angles(2)
@@ -31,14 +34,13 @@ def fresh():
 @pytest.fixture
 def built(monkeypatch):
     """The tensors of each cone's network that has been built."""
-    sizes, network_of = [], cones.network_of
+    sizes, tensors = [], cones.Cone.tensors
 
-    def counted(shape):
-        made = network_of(shape)
-        sizes.append(len(made[0].inputs))
+    def counted(cone):
+        sizes.append(len(made := [*tensors(cone)]))
         return made
 
-    monkeypatch.setattr(cones, "network_of", counted)
+    monkeypatch.setattr(cones.Cone, "tensors", counted)
     return sizes
 
 
@@ -59,8 +61,8 @@ def test_no_cone_is_built_where_planning_them_would_outlast_the_state(built, lay
 
 def test_a_long_batch_builds_only_the_last_layers_of_a_cone_that_cannot_win(built, searched):
     problem, angles = qaoa.Problem.maxcut(nx.complete_graph(18)), np.full((2, 20), 0.2)
-    jobs = qaoa.expectation.energy_jobs(problem, *angles, "auto", uses=10**6)
-    qaoa.expectation.plan_only(jobs, Options.of(**ONE_THREAD))
+    jobs = request(problem, angles, "auto").jobs(Options(), uses=10**6)
+    plan_only(jobs, Options.of(**ONE_THREAD))
     assert searched == ["state"]
     assert 0 < sum(built) < jobs[0].cones.busiest_tensors / 2
 
@@ -159,6 +161,5 @@ def test_a_checkpointed_job_takes_no_notice_of_earlier_calls(tmp_path):
 
 @pytest.mark.parametrize("options", [{"mpi": True}, {"compress_above": 16}, {"strategy": "compress"}], ids=str)
 def test_ranks_and_forced_compression_count_no_repeats(options):
-    problem = reference.regular(8)
-    assert [repeats.calls(problem, 2, Options(**options)) for _ in range(3)] == [1, 1, 1]
-    assert [repeats.calls(problem, 2, Options(seed=seed)) for seed in range(3)] == [1, 2, 3]
+    assert [repeats.calls("a job", Options(**options)) for _ in range(3)] == [1, 1, 1]
+    assert [repeats.calls("a job", Options(seed=seed)) for seed in range(3)] == [1, 2, 3]

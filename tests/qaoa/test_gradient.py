@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 
 from qtensor_compress import Plan, qaoa
+from qtensor_compress.circuits import expectations
+from qtensor_compress.circuits.gradients import by_tape, cone_job
 from qtensor_compress.cluster import work
+from qtensor_compress.driver import planner
 from qtensor_compress.kernels import cpu_pass
 from qtensor_compress.planning import tape
 from qtensor_compress.planning.search import search
-from qtensor_compress.qaoa import Problem, cone_gradient, cone_ways
+from qtensor_compress.qaoa import Problem
 from qtensor_compress.storage import ledger
 from tests.qaoa.reference import finite_differences, regular, with_fields
 from tests.support.emulator import EmulatedGpu
@@ -85,30 +88,35 @@ def test_the_estimate_allows_for_a_cost_that_varies_widely():
 
 
 @pytest.fixture
-def unplanned(monkeypatch):
-    """Neither takes tapes and trips from other tests, nor leaves them any."""
-    for cache in ("_tapes", "_ways", "_slow"):
-        monkeypatch.setattr(cone_ways, cache, {})
+def only(monkeypatch):
+    """Rules out the closed form, and all methods but those named. It neither takes plans nor leaves any."""
+
+    def rule_out_all_but(*names):
+        planner._cache.clear()
+        for name in cone_job.METHODS.keys() - set(names):
+            monkeypatch.setattr(cone_job.METHODS[name], "least_seconds", lambda *_: math.inf)
+
+    monkeypatch.setattr(expectations, "layer_of", lambda _: None)
+    monkeypatch.setattr(cone_job, "_planned", {})
+    yield rule_out_all_but
+    planner._cache.clear()
 
 
 @pytest.fixture
-def on_the_device(monkeypatch, unplanned):
-    """Rules out all but tapes, and makes the host look slow, so that a small tape is worth the launches."""
-    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
-    monkeypatch.setattr(cone_ways, "_FAIR_ENERGIES", math.inf)
+def on_the_device(monkeypatch, only):
+    """Makes the host look slow, so that a small tape is worth the launches."""
+    only("tape")
     monkeypatch.setattr(tape, "_HOST_SECONDS", 1e-6)
 
 
 @pytest.fixture
-def by_trips(monkeypatch, unplanned):
-    """Makes every tape look slow, and rules out complex steps."""
-    monkeypatch.setattr(tape, "_SLICE_SECONDS", 10)
-    monkeypatch.setattr(cone_ways, "_FAIR_ENERGIES", math.inf)
+def by_trips(only):
+    only("trip")
 
 
 @pytest.fixture
-def by_steps(monkeypatch, unplanned):
-    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
+def by_steps(monkeypatch, only):
+    only("tape", "steps")
     monkeypatch.setattr(tape, "_SLICE_SECONDS", 10)
 
 
@@ -203,12 +211,12 @@ def test_wide_cones_match_finite_differences(library, on_the_device):
 
 @pytest.mark.parametrize("memory", ["1GiB", "100KiB"])
 @pytest.mark.parametrize("name", ["weighted", "fields", "wide terms"])
-def test_tapes_on_searched_trees_match_finite_differences(unplanned, monkeypatch, name, memory):
-    monkeypatch.setattr(cone_ways, "may_fit", lambda *_: False)
+def test_tapes_on_searched_trees_match_finite_differences(only, monkeypatch, name, memory):
+    only("tape")
     monkeypatch.setattr(search, "_TAPE_RUNS", math.inf)
     search.tree_for_tape.cache_clear()
     check(SMALL[name], 2, route="cones", backend="numpy", memory=memory, tolerance=0)
-    assert any(one.tree.path != cone.path for cone, tapes in cone_ways._tapes.items() for one in tapes.values())
+    assert any(one.tape.tree.path != cone.path for cone, own in cone_job._planned.items() for one in own.values())
 
 
 def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, on_the_device, monkeypatch):
@@ -218,7 +226,7 @@ def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, 
         made.append(tape.Tape(source, source.sliced, source.tree, 13))
         return made[-1]
 
-    monkeypatch.setattr(cone_ways, "plan_tape", plan_tape)
+    monkeypatch.setattr(by_tape, "plan_tape", plan_tape)
     check(Problem.maxcut(nx.circulant_graph(18, [1, 4, 7])), 2, route="cones", backend=library)
     assert any(pair.uploaded for one in made for step in one.pairs.values() for pair in (step.forward, *step.backward))
 
@@ -264,14 +272,14 @@ def test_a_cone_is_resumed_in_the_way_that_it_was_begun(by_steps, monkeypatch, t
     """A few slices by steps and the others by a tape would not add up."""
 
     def choose(steps):
-        monkeypatch.setattr(cone_gradient, "steps_are_faster", lambda *_: steps)
+        monkeypatch.setattr(tape, "_SLICE_SECONDS", 10 * steps)
+        monkeypatch.setattr("qtensor_compress.circuits.gradients.by_steps._FAIR_RUNS", 5 if steps else 1e9)
 
     def interrupt(share):
         if share > 0.5:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(work, "_LEAST_PART_SECONDS", 1e-9)
-    monkeypatch.setattr(tape, "_SLICE_SECONDS", 0)
     problem, options = regular(10, degree=5), {"route": "cones", "backend": "numpy"}
     options["plan"] = qaoa.plan(problem, GAMMA[:2], BETA[:2], memory=60_000, **options)
     choose(begun_by_steps)
