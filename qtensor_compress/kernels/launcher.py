@@ -90,7 +90,7 @@ class Launcher:
         shared_bytes = 128 * (rows + 1 + slots)
         if shared_bytes > self.device.shared_bytes:
             raise ValueError(
-                f"A pass of this gradient measures {slots} pairs of sums, which do not fit in the GPU's shared memory. "
+                f"A pass of this gradient spans {slots} layers, whose sums do not fit in the GPU's shared memory. "
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
         source = "wide_" * routine.wide + "measuring_" * bool(slots) + "pass"

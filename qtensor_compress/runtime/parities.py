@@ -1,6 +1,5 @@
 """Sums of |amplitude|^2, signed by the parity of chosen labels, straight from a stored tensor."""
 
-
 import numpy as np
 
 from ..compiler.program import summation

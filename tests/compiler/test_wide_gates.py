@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+import qtensor_compress as qc
 from qtensor_compress.compiler.machine import CARDS, typical_cpu
 from qtensor_compress.compiler.steps import Apply
 from tests.support.states import brickwork, contraction_of, state_network, unitary
@@ -43,3 +44,15 @@ def test_gates_on_one_wire_cost_nothing_beside_wider_ones(machine):
     dressed = [g for gate in plain for g in [gate, *((unitary(RANDOM, 1), [q]) for q in gate[1] * 2)]]
     steps = passes(20, dressed, machine)
     assert sum(isinstance(op, Apply) for step in steps for op in step.operations) < 0.3 * len(dressed)
+
+
+def test_a_given_plan_keeps_its_gate_wires_on_another_machine(machine):
+    network, arrays = state_network(16, brickwork(RANDOM, 16, 4, 2))
+    arguments = (arrays, network.inputs, network.output)
+    plan, narrow = qc.plan(*arguments, backend="numpy"), dataclasses.replace(machine, gate_wires=1)
+    contractions = tuple(dataclasses.replace(each, machine=narrow) for each in plan.contractions)
+    adopted = qc.plan(
+        *arguments, backend="numpy", plan=dataclasses.replace(plan, machine=narrow, contractions=contractions)
+    )
+    assert plan.machine.gate_wires == 3
+    assert adopted.machine.gate_wires == adopted.contractions[0].machine.gate_wires == 1
