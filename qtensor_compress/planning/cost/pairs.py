@@ -7,7 +7,7 @@ The forecast of a whole schedule has the last word. The costs are plain arithmet
 import math
 from typing import NamedTuple
 
-from ...compiler.machine import GATE_PRICES, HOST_BITS, PRODUCT_BITS, TABLE_BITS, Machine
+from ...compiler.machine import HOST_BITS, PRODUCT_BITS, TABLE_BITS, Machine
 from ...network.tree import Tree
 from ...storage.paging import LEAST_SEGMENT_BITS
 
@@ -63,9 +63,6 @@ def pair_cost(
         return met * (each + gate + 1.5 * dense) + small * dense + launches, small + widest
     # A new label takes over the wire of a summed one, and the smallest factors share a table.
     width = met / 2 if met > widest else met
-    for wires in (2, 3):
-        if met >= 2**wires * widest:
-            width, each = met / 2**wires, (GATE_PRICES[wires] + (met > 2**wires * kept)) * gate + wires * dense / 5
     return HOST_STEP_SECONDS + width * (each + gate * (0.1 if small <= 64 else 0.5)) + sums * launches / 8, widest
 
 
