@@ -8,7 +8,7 @@ import pytest
 from qtensor_compress import devices
 from qtensor_compress.compiler import measuring
 from qtensor_compress.compiler.steps import Apply, Undo
-from qtensor_compress.network.network import Network
+from qtensor_compress.network.network import ORDINARY, Network
 from qtensor_compress.planning.contraction import Contraction
 from qtensor_compress.planning.search.orders import in_time_order
 from qtensor_compress.runtime import calibration, results
@@ -46,15 +46,15 @@ def test_ordinary_gates_mix_with_those_that_measure(kernels, monkeypatch, wires)
         def undone(op):
             if not (isinstance(op, Apply) and op.nodes[0] in flips):
                 return op
-            return Undo(**vars(op), stage=0, slot=SLOTS - 1 - list(flips).index(op.nodes[0]), terms=())
+            return Undo(**vars(op), mixer=op.nodes[0], slot=SLOTS - 1 - list(flips).index(op.nodes[0]), terms=())
 
-        return dataclasses.replace(step, operations=tuple(map(undone, step.operations))), range(SLOTS), 0
+        return dataclasses.replace(step, operations=tuple(map(undone, step.operations))), ((0, 0),) * SLOTS, 0
 
     monkeypatch.setattr(measuring, "measured", measured)
     device = devices.open_device("cpu" if kernels == "numpy" else "gpu")
-    network = Network(tuple(inputs), tuple(now), state=True, stops=(len(inputs) + 1,) * 3)
+    network = Network(tuple(inputs), tuple(now), state=True, groups=(ORDINARY,) * len(inputs))  # so nothing is folded
     contraction = Contraction(network, calibration._typical(device), in_time_order(network), (), None, 0, 20, True)
-    undoing = Undoing(np.zeros(len(inputs)), np.array([[0, BETA, 0]]))
+    undoing = Undoing(np.full(len(inputs), BETA), np.zeros(len(inputs)))
     host = HostRun(contraction, Inputs(arrays, contraction.uploaded), np.arange(len(arrays)), {}, undoing)
     with Engine(device, contraction, 2**62, 0) as engine:
         engine.launcher.prepare_to_measure(SLOTS)
