@@ -19,6 +19,7 @@ _HOMES = {
     "Compressor": "backend",
     "Options": "options",
     "Plan": "planning.plan",
+    "QAOASimulator": "backend",
     "Report": "report",
     "Result": "report",
     "amplitude": "api.amplitudes",

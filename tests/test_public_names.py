@@ -22,8 +22,8 @@ def names(text):
 
 EXPORTS = {
     "qtensor_compress": names("""
-        AccuracyError CompressedArray CompressedBackend Compressor Options Plan Report Result amplitude circuits
-        compress contract decompress get_backend load plan qaoa readers register save"""),
+        AccuracyError CompressedArray CompressedBackend Compressor Options Plan QAOASimulator Report Result amplitude
+        circuits compress contract decompress get_backend load plan qaoa readers register save"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),
@@ -41,10 +41,11 @@ RUN_FLAGS = names("""
 PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats")
 FLAGS = {
     "energy": PROBLEM_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
-    "amplitude": RUN_FLAGS | names("--bits --open --out"),
+    "amplitude": RUN_FLAGS | names("--bits --open --out --parameters"),
+    "expectation": RUN_FLAGS | names("--observable --parameters --route --terms --gradient"),
     "optimize": PROBLEM_FLAGS
     | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
-    "sample": PROBLEM_FLAGS | names("--p --gamma --beta --shots --bits --output"),
+    "sample": PROBLEM_FLAGS | names("--p --gamma --beta --shots --bits --output --parameters"),
     "angles": names("--p --gamma --beta --from-qtensor --json"),
     "info": {"--json"},
 }
@@ -64,6 +65,12 @@ JSON_KEYS = {
     "energy triangle --angles angles": QAOA | {"error_estimates"},
     "energy triangle --p 1 --plan-only": PLAN,
     "amplitude bell --open 0": REPORT | names("value qubits open out"),
+    "amplitude bell --bits 00,11": REPORT | names("value qubits open out"),
+    "expectation bell --observable Z0Z1": REPORT | names("value qubits parameters"),
+    "expectation bell --observable Z0Z1 --terms": REPORT | names("value qubits parameters terms"),
+    "expectation turn --observable Z0 --parameters 1 --gradient": REPORT | names("value qubits parameters derivatives"),
+    "expectation bell --observable Z0Z1 --plan-only": PLAN,
+    "sample bell --shots 2": REPORT | names("bits counts qubits"),
     "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method maximize converged message history"),
     "sample triangle --p 1 --shots 2": QAOA | names("bits costs labels"),
     "angles --p 1": names("radians qtensor"),
@@ -119,6 +126,7 @@ def test_json_keys(line, tmp_path, monkeypatch, capsys):
     Path("triangle").write_text("0 1\n1 2\n0 2\n")
     Path("angles").write_text("0.3 0.2\n")
     Path("bell").write_text("2\n0 h 0\n1 cx 0 1\n")
+    Path("turn").write_text("OPENQASM 3; input float a; qubit q; rx(a) q;")
     assert main([*line.split(), "--json"]) == 0
     assert set(json.loads(capsys.readouterr().out)) == JSON_KEYS[line]
 

@@ -9,7 +9,8 @@ import typer
 
 from .. import circuits
 from ..atomic import replacing
-from ..readers import CIRCUIT_FORMATS, read_circuit
+from ..readers import read_circuit
+from .circuit_input import CircuitArgument, CircuitFormatFlag, ParametersFlag, circuit_row, parameter_values
 from .flags import RunFlags, parse_list
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
@@ -22,17 +23,16 @@ _FOREIGN_SUFFIXES = (".npz", ".json", ".csv", ".txt", ".h5", ".mat")
 
 
 def amplitude(
-    circuit: Annotated[Path, typer.Argument(metavar="CIRCUIT", help="An OpenQASM 2 or 3, qsim or GRCS file.")],
+    circuit: CircuitArgument,
     bits: Annotated[
-        str | None, typer.Option("--bits", metavar="0110", help="The bit string, qubit 0 leftmost. Default: zeros.")
+        str | None,
+        typer.Option("--bits", metavar="0110,1011", help="One string or several, qubit 0 leftmost. Default: zeros."),
     ] = None,
     open: Annotated[
         str | None, typer.Option("--open", metavar="0,3", help="Qubits to leave open, for a batch. 2-5 is a range.")
     ] = None,
-    format: Annotated[
-        str | None,
-        typer.Option("--format", metavar="NAME", help=f"One of {', '.join(CIRCUIT_FORMATS)}. Default: by content."),
-    ] = None,
+    parameters: ParametersFlag = None,
+    format: CircuitFormatFlag = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -42,9 +42,13 @@ def amplitude(
     *,
     flags: RunFlags,
 ) -> None:
-    """One amplitude of a circuit, or a batch of them over open qubits."""
+    """Amplitudes of a circuit for given bit strings, or a batch of them over open qubits."""
     protect_input(flags, circuit, {"--out": out})
     opened = [qubit for span in parse_list(open or "", _span, "--open", "0,3 or 2-5") for qubit in span]
+    strings = (bits or "").replace(",", " ").split()
+    several = strings if len(strings) > 1 else []
+    if several and (opened or (out is not None and out.suffix.lower() != ".npy")):
+        raise typer.BadParameter("Several strings in --bits do not go with --open, and --out saves them only as .npy.")
     if out is not None:
         if out.suffix.lower() in _FOREIGN_SUFFIXES:
             raise typer.BadParameter(f"--out writes .npy or a compressed tensor, not {out.suffix}.")
@@ -54,8 +58,11 @@ def amplitude(
     packed = out is not None and out.suffix.lower() != ".npy"
 
     loaded = on_root(flags, lambda: read_circuit(circuit, format))
-    job: dict[str, Any] = {"bits": bits, "open": opened} | ({"compressed_result": True} if packed else {})
-    result = run_job(flags, partial(circuits.plan, loaded, **job), partial(circuits.amplitude, loaded, **job))
+    bound, first = loaded.bound(parameter_values(loaded, parameters)), strings[0] if strings else bits
+    job: dict[str, Any] = {"open": opened} | ({"compressed_result": True} if packed else {})
+    result = run_job(
+        flags, partial(circuits.plan, bound, first, **job), partial(circuits.amplitude, bound, several or first, **job)
+    )
     if result is None:
         return
     if out is not None:
@@ -69,9 +76,9 @@ def amplitude(
         show_json(fields | result.report.as_dict())
     else:
         show(
-            *([] if values is None else _value_rows(values, opened)),
+            *([] if values is None else _value_rows(values, opened, several)),
             *([] if out is None else [row("saved", str(out))]),
-            row("circuit", f"{loaded.qubits} qubits, {len(loaded.gates)} gates"),
+            circuit_row(loaded),
             str(result.report),
         )
 
@@ -94,7 +101,11 @@ def _save(path: Path, value: Any, packed: bool) -> None:
             np.save(file, value, allow_pickle=False)
 
 
-def _value_rows(values: Any, opened: list[int]) -> list[str]:
+def _value_rows(values: Any, opened: list[int], strings: list[str]) -> list[str]:
+    if strings:
+        pairs = zip(strings, map(complex, values), strict=True)
+        rows = [row(string, f"{value:<+32.7g} {abs(value) ** 2:.7g}") for string, value in pairs]
+        return [row("amplitudes", "each with its probability"), *rows]
     shown = [complex(value) for value in values[:_SHOWN_VALUES]]
     if not opened:
         return [row("amplitude", f"{shown[0]:.7g}"), row("probability", f"{abs(shown[0]) ** 2:.7g}")]

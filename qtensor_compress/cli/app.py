@@ -8,6 +8,7 @@ from .. import __version__
 from .amplitude import amplitude
 from .angles import angles
 from .energy import energy
+from .expectation import expectation
 from .flags import with_run_flags
 from .info import info
 from .optimize import optimize
@@ -17,6 +18,7 @@ app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.command()(with_run_flags(energy))
+app.command()(with_run_flags(expectation))
 app.command()(with_run_flags(amplitude))
 app.command()(with_run_flags(optimize))
 app.command()(with_run_flags(sample))

@@ -9,6 +9,10 @@ import typer
 
 from .. import qaoa
 from ..atomic import replacing
+from ..circuits.circuit import Circuit
+from ..readers import CIRCUIT_FORMATS, PROBLEM_FORMATS, ProblemFile, read_circuit
+from ..readers.formats import read_circuit_or_terms
+from .circuit_input import ParametersFlag
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
@@ -17,23 +21,30 @@ from .problem_input import (
     BetaFlag,
     ColumnsFlag,
     DepthFlag,
-    FormatFlag,
     GammaFlag,
-    ProblemArgument,
     RepeatsFlag,
     choose_angles,
     load_problem,
 )
+from .sample_circuit import sample_circuit
 
 _DEFAULT_SHOTS, _COMMONEST = 1000, 10
+_FORMATS = (*CIRCUIT_FORMATS, *PROBLEM_FORMATS)
 
 
 def sample(
-    problem: ProblemArgument,
+    source: Annotated[
+        str,
+        typer.Argument(metavar="CIRCUIT|PROBLEM", help="A circuit's file; or, with angles, a problem as for energy."),
+    ],
     p: DepthFlag = None,
     gamma: GammaFlag = None,
     beta: BetaFlag = None,
-    format: FormatFlag = None,
+    parameters: ParametersFlag = None,
+    format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="NAME", help=f"One of {', '.join(_FORMATS)}. Default: by content."),
+    ] = None,
     columns: ColumnsFlag = None,
     repeats: RepeatsFlag = None,
     shots: Annotated[
@@ -43,25 +54,40 @@ def sample(
         str | None, typer.Option("--bits", metavar="0110,1001", help="Draw nothing: give these strings' probabilities.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="Save every shot and its cost as CSV.")
+        Path | None, typer.Option("--output", metavar="FILE", help="Save every shot as CSV, with any cost.")
     ] = None,
     *,
     flags: RunFlags,
 ) -> None:
-    """Draw bit strings from a QAOA state, with their costs. Qubit 0 is the leftmost bit."""
+    """Draw bit strings from a circuit, or from a QAOA state with their costs. Bit 0 is leftmost."""
     if bits is not None and (shots is not None or output is not None):
         raise typer.BadParameter("--bits draws nothing, so it goes with neither --shots nor --output.")
-    protect_input(flags, problem, {"--output": output})
-    file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
-    angles, notes = choose_angles(file, p, gamma, beta)
+    protect_input(flags, source, {"--output": output})
+    if format is not None and format not in _FORMATS:
+        raise ValueError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}.")
+    given = {"--p": p, "--gamma": gamma, "--beta": beta, "--columns": columns, "--repeats": repeats}
+    of_problem = [flag for flag, value in given.items() if value is not None]
+    of_problem += [source] * source.startswith("sample:") + [f"--format {format}"] * (format in PROBLEM_FORMATS)
+    of_circuit = ["--parameters"] * (parameters is not None) + [f"--format {format}"] * (format in CIRCUIT_FORMATS)
+    if of_problem and of_circuit:
+        raise typer.BadParameter(f"{of_problem[0]} is for a problem, but {of_circuit[0]} is for a circuit.")
+
+    def load() -> ProblemFile | Circuit:
+        if of_problem:
+            return load_problem(source, format, columns, repeats)
+        return read_circuit(source, format) if of_circuit else read_circuit_or_terms(source)
+
+    file, shots = on_root(flags, load), _DEFAULT_SHOTS if shots is None else shots
     if output is not None:
         on_root(flags, lambda: check_writable(output))
+    if isinstance(file, Circuit):
+        if bits is not None:
+            raise typer.BadParameter("For the probabilities of a circuit's strings, use amplitude --bits.")
+        sample_circuit(file, parameters, shots, output, flags)
+        return
+    angles, notes = choose_angles(file, p, gamma, beta)
     job, strings = (file.problem, *angles), [] if bits is None else bits.replace(",", " ").split() or [""]
-    run = (
-        partial(qaoa.probability, *job, strings)
-        if strings
-        else partial(qaoa.sample, *job, _DEFAULT_SHOTS if shots is None else shots)
-    )
+    run = partial(qaoa.probability, *job, strings) if strings else partial(qaoa.sample, *job, shots)
     result: Any = run_job(flags, partial(qaoa.sample_plan, *job), run)
     if result is None:
         return

@@ -95,6 +95,24 @@ def read_circuit(path: str | os.PathLike[str], format: str | None = None) -> Cir
     return _run(_circuit_reader(source) if format is None else CIRCUIT_FORMATS[format], source)
 
 
+def read_circuit_or_terms(path: str | os.PathLike[str]) -> Circuit | ProblemFile:
+    """A file that describes a state by itself: a circuit, or JSON, which is the one kind of problem with angles."""
+    source = Source.read(path)
+    lines = _first_lines(source, 20)
+    if _JSON.match(" ".join(line[:100] for line in lines[:2])):
+        return _run(read_json, source)
+    hint = "Give the angles for a problem: --p, or --gamma and --beta."
+    try:
+        reader = _circuit_reader(source)
+    except FileError as error:
+        raise FileError(f"{error} {hint}") from None
+    try:
+        return _run(reader, source)
+    except FileError as error:
+        # An edge list may also begin with a count.
+        raise (error if reader is read_qasm else FileError(f"{error} (It was read as a circuit. {hint})")) from None
+
+
 def _check_format(format: str | None, readers: Mapping[str, object]) -> None:
     if format is not None and format not in readers:
         raise ValueError(f"format must be one of {', '.join(readers)}, not {format!r}.")
@@ -140,7 +158,9 @@ def _problem_reader(source: Source) -> Reader[ProblemFile]:
         if signature.match(start) or signature.match(lines[0]):
             raise source.error(f"{name} files are not read. Convert the graph to an edge list or to GraphML.")
     if _QASM.match(lines[0]) or (lines[0].isdigit() and len(lines) > 1 and _GATE.fullmatch(lines[1])):
-        raise source.error("This is a circuit, not a graph or a list of terms. Ask for its amplitude instead.")
+        raise source.error(
+            "This is a circuit, not a graph or a list of terms. Use expectation, amplitude, or sample without angles."
+        )
     if model := declared_model(source):
         return PROBLEM_FORMATS[model]
     # Vertices may be called c, p or e, so a letter alone does not make a line DIMACS.
