@@ -23,13 +23,14 @@ def names(text):
 EXPORTS = {
     "qtensor_compress": names("""
         AccuracyError CompressedArray CompressedBackend Compressor Options Plan QAOASimulator Report Result amplitude
-        circuits compress contract decompress get_backend load plan qaoa readers register save"""),
+        circuits compress contract decompress expectation get_backend gradient load plan qaoa readers register sample
+        save"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),
     "circuits": names("""
         Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
-        plan"""),
+        expectation_plan gradient_plan plan sample_plan"""),
     "readers": names("CIRCUIT_FORMATS PROBLEM_FORMATS FileError ProblemFile read_circuit read_observable read_problem"),
 }
 OPTIONS = names("""
@@ -90,7 +91,7 @@ def test_exports(name):
     [
         (qc.contract, "arrays inputs output order", "start scale compressed_result wait"),
         (qc.plan, "arrays inputs output order", "start scale compressed_result"),
-        (qc.amplitude, "circuit bits open", "wait"),
+        (qc.amplitude, "circuit bits open", "parameters wait"),
         (qc.qaoa.energy, "problem gamma beta", "route wait"),
         (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),
         (qc.decompress, "packed out", "tile stream"),

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import circuits
+from ..api.expectations import expectation
 from ..circuits.circuit import Circuit
 from ..circuits.observable import Observable, Term
 from ..options import Options
@@ -32,7 +32,7 @@ class QAOASimulator:
         self.composer = composer
         #: That of the last energy.
         self.report: Report | None = None
-        self._options = options | {"route": route}
+        self._options: dict[str, Any] = options | {"route": route}
 
     def energy_expectation(self, graph: nx.Graph, gamma: Any, beta: Any) -> NDArray[np.float64]:
         """The expected number of cut edges, as an array of shape (1,). The angles are in the composer's units."""
@@ -45,7 +45,7 @@ class QAOASimulator:
             raise ValueError(f"QTensor has no gate for the loop at vertex {loops[0]!r}. Remove it from the graph.")
         circuit, terms, notes = self._question(graph, gamma, beta)
         halves = tuple(term._replace(coefficient=-term.coefficient / 2) for term in terms)
-        result = circuits.expectation(circuit, Observable(halves, len(terms) / 2, len(terms)), **self._options)
+        result = expectation(circuit, Observable(halves, len(terms) / 2, len(terms)), **self._options)
         result.report.notes += notes
         self.report = result.report
         return np.array([result.value], np.float64)

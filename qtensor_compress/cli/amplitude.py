@@ -58,11 +58,9 @@ def amplitude(
     packed = out is not None and out.suffix.lower() != ".npy"
 
     loaded = on_root(flags, lambda: read_circuit(circuit, format))
-    bound, first = loaded.bound(parameter_values(loaded, parameters)), strings[0] if strings else bits
-    job: dict[str, Any] = {"open": opened} | ({"compressed_result": True} if packed else {})
-    result = run_job(
-        flags, partial(circuits.plan, bound, first, **job), partial(circuits.amplitude, bound, several or first, **job)
-    )
+    job: dict[str, Any] = {"bits": several or (strings[0] if strings else bits), "open": opened}
+    job |= {"parameters": parameter_values(loaded, parameters)} | ({"compressed_result": True} if packed else {})
+    result = run_job(flags, partial(circuits.plan, loaded, **job), partial(circuits.amplitude, loaded, **job))
     if result is None:
         return
     if out is not None:

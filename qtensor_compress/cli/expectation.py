@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import circuits
+from ..api import expectations as api
 from ..readers import read_circuit
+from ..readers.objects.conversion import as_observable
 from .circuit_input import CircuitArgument, CircuitFormatFlag, ParametersFlag, circuit_row, parameter_values
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
@@ -37,16 +38,12 @@ def expectation(
         raise typer.BadParameter("--gradient takes one --observable, and does not go with --terms.")
     for source in (str(circuit), *observable):
         protect_input(flags, source)
-    loaded, observables = on_root(
-        flags, lambda: (read_circuit(circuit, format), [*map(circuits.as_observable, observable)])
-    )
+    loaded, observables = on_root(flags, lambda: (read_circuit(circuit, format), [*map(as_observable, observable)]))
     if gradient and not loaded.parameters:
         raise typer.BadParameter("--gradient needs a circuit with parameters, which are the inputs of OpenQASM 3.")
     values, several = parameter_values(loaded, parameters), len(observables) > 1
     job = (loaded, observables if several else observables[0], values)
-    plan, run = (
-        (circuits.gradient_plan, circuits.gradient) if gradient else (circuits.expectation_plan, circuits.expectation)
-    )
+    plan, run = (api.gradient_plan, api.gradient) if gradient else (api.expectation_plan, api.expectation)
     result: Any = run_job(flags, partial(plan, *job, route=route), partial(run, *job, route=route))
     if result is None:
         return

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import circuits
+from ..api.expectations import sample, sample_plan
 from ..atomic import replacing
 from ..circuits.circuit import Circuit
 from .circuit_input import circuit_row, parameter_values
@@ -20,8 +20,8 @@ def sample_circuit(circuit: Circuit, parameters: str | None, shots: int, output:
     values = parameter_values(circuit, parameters)
     result: Any = run_job(
         flags,
-        partial(circuits.sample_plan, circuit, parameters=values),
-        partial(circuits.sample, circuit, shots, values),
+        partial(sample_plan, circuit, values),
+        partial(sample, circuit, shots, values),
     )
     if result is None:
         return

@@ -33,12 +33,15 @@ def test_gradient_names_the_inputs(cli):
     assert cli(line).out.count("derivative ") == 2
 
 
-@pytest.mark.parametrize("job", ["expectation --observable Z0", "expectation --observable Z0 --gradient", "sample"])
+@pytest.mark.parametrize(
+    "job",
+    ["expectation --observable Z0", "expectation --observable Z0 --gradient", "sample", "amplitude --bits 110,000"],
+)
 def test_a_saved_plan_runs(cli, job):
     line = f"{job} turn --parameters {B},{A} --json"
     assert cli(f"{line} --plan-only --save-plan plan", turn=TURN).status == 0
     key = "counts" if job == "sample" else "value"
-    assert cli(f"{line} --plan plan").json[key] == pytest.approx(cli(line).json[key])
+    assert cli(f"{line} --plan plan").json[key] == cli(line).json[key]
 
 
 def test_samples_follow_the_measurements(cli):
