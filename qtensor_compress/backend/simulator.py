@@ -1,5 +1,6 @@
 """QTensor's QAOA energy, from one expectation value in place of a contraction for each edge."""
 
+import dataclasses
 from typing import Any
 
 import networkx as nx
@@ -8,12 +9,16 @@ from numpy.typing import NDArray
 
 from ..api.expectations import expectation
 from ..circuits.circuit import Circuit
+from ..circuits.gates import Rotation
 from ..circuits.observable import Observable, Term
 from ..options import Options
 from ..readers.objects.conversion import as_circuit
+from ..readers.objects.qtree_objects import from_qtree, qtree_gates
 from ..report import Report
 from .composed_cones import agrees_with_ansatz, side_by_side, split_cone
 
+#: Up to a global phase, each of these gates of QTensor's is exp(-iπ alpha P / 2), with this letter on each qubit.
+_AXES = {"ZZ": "Z", "ZPhase": "Z", "XPhase": "X"}
 _OWN_CONES = (
     "The composer's light cones are not those of its ansatz_state(). As in QTensor, the energy is that of the cones. "
     "For that of the whole ansatz, pass the composer to expectation."
@@ -33,6 +38,7 @@ class QAOASimulator:
         #: That of the last energy.
         self.report: Report | None = None
         self._options: dict[str, Any] = options | {"route": route}
+        self._last: tuple[Any, Circuit] = None, Circuit(0)
 
     def energy_expectation(self, graph: nx.Graph, gamma: Any, beta: Any) -> NDArray[np.float64]:
         """The expected number of cut edges, as an array of shape (1,). The angles are in the composer's units."""
@@ -43,25 +49,25 @@ class QAOASimulator:
             raise ValueError(f"Each layer needs both angles, but gamma has {len(gamma)} and beta has {len(beta)}.")
         if loops := [*nx.nodes_with_selfloops(graph)]:
             raise ValueError(f"QTensor has no gate for the loop at vertex {loops[0]!r}. Remove it from the graph.")
-        circuit, terms, notes = self._question(graph, gamma, beta)
-        halves = tuple(term._replace(coefficient=-term.coefficient / 2) for term in terms)
-        result = expectation(circuit, Observable(halves, len(terms) / 2, len(terms)), **self._options)
+        circuit, values, terms, notes = self._question(graph, gamma, beta)
+        halves = tuple(Term(-0.5, term.qubits, term.paulis) for term in terms)
+        result = expectation(circuit, Observable(halves, len(terms) / 2, len(terms)), values, **self._options)
         result.report.notes += notes
         self.report = result.report
         return np.array([result.value], np.float64)
 
-    def _question(self, graph: nx.Graph, gamma: Any, beta: Any) -> tuple[Circuit, list[Term], list[str]]:
-        """A circuit, each edge's term in it, and notes."""
+    def _question(self, graph: nx.Graph, gamma: Any, beta: Any) -> tuple[Circuit, Any, list[Term], list[str]]:
+        """A circuit, its parameters' values, each edge's term in it, and notes."""
         number_of = {vertex: number for number, vertex in enumerate(graph)}
         terms = [Term.of(1.0, [(number_of[u], "Z"), (number_of[v], "Z")]) for u, v in graph.edges()]
         if not terms:
-            return Circuit(len(graph)), terms, []
+            return Circuit(len(graph)), None, terms, []
         numbered = all(vertex == number for vertex, number in number_of.items())
         composer = self.composer(graph if numbered else nx.relabel_nodes(graph, number_of), gamma=gamma, beta=beta)
         composer.ansatz_state()
-        ansatz = as_circuit(composer)
         if not graph.is_directed() and _is_qtensors_own(self.composer):
-            return ansatz, terms, []
+            return *self._with_parameters(composer), terms, []
+        ansatz = as_circuit(composer)
 
         # QTensor runs the composer on a subgraph for each edge, where a subclass may do anything.
         cones = []
@@ -70,8 +76,34 @@ class QAOASimulator:
             composer.energy_expectation_lightcone(edge)
             cones.append(split_cone(as_circuit(composer.circuit)))
         if agrees_with_ansatz(cones, ansatz, terms):
-            return ansatz, terms, []
-        return *side_by_side(cones), [_OWN_CONES]
+            return ansatz, None, terms, []
+        circuit, terms = side_by_side(cones)
+        return circuit, None, terms, [_OWN_CONES]
+
+    def _with_parameters(self, composer: Any) -> tuple[Circuit, list[float]]:
+        """Each distinct angle becomes a parameter, so that an optimiser's calls share one circuit and its plan."""
+        gates = qtree_gates(composer.circuit)
+        if gates is None or any(gate.parameters and gate.name not in _AXES for gate in gates):
+            return as_circuit(composer), []
+        names: dict[tuple[str, float], int] = {}
+        shape = [
+            (gate.name, gate.qubits, names.setdefault((gate.name, float(gate.parameters["alpha"])), len(names)))
+            if gate.parameters
+            else (gate.name, gate.qubits, None)
+            for gate in gates
+        ]
+        if shape != (last := self._last)[0]:
+            fixed = from_qtree(gates, composer.n_qubits)
+            steps = tuple(
+                gate if number is None else Rotation(_generator(name, qubits), f"alpha{number}")
+                for gate, (name, qubits, number) in zip(fixed.gates, shape, strict=True)
+            )
+            last = self._last = shape, dataclasses.replace(fixed, gates=steps)
+        return last[1], [alpha for _, alpha in names]
+
+
+def _generator(name: str, qubits: tuple[int, ...]) -> Observable:
+    return Observable((Term.of(np.pi / 2, [(qubit, _AXES[name]) for qubit in qubits]),))
 
 
 def _is_qtensors_own(composer: Any) -> bool:

@@ -31,6 +31,18 @@ def test_qtensors_composers_give_qtensors_energy(name):
     compared(getattr(qtensor, f"{name}QAOAComposer"))
 
 
+def test_one_simulator_serves_other_angles_and_graphs():
+    ours, theirs = (kind(qtensor.WeightedQAOAComposer) for kind in (qc.QAOASimulator, qtensor.QAOAQtreeSimulator))
+    for problem, gamma, beta in [
+        (graph(), [0.1, 0.1], [0.2, 0.2]),
+        (graph(), [0.1, 0.3], [0.2, 0.0]),
+        (graph(), [0.2, 0.15], [0.3, 0.1]),
+        (nx.cycle_graph(5), np.array([0.2]), np.array([0.3])),
+    ]:
+        expected = theirs.energy_expectation(problem, gamma, beta)
+        assert ours.energy_expectation(problem, gamma, beta) == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_simplifying_composer_and_named_vertices():
     compared(qtensor.SimpZZQtreeComposer, nx.relabel_nodes(graph(), str))
 
