@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from .units import format_bytes, format_seconds
@@ -96,6 +98,45 @@ class Report:
             rows.append(("resumed", f"{self.resumed_parts} parts"))
         rows += [("note", note) for note in self.notes]
         return "\n".join(f"{name:<12} {text}" for name, text in rows)
+
+
+def _unless_unknown(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda one, other: None if one is None or other is None else combine(one, other)
+
+
+_SUMMED = (
+    *("seconds", "plan_seconds", "compile_seconds", "estimate_seconds", "total_seconds", "predicted_seconds"),
+    *("transfer_seconds", "spilled_bytes", "moved_bytes", "reused_bytes", "resumed_parts"),
+    *("compressed_tensors", "compressed_dense_bytes", "compressed_held_bytes"),
+)
+_LARGEST = ("budget_bytes", "peak_bytes", "predicted_peak_bytes", "dense_peak_bytes", "host_peak_bytes", "slices")
+#: These describe the run that held the most.
+_OF_THE_PEAK = ("device", "route", "precision", "memory_trace", "trace")
+_COMBINED: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(_SUMMED, operator.add),
+    **dict.fromkeys(_LARGEST, max),
+    "error_estimate": _unless_unknown(max),
+    "tolerance_met": lambda *both: False if False in both else None if None in both else True,
+    "float32_estimate": lambda *both: max((each for each in both if each is not None), default=None),
+    "float32_error": math.hypot,
+    "float32_suspicion": math.hypot,
+    "underflowed": operator.or_,
+    "notes": lambda one, other: [*dict.fromkeys(one + other)],
+}
+
+
+def add_up(total: Any, run: Any) -> None:
+    """Adds the figures of one more ``run`` to ``total``: a report, or any record with some of the same fields.
+
+    Times and counts are summed. Peaks and error estimates are the worst of any run.
+    """
+    mine, theirs = vars(total), vars(run)
+    higher = run.peak_bytes > total.peak_bytes
+    for name in mine.keys() & theirs.keys():
+        if name not in _OF_THE_PEAK:
+            mine[name] = _COMBINED[name](mine[name], theirs[name])
+        elif higher:
+            mine[name] = theirs[name]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 
-from ..report import Report
+from ..report import Report, add_up
 from ..units import format_bytes, format_seconds
 
 #: More than the light cones or slices of one job, and few enough that a long optimisation does not grow.
@@ -53,9 +53,7 @@ class Totals:
     def add(self, report: Report, fingerprint: str) -> None:
         self.contractions += 1
         self.missed_tolerance += report.tolerance_met is False
-        for name in vars(self).keys() & vars(report).keys():
-            pair = getattr(self, name), getattr(report, name)
-            setattr(self, name, max(pair) if name.endswith("peak_bytes") else sum(pair))
+        add_up(self, report)
         self._add_error(fingerprint, math.nan if report.error_estimate is None else report.error_estimate)
 
     def withdraw(self, errors: Mapping[str, complex]) -> None:

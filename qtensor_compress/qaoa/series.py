@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..options import Options
-from ..report import Report
-
-_LARGEST = ("budget_bytes", "slices")
+from ..report import Report, add_up
 
 
 class Series:
@@ -31,25 +29,12 @@ class Series:
         # The default budget follows the free memory, and a plan is cached for one budget.
         if self.options.memory is None and report.budget_bytes:
             self.options = dataclasses.replace(self.options, memory=report.budget_bytes)
-        self._total = _combined(self._total, report) if self.runs else report
+        self._total = dataclasses.replace(self._total if self.runs else report)  # earlier reports stay as they were
+        if self.runs:
+            add_up(self._total, report)
         self.runs += 1
 
     @property
     def report(self) -> Report:
         """Times and counts are totals. Peaks and the error are the worst of any run."""
         return self._total
-
-
-def _combined(total: Report, report: Report) -> Report:
-    merged: dict[str, Any] = {"notes": [*dict.fromkeys(total.notes + report.notes)]}
-    for name in (field.name for field in dataclasses.fields(Report)):
-        both = getattr(total, name), getattr(report, name)
-        if name == "tolerance_met":
-            merged[name] = False if False in both else None if None in both else True
-        elif name == "error_estimate":
-            merged[name] = None if None in both else max(both)
-        elif name == "float32_estimate":
-            merged[name] = max((each for each in both if each is not None), default=None)
-        elif isinstance(both[0], int | float):
-            merged[name] = max(both) if "peak" in name or name in _LARGEST else sum(both)
-    return dataclasses.replace(report if report.peak_bytes > total.peak_bytes else total, **merged)

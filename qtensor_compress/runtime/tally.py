@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..report import add_up
+
 #: Those that a report has too.
 COUNTS = (
     "peak_bytes",
@@ -56,13 +58,7 @@ class Tally:
     underflowed: bool = False
 
     def add(self, other: "Tally") -> None:
-        if other.peak_bytes > self.peak_bytes:
-            self.trace = other.trace
-        self.add_errors(other.float32_error, other.float32_suspicion)
-        self.underflowed |= other.underflowed
-        for name in COUNTS:
-            mine, theirs = getattr(self, name), getattr(other, name)
-            setattr(self, name, max(mine, theirs) if name.endswith("peak_bytes") else mine + theirs)
+        add_up(self, other)
 
     def add_errors(self, likely: float, suspected: float) -> None:
         self.float32_error = math.hypot(self.float32_error, likely)
