@@ -12,7 +12,7 @@ from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
 from .reordering import reordering
 from .stems import stems_of
-from .steps import Pass, Product, Step, Stored, Upload
+from .steps import Held, Pass, Product, Step, Stored, Upload
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Schedule:
     @property
     def packed(self) -> list[Stored]:
         """The results that are rounded."""
-        return [step.result for step in self.steps if step.result.packed]
+        return [step.result for step in self.steps if step.result.packed and not isinstance(step, Held)]
 
 
 class _Builder:
@@ -122,12 +122,18 @@ def make_schedule(
     keep: bool,
     given: Mapping[int, Stored] | None = None,
     ordered: bool = False,
+    held: Stored | None = None,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
     ``given`` holds the inputs that are on the device already, with negative numbers. An ``ordered`` result is then
-    moved into the order of the output, if it has a whole block.
+    moved into the order of the output, if it has a whole block. ``held`` is input 0, if an earlier run has left it on
+    the device. With no other input it is also the result.
     """
+    first = (Held(0, held),) if held else ()
+    if held and len(tree.network.inputs) == 1:
+        return Schedule(tree, (), first, segment_bits)
+    given = {0: held} if held else given
     builder = _Builder(tree, machine, compress_above, segment_bits, keep, given or {})
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:
@@ -141,6 +147,6 @@ def make_schedule(
         except StopIteration as stop:
             stack.pop()
             answer = stop.value
-    steps, output = tuple(_just_in_time(builder.steps)), tree.network.output
+    steps, output = (*first, *_just_in_time(builder.steps)), tree.network.output
     moves = reordering(steps[-1].result, output[::-1], machine) if ordered and len(output) >= BLOCK_BITS else ()
     return Schedule(tree, host, steps, segment_bits, tuple(moves))

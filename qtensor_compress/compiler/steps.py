@@ -110,6 +110,11 @@ class Upload:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Held(Upload):
+    """Stands for an input that an earlier run has left on the device. It comes first, and does nothing."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Product:
     """A batched matrix product on decoded pieces. The four groups give one piece's labels, fastest first."""
 

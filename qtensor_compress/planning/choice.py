@@ -114,7 +114,8 @@ class _Chooser:
         bits = tree.width - tree.network.symmetric
         efficient = 28 if self.machine.kind == "gpu" else 20
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
-        return range(max(largest, LEAST_SEGMENT_BITS), max(bits - _MOST_SEGMENT_COUNT_BITS, LEAST_SEGMENT_BITS) - 1, -1)
+        least = self.demand.held.paging.least_segment_bits if self.demand.held else LEAST_SEGMENT_BITS
+        return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
 
     def _contraction(
         self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine
@@ -122,7 +123,7 @@ class _Chooser:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
         facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
-        return Contraction(demand.network, machine, *facts).on_tree(tree)
+        return Contraction(demand.network, machine, *facts, held=demand.held).on_tree(tree)
 
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
         sizes, machines = self._segment_sizes(tree), [self.machine]

@@ -10,6 +10,7 @@ from ..compiler.steps import Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
 from .cost.forecast import Forecast, bits_per_part, forecast
+from .given import Given
 
 _FINEST_SHARE_BITS = 8
 #: Far beyond it every value would round to zero with every seed, and the seeds would show no error.
@@ -32,6 +33,8 @@ class Contraction:
     keep: bool
     #: How many bits fewer than Gaussian noise a part is expected to take. Heavy tails compress better.
     tail_bits: float = 0.0
+    #: Such a contraction serves one stored state, so its plan is never saved.
+    held: Given | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def slices(self) -> int:
@@ -43,7 +46,10 @@ class Contraction:
 
     def _schedule(self, compress_above: int | None) -> Schedule:
         ordered = self.keep and not self.network.state
-        return make_schedule(self.tree, self.machine, compress_above, self.segment_bits, self.keep, ordered=ordered)
+        held = self.held.stored if self.held else None
+        return make_schedule(
+            self.tree, self.machine, compress_above, self.segment_bits, self.keep, ordered=ordered, held=held
+        )
 
     @functools.cached_property
     def schedule(self) -> Schedule:
@@ -90,11 +96,11 @@ class Contraction:
     @functools.cached_property
     def sketch(self) -> Forecast:
         """A forecast that spares the writing of programs, for comparing candidates."""
-        return forecast(self.schedule, self.machine, self.part_bits, 0)
+        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held)
 
     @functools.cached_property
     def forecast(self) -> Forecast:
-        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes)
+        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes, self.held)
 
     @property
     def _program_bytes(self) -> int:
@@ -104,7 +110,7 @@ class Contraction:
     def dense_peak_bytes(self) -> int:
         if not self.lossy:
             return self.forecast.peak_bytes
-        return forecast(self._schedule(None), self.machine, {}, self._program_bytes).peak_bytes
+        return forecast(self._schedule(None), self.machine, {}, self._program_bytes, self.held).peak_bytes
 
     def on_tree(self, tree: Tree) -> "Contraction":
         """Spares building ``tree`` again."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ..compiler.machine import Machine
 from ..network.network import Labels, Network
 from ..network.tree import Tree
+from .given import Given
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,10 +27,12 @@ class Demand:
     start: Labels = ()
     #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
     pilot: Callable[[float, Tree], float] | None = None
+    held: Given | None = None
 
     def extra_bytes(self, sliced: bool) -> int:
         """A slice's result is added to its part's, and that to the total."""
-        return self.scratch_bytes + self.result_bytes * (1 + 2 * sliced)
+        borrowed_bytes = self.held.borrowed_bytes if self.held else 0
+        return self.scratch_bytes + self.result_bytes * (1 + 2 * sliced) + borrowed_bytes
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,6 +21,8 @@ from .pieces import bits_of
 _ROW = 32
 _FETCHED_ROWS = 512
 _DRAWS_AT_ONCE = 1 << 14
+#: Decoding a piece of this size takes about as long as asking for it.
+_SMALL_PIECE_BITS = 16
 
 
 def _most_piece_bits(bits: int) -> int:
@@ -35,10 +37,10 @@ def scratch_bytes(bits: int) -> int:
 class Weights:
     """The squares of a tensor's real and imaginary parts, for one piece at a time."""
 
-    def __init__(self, engine: Engine, tensor: Tensor, stack: contextlib.ExitStack) -> None:
+    def __init__(self, engine: Engine, tensor: Tensor, stack: contextlib.ExitStack, most_bits: int) -> None:
         self.device, contraction = engine.device, engine.contraction
         stored = contraction.schedule.steps[-1].result
-        self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits))
+        self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits), most_bits)
         piece = extraction(stored, stored.labels[: self.bits], contraction.machine)
         extract = stack.enter_context(engine.extractor(normalised(tensor)[0], piece))
         held = {} if stored.pin is None else {stored.pin: 0}
@@ -90,6 +92,11 @@ class Weights:
         """|element|^2, in the loaded piece."""
         return self._fetch(0, indices, 2).sum(axis=1)
 
+    def elements(self, number: int, indices: np.ndarray) -> np.ndarray:
+        """The values themselves, in a piece that has never been loaded."""
+        self._levels[0], self._number = self.device.array(self._extract(number), (2 << self.bits,), np.float32), -1
+        return self._fetch(0, indices, 2).view(complex)[:, 0]
+
     def draw(self, count: int, uniform: Callable[[int], np.ndarray]) -> np.ndarray:
         """Indices in the loaded piece."""
         places = np.zeros(count, np.int64)
@@ -100,9 +107,9 @@ class Weights:
 
 
 @contextlib.contextmanager
-def _weights(engine: Engine, tensor: Tensor) -> Iterator[Weights]:
+def _weights(engine: Engine, tensor: Tensor, most_bits: int = 64) -> Iterator[Weights]:
     with contextlib.ExitStack() as stack:
-        yield Weights(engine, tensor, stack)
+        yield Weights(engine, tensor, stack, most_bits)
 
 
 def draw(engine: Engine, tensor: Tensor, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -121,18 +128,33 @@ def draw(engine: Engine, tensor: Tensor, count: int, rng: np.random.Generator) -
     return drawn if stored.pin is None else drawn ^ rng.integers(2, size=count) * ((1 << len(output)) - 1)
 
 
-def chances(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
-    """The probability that ``draw`` gives each of these numbers."""
+def _by_piece(engine: Engine, outcomes: np.ndarray, bits: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each piece that holds some of the outcomes: its number, which they are, and their indices in it."""
     stored, output = engine.contraction.schedule.steps[-1].result, engine.contraction.network.output
-    indices, found = np.zeros(len(outcomes), np.int64), np.empty(len(outcomes))
+    indices = np.zeros(len(outcomes), np.int64)
     for label, column in stored.columns().items():
         indices ^= (outcomes >> output.index(label) & 1) * column
+    order = np.argsort(indices)
+    numbers, starts = np.unique(indices[order] >> bits, return_index=True)
+    for number, members in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
+        yield number, members, indices[members] - (number << bits)
+
+
+def chances(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
+    """The probability that ``draw`` gives each of these numbers."""
+    found, halved = np.empty(len(outcomes)), engine.contraction.schedule.steps[-1].result.pin is not None
     with _weights(engine, tensor) as weights:
-        total = weights.masses().sum() * (1 if stored.pin is None else 2)
-        order = np.argsort(indices)
-        edges = np.searchsorted(indices[order], np.arange(weights.pieces + 1) << weights.bits)
-        for number in np.flatnonzero(np.diff(edges)).tolist():
+        total = weights.masses().sum() * (1 + halved)
+        for number, members, indices in _by_piece(engine, outcomes, weights.bits):
             weights.load(number)
-            members = order[edges[number] : edges[number + 1]]
-            found[members] = weights.at(indices[members] - (number << weights.bits))
+            found[members] = weights.at(indices)
     return found / total
+
+
+def amplitudes(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
+    """Of a state's network, at outcomes as ``draw`` numbers them. Only the pieces that hold them are read."""
+    found, few = np.empty(len(outcomes), complex), len(outcomes) << _SMALL_PIECE_BITS < 1 << tensor.bits
+    with _weights(engine, tensor, _SMALL_PIECE_BITS if few else tensor.bits) as weights:
+        for number, members, indices in _by_piece(engine, outcomes, weights.bits):
+            found[members] = weights.elements(number, indices)
+    return found * 2.0 ** (normalised(tensor)[1] - len(engine.contraction.network.output) / 2)

@@ -10,7 +10,7 @@ import numpy as np
 from ..codec.format import Quantiser
 from ..codec.views import Sink, View, scrambled
 from ..compiler.program import Extraction
-from ..compiler.steps import Pass, Step, Stored, Upload
+from ..compiler.steps import Held, Pass, Step, Stored, Upload
 from ..devices import Buffer, Device
 from ..kernels.launcher import Launcher
 from ..planning.contraction import Contraction
@@ -129,6 +129,9 @@ class Engine:
         with store.scratch(8 * contraction.program.table_size, "tables") as tables:
             batch = None
             for number, step in [*enumerate(contraction.schedule.steps)][only]:
+                if isinstance(step, Held):
+                    result = tensors[step.result.number]
+                    continue
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
                 if code.batch != batch:
                     # The copy is queued behind the passes that read the last batch.

@@ -87,6 +87,40 @@ class Arena:
         self._free = targets[len(pages) :]
         return targets[: len(pages)]
 
+    def compact(self, copy: Callable[[int, int], None]) -> dict[int, int]:
+        """Empties the emptiest slabs into the others, and frees them. Returns the new address of each moved page."""
+        free = set(self._free)
+        slabs = {slab.address: slab for slab in self._slab_of.values()}.values()
+        fullest_first = sorted(slabs, key=lambda slab: len(free.intersection(self._pages(slab))))
+        pages = [page for slab in fullest_first for page in self._pages(slab)]
+        end = -(-(len(pages) - len(free)) // self._paging.slab_pages) * self._paging.slab_pages
+        leaving, holes = (
+            [page for page in pages[end:] if page not in free],
+            [page for page in pages[:end] if page in free],
+        )
+        moved = dict(zip(leaving, holes, strict=False))
+        for source, target in moved.items():
+            copy(target, source)
+        self._free = holes[len(moved) :] + pages[end:]
+        self.shrink()
+        return moved
+
+    def hand_out(self, owner: str) -> list[Buffer]:
+        """Parts with every slab. All pages in use are ``owner``'s."""
+        slabs = [*{slab.address: slab for slab in self._slab_of.values()}.values()]
+        self._account.use((len(self._free) - len(self._slab_of)) * self._paging.page_bytes, owner)
+        self._account.unreserve(len(slabs) * self._paging.slab_bytes)
+        self.close()
+        return slabs
+
+    def take_in(self, slabs: list[Buffer], used: set[int], owner: str) -> None:
+        """Takes over slabs that an arena with the same paging handed out."""
+        self._account.reserve(len(slabs) * self._paging.slab_bytes, owner)
+        self._account.use(len(used) * self._paging.page_bytes, owner)
+        for slab in slabs:
+            self._slab_of.update(dict.fromkeys(self._pages(slab), slab))
+            self._free += [page for page in self._pages(slab) if page not in used]
+
     def close(self) -> None:
         self._slab_of.clear()
         self._free.clear()

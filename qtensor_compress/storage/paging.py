@@ -23,6 +23,11 @@ class Paging(NamedTuple):
     def slab_bytes(self) -> int:
         return self.page_bytes * self.slab_pages
 
+    @property
+    def least_segment_bits(self) -> int:
+        """Of a segment that fills 16 pages."""
+        return (16 * self.page_bytes // 8).bit_length() - 1
+
     def is_paged(self, bits: int) -> bool:
         """A tensor of a few pages gets a buffer of its own, of exactly its size."""
         return 8 << bits > 16 * self.page_bytes

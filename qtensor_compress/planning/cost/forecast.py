@@ -9,8 +9,9 @@ import numpy as np
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
 from ...compiler.machine import Machine
 from ...compiler.schedule import Schedule
-from ...compiler.steps import Apply, Pass, Product, Step, Stored, Upload, last_waves
+from ...compiler.steps import Apply, Held, Pass, Product, Step, Stored, Upload, last_waves
 from ...storage.paging import SLABS, Paging
+from ..given import Given
 from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
 
 SAMPLED_SHARE = 32
@@ -51,6 +52,8 @@ def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> 
 
 
 def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
+    if isinstance(step, Held):
+        return 0.0
     result = step.result
     seconds = _access_seconds(result, machine, machine.encode_seconds) * 2**result.bits
     launches = result.segments + 1
@@ -120,6 +123,29 @@ class _Sizes:
         return draft + (8 << result.segment_bits if isinstance(step, Upload) else 0)
 
 
+class _SizesWithGiven(_Sizes):
+    """The given tensor's size is known. If it is borrowed, it lies outside the run's own memory."""
+
+    def __init__(self, given: Given, part_bits: Mapping[int, float]) -> None:
+        super().__init__(given.paging, part_bits)
+        self.given = given
+
+    def segment(self, tensor: Stored) -> float:
+        given = self.given
+        return (
+            given.consumed * given.paged_bytes / tensor.segments if tensor == given.stored else super().segment(tensor)
+        )
+
+    def lent(self, tensor: Stored) -> int:
+        return 0 if tensor == self.given.stored else super().lent(tensor)
+
+    def own(self, tensor: Stored) -> float:
+        return self.given.consumed * self.given.own_bytes if tensor == self.given.stored else super().own(tensor)
+
+    def scratch(self, step: Step) -> float:
+        return 0 if isinstance(step, Held) else super().scratch(step)
+
+
 def held_bytes(tensor: Stored, paging: Paging, part_bits: Mapping[int, float]) -> int:
     """What one tensor more can add to a peak."""
     sizes = _Sizes(paging, part_bits)
@@ -139,13 +165,15 @@ def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> in
     return int(max(peak, slabs * paging.slab_bytes + max((outside for _, _, outside in uses), default=0)))
 
 
-def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int) -> Forecast:
+def forecast(
+    schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int, given: Given | None = None
+) -> Forecast:
     tree = schedule.tree
     host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
     if schedule.reordering:
         # A result that was not rounded is stored raw.
         part_bits = {len(tree.network.output): bits_per_part(0), **part_bits}
-    sizes = _Sizes(Paging.choose(schedule.segment_bits), part_bits)
+    sizes = _SizesWithGiven(given, part_bits) if given else _Sizes(Paging.choose(schedule.segment_bits), part_bits)
     paged = own = working = 0.0
     # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
     uses: list[tuple[float, float, float]] = []
@@ -170,6 +198,7 @@ def forecast(schedule: Schedule, machine: Machine, part_bits: Mapping[int, float
         leaving = sizes.segment(result) + 2 * sizes.paging.page_bytes if paged else 2 * own
         uses.append((paged * (1 + 1 / SLABS), paged, own + leaving))
     paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0))
+    paging = given.paging if given else paging
     peak = fixed + _most_reserved(uses, paging)
     most_outside = int(max((outside for _, _, outside in uses), default=0))
     step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)

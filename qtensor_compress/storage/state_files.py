@@ -1,0 +1,198 @@
+"""Saving and loading a resident state, a segment at a time and without decoding. ``docs/states.md`` has the format."""
+
+import contextlib
+import hashlib
+import math
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from ..atomic import replacing
+from ..codec.format import BLOCK_BITS, ROW_WORDS, Quantiser, is_uniform, row_word_counts, tile_count
+from ..devices import Device
+from . import canonical
+from .ledger import Account
+from .paging import LEAST_SEGMENT_BITS, Paging
+from .resident import Resident, Wear
+from .store import Store, Tensor
+
+MAGIC, VERSION = b"QTCSTATE", 1
+#: Magic and version; qubits, segment bits, compressed, phase known; exponent, step, squared norm; the wear; tolerance.
+_HEADER = struct.Struct("<8sI4Bq2dQ4d")
+_DIGEST_BYTES = 32
+_MOST_QUBITS, _MOST_SEGMENT_COUNT_BITS, _MOST_EXPONENT = 48, 12, 50
+_LEAST_TOLERANCE = 2.0**-26  # complex64 keeps none below it
+
+
+class Saved(NamedTuple):
+    resident: Resident
+    phase_known: bool
+    #: The one that it was made with.
+    tolerance: float
+
+
+def save(path: str | os.PathLike[str], saved: Saved) -> None:
+    """Writes the same bytes whichever device holds the state. A failure leaves an earlier file as it was."""
+    resident, phase_known, tolerance = saved
+    tensor, wear = resident.tensor, resident.wear
+    shape = (tensor.bits, tensor.segment_bits, tensor.packed, phase_known)
+    scale = (tensor.exponent, tensor.view.step, tensor.squared_norm)
+    errors = (wear.roundings, wear.noise, wear.element_noise, wear.float32_error, tolerance)
+    head = _HEADER.pack(MAGIC, VERSION, *shape, *scale, *errors) + bytes(resident.order)
+    digest = hashlib.sha256(head)
+    with replacing(path) as file, resident.device.active():
+        file.write(head)
+        for piece in _pieces(resident):
+            digest.update(piece.data)
+            file.write(piece.data)
+        file.write(digest.digest())
+
+
+def _pieces(resident: Resident) -> Iterator[np.ndarray]:
+    """Each is valid until the next."""
+    tensor, device = resident.tensor, resident.device
+    own_bytes = tensor.buffer.nbytes if tensor.packed else 8 << tensor.bits
+    page_words = (resident.paging.page_bytes if tensor.pages else own_bytes) // 4
+    tiles = tile_count(1 << tensor.segment_bits)
+    for _, pages in sorted(tensor.pages.items()) or [(0, [tensor.buffer.address])]:
+        staged = np.empty((len(pages) if tensor.packed else 1, page_words), np.uint32)
+        if not tensor.packed:
+            yield from (device.read(page, staged[0]) for page in pages)
+            continue
+        for page, row in zip(pages, staged, strict=True):
+            device.read(page, row)
+        words = np.empty(canonical.word_count(staged.ravel(), tiles), np.uint32)
+        rows = canonical.close_up(staged.ravel(), tiles, words)[: tiles * ROW_WORDS].reshape(-1, ROW_WORDS)
+        rows[~is_uniform(rows), :2] = 0
+        yield words
+
+
+class _Damaged(Exception):
+    pass
+
+
+class _Reader:
+    """Keeps the checksum of what it has read, and never asks for more than the file has."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._digest = file, hashlib.sha256()
+        self.left_bytes = os.fstat(file.fileno()).st_size - _DIGEST_BYTES
+
+    def take(self, count: int, dtype: Any = "<u4") -> np.ndarray:
+        nbytes = count * np.dtype(dtype).itemsize
+        if nbytes > self.left_bytes or len(content := self._file.read(nbytes)) < nbytes:
+            raise _Damaged("it ends too soon")
+        self._digest.update(content)
+        self.left_bytes -= nbytes
+        return np.frombuffer(content, dtype)
+
+    def finish(self) -> None:
+        if self._file.read(_DIGEST_BYTES + 1) != self._digest.digest():
+            raise _Damaged("its checksum does not match")
+
+
+def load(path: str | os.PathLike[str], device: Device) -> Saved:
+    """The file is checked whole before any kernel reads a value."""
+    with Path(path).open("rb") as file, device.active():
+        try:
+            return _load(_Reader(file), device, path)
+        except _Damaged as fault:
+            raise ValueError(f"{path} is damaged or cut short: {fault}.") from None
+
+
+def _load(reader: _Reader, device: Device, path: str | os.PathLike[str]) -> Saved:
+    magic, version, bits, segment_bits, packed, phase_known, *numbers = _HEADER.unpack(
+        reader.take(_HEADER.size, "u1").data
+    )
+    exponent, step, squared_norm, roundings, noise, element_noise, float32_error, tolerance = numbers
+    if magic != MAGIC:
+        raise _Damaged("it does not start like a saved state")
+    if version != VERSION:
+        raise ValueError(f"{path} is damaged, or has state format {version}. This release reads {VERSION}.")
+    order = tuple(reader.take(bits, "u1").tolist())
+    possible = (
+        0 < bits <= _MOST_QUBITS
+        and sorted(order) == [*range(bits)]
+        and max(min(bits, LEAST_SEGMENT_BITS), bits - _MOST_SEGMENT_COUNT_BITS) <= segment_bits <= bits
+        and max(packed, phase_known) <= 1
+        and (bits >= BLOCK_BITS and Quantiser.near(step).step == step if packed else step == 0)
+        and all(0 <= number < math.inf for number in (squared_norm, noise, element_noise, float32_error, tolerance))
+        and not 0 < tolerance < _LEAST_TOLERANCE
+        and abs(exponent) <= _MOST_EXPONENT
+        and 0.5 < squared_norm * 2.0 ** (2 * exponent - bits) < 2 * math.exp(min(noise, 100))
+    )
+    if not possible:
+        raise _Damaged("its header holds an impossible value")
+    if (4 * ROW_WORDS * tile_count(1 << bits) if packed else 8 << bits) > reader.left_bytes:
+        raise _Damaged("it ends too soon")
+    paging = Paging.choose(segment_bits, reader.left_bytes)
+    if segment_bits < bits and not paging.is_paged(bits):
+        raise _Damaged("its header holds an impossible value")
+    with _store(device, paging) as store:
+        tensor = store.create(bits, segment_bits, bool(packed), exponent)
+        tensor.squared_norm = squared_norm
+        if packed:
+            tensor.quantise(Quantiser(step))
+        for segment in range(1 << bits - segment_bits):
+            (_load_packed if packed else _load_dense)(reader, store, tensor, segment)
+        reader.finish()
+        wear = Wear(roundings, noise, element_noise, float32_error)
+        return Saved(Resident(store, tensor, order, wear), bool(phase_known), tolerance)
+
+
+@contextlib.contextmanager
+def _store(device: Device, paging: Paging) -> Iterator[Store]:
+    store = Store(device, Account(device.place), Account("host", 0), paging)
+    device.hand_over_cache(paging.slab_bytes)
+    try:
+        yield store
+    finally:
+        device.synchronize()
+        store.close()
+        store.account.close()
+
+
+def _load_dense(reader: _Reader, store: Store, tensor: Tensor, segment: int) -> None:
+    store.lend(tensor, segment)
+    pages = tensor.pages.get(segment, [tensor.buffer.address])
+    for page in pages:
+        if not np.isfinite(parts := reader.take((2 << tensor.segment_bits) // len(pages), "<f4")).all():
+            raise _Damaged("it holds NaN or infinity")
+        store.device.write(page, parts)
+
+
+def _load_packed(reader: _Reader, store: Store, tensor: Tensor, segment: int) -> None:
+    """No tile's payload may cross the end of a page."""
+    rows = reader.take(tile_count(1 << tensor.segment_bits) * ROW_WORDS).reshape(-1, ROW_WORDS).copy()
+    edges, placed = np.concatenate([[0], np.cumsum(row_word_counts(rows))]), ~is_uniform(rows)
+    try:
+        canonical.check(rows, edges[-1])
+    except ValueError as error:
+        raise _Damaged(error) from None
+    if rows[placed, :2].any():
+        raise _Damaged("a row has an offset")
+    payload = reader.take(int(edges[-1]))
+    page_words = store.paging.page_bytes // 4 if tensor.view.pitch else rows.size + payload.size
+    runs, first, cursor = [], 0, rows.size
+    while first < len(rows):
+        page_end = cursor - cursor % page_words + page_words
+        last = int(np.searchsorted(edges, edges[first] + page_end - cursor, "right")) - 1
+        np.copyto(
+            rows.view(np.int64)[first:last, 0], cursor + edges[first:last] - edges[first], where=placed[first:last]
+        )
+        runs.append((cursor, payload[edges[first] : edges[last]]))
+        first, cursor = last, page_end
+    runs += [(start, rows.ravel()[start : start + page_words]) for start in range(0, rows.size, page_words)]
+    words = max(start + run.size for start, run in runs)
+    if tensor.view.pitch:
+        store.map(tensor, segment, store.arena.take(-(-words // page_words), tensor.owner))
+    pages = tensor.pages.get(segment, [tensor.buffer.address])
+    for start, run in runs:
+        if run.size:
+            store.device.write(pages[start // page_words] + 4 * (start % page_words), run)
+    if not tensor.view.pitch:
+        store.trim(tensor, segment, words)
