@@ -11,7 +11,8 @@ An operand is addressed by *columns*: its index is the XOR of the columns of the
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Stored:
     packed: bool = False
     #: Of a symmetric tensor we store the half where this label is 0. The other is its mirror image.
     pin: int | None = None
+    #: It takes no room: its pass only sums its squares, in waves as if it had segments.
+    summed: bool = False
 
     @property
     def bits(self) -> int:
@@ -54,22 +57,45 @@ class Load:
     columns: Columns
 
 
+class Target(NamedTuple):
+    """A wire whose label is summed, and the label that takes it over."""
+
+    wire: int
+    summed: int
+    new: int | None
+
+
 @dataclasses.dataclass(frozen=True)
 class Apply:
-    """Multiplies by small tensors from the host. A *gate* also sums one label, whose wire ``new`` takes over."""
+    """Multiplies by small tensors from the host. A *gate* also sums one label, whose wire ``new`` takes over.
+
+    A *wide* gate does so on ``more`` wires at once. The host sums the ``inner`` labels, which join folded gates.
+    """
 
     nodes: tuple[int, ...]
     wires: Mapping[int, int]  # for the labels that stay
     wire: int | None = None
     summed: int | None = None
     new: int | None = None
+    more: tuple[Target, ...] = ()
+    inner: Labels = ()
+
+    @staticmethod
+    def of(nodes: tuple[int, ...], wires: Mapping[int, int], targets: Sequence[Target]) -> "Apply":
+        return Apply(nodes, wires, *targets[0], tuple(targets[1:])) if targets else Apply(nodes, wires)
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return (
+            () if self.wire is None or self.summed is None else (Target(self.wire, self.summed, self.new), *self.more)
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Undo(Apply):
     """Undoes phases and, as a gate, then a mixer, and measures both: see ``measuring.py``."""
 
-    stage: int
+    mixer: int  # the input of a gate, and otherwise -1
     slot: int  # which of its pass's pairs of sums it adds to
     terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
     #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.

@@ -27,6 +27,9 @@ class Demand:
     start: Labels = ()
     #: Samples the values for more ``tail_bits``, given the error and a tree. It is asked only if compression may pay.
     pilot: Callable[[float, Tree], float] | None = None
+    #: As in ``Contraction``.
+    summed: bool = False
+    partial_error: float | None = None
     held: Given | None = None
 
     def extra_bytes(self, sliced: bool) -> int:

@@ -1,5 +1,6 @@
 """A plan for people: text for a terminal, and HTML with a plot for a notebook."""
 
+import collections
 import html
 from typing import TYPE_CHECKING
 
@@ -50,12 +51,14 @@ def _summary(plan: "Plan") -> list[tuple[str, str]]:
         ("peak memory", f"{memory} (uncompressed: {format_bytes(plan.dense_peak_bytes)})"),
         ("time", format_seconds(plan.predicted_seconds)),
     ]
+    if methods := collections.Counter(way.method for way in plan.ways if way):
+        rows.insert(1, ("gradient", ", ".join(f"{count} by {method}" for method, count in methods.items())))
     return [*rows, ("on the host", format_bytes(plan.predicted_host_bytes))] if plan.predicted_host_bytes else rows
 
 
 def _does(step: Step) -> str:
     if isinstance(step, Pass):
-        sums = sum(isinstance(operation, Apply) and operation.wire is not None for operation in step.operations)
+        sums = sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
         return f"pass, {sums} sums" + (f", {len(step.loads)} operands" if len(step.loads) > 1 else "")
     return "upload" if isinstance(step, Upload) else "matrix product"
 

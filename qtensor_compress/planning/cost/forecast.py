@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ...compiler.machine import Machine
+from ...compiler.machine import GATE_PRICES, Machine
 from ...compiler.schedule import Schedule
 from ...compiler.steps import Apply, Held, Pass, Product, Step, Stored, Upload, last_waves
 from ...storage.paging import SLABS, Paging
@@ -19,6 +19,7 @@ SAMPLED_SHARE = 32
 SPARE_SHARE = 0.75
 GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
 _PLAIN_PACKED_BITS = 22
+_SUMS_PRICE = 2  # in gates: the transform of a chunk
 
 
 def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
@@ -55,10 +56,17 @@ def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
     if isinstance(step, Held):
         return 0.0
     result = step.result
-    seconds = _access_seconds(result, machine, machine.encode_seconds) * 2**result.bits
+    each = (
+        _SUMS_PRICE * machine.gate_seconds
+        if result.summed
+        else _access_seconds(result, machine, machine.encode_seconds)
+    )
+    seconds = each * 2**result.bits
     launches = result.segments + 1
     if isinstance(step, Pass):
-        gates = sum(isinstance(operation, Apply) for operation in step.operations) + len(step.loads[1:])
+        gates = sum(GATE_PRICES[len(op.targets)] for op in step.operations if isinstance(op, Apply)) + len(
+            step.loads[1:]
+        )
         elements = 2 ** (len(step.local) + len(step.outer))
         seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
         arithmetic = elements * gates * machine.gate_seconds
@@ -91,7 +99,7 @@ class _Sizes:
 
     def segment(self, tensor: Stored) -> float:
         """Paged bytes of one segment."""
-        if not self.paging.is_paged(tensor.bits):
+        if tensor.summed or not self.paging.is_paged(tensor.bits):
             return 0
         if not tensor.packed:
             return 8 << tensor.segment_bits
@@ -107,6 +115,8 @@ class _Sizes:
 
     def own(self, tensor: Stored) -> float:
         """Bytes outside the arena: a small tensor, or a page table."""
+        if tensor.summed:
+            return 0
         if self.segment(tensor):
             return 512 + 8 * tensor.segments * self.paging.pitch(tensor.segment_bits, tensor.packed)
         return 512 + (
@@ -191,7 +201,8 @@ def forecast(
     step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
     fixed = program_bytes
     if schedule.steps:
-        uses.append((paged, paged, own + (8 << piece_bits(schedule)) + 8192))
+        piece = 0 if schedule.steps[-1].result.summed else 8 << piece_bits(schedule)
+        uses.append((paged, paged, own + piece + 8192))
         fixed += machine.fixed_bytes
     if schedule.reordering and machine.kind == "cpu":
         # A segment is copied twice on its way out. Its pages go in between, but for one slab; a small tensor stays.
