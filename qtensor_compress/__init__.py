@@ -21,6 +21,7 @@ _HOMES = {
     "Plan": "planning.plan",
     "Report": "report",
     "Result": "report",
+    "State": "circuits.state",
     "amplitude": "api.amplitudes",
     "compress": "storage.packed",
     "contract": "driver.contraction",
@@ -29,10 +30,11 @@ _HOMES = {
     "gradient": "api.expectations",
     "sample": "api.expectations",
     "get_backend": "backend",
-    "load": "storage.files",
+    "load": "api.states",
     "plan": "driver.contraction",
     "register": "backend",
-    "save": "storage.files",
+    "save": "api.states",
+    "simulate": "api.states",
 }
 __all__ = [*_HOMES, *_SUBMODULES]
 

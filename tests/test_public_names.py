@@ -23,7 +23,7 @@ def names(text):
 EXPORTS = {
     "qtensor_compress": names("""
         AccuracyError CompressedArray CompressedBackend Compressor Options Plan Report Result amplitude circuits
-        compress contract decompress get_backend load plan qaoa readers register save"""),
+        compress contract decompress get_backend load plan qaoa readers register save State simulate"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),

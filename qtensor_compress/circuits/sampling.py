@@ -63,7 +63,8 @@ def measurements_of(circuit: Circuit) -> Sequence[Measurement | None]:
 def checked_shots(shots: Any, bits: int) -> int:
     if isinstance(shots, bool) or not isinstance(shots, numbers.Integral):
         raise TypeError(f"shots must be a whole number, not {shots!r}.")
-    if not 1 <= int(shots) <= (most := _MOST_SHOT_BITS // max(64, bits)):
+    most = _MOST_SHOT_BITS // max(64, bits)
+    if not 1 <= int(shots) <= most:
         raise ValueError(f"shots must be between 1 and {most}, but is {shots}. For more, call again with other seeds.")
     return int(shots)
 

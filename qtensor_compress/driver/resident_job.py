@@ -37,6 +37,8 @@ class Sweep(NamedTuple):
     order: Labels = ()
     scratch_bytes: int = 0
     pilot: Callable[[float, Tree], float] | None = None
+    #: If there are any, the last pass stores nothing, and leaves their signed sums: see ``Engine.contract``.
+    groups: Sequence[Labels] = ()
 
     @classmethod
     def reading(cls, resident: Resident, finish: Finish, scratch_bytes: int) -> "Sweep":
@@ -69,10 +71,10 @@ def check_options(options: Options) -> None:
 @dataclasses.dataclass(kw_only=True)
 class _Work(Work):
     resident: Resident | None
-    finishes: list[Finish]
+    sweeps: Sequence[Sweep]
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
-        task = self.tasks[number]
+        task, sweep = self.tasks[number], self.sweeps[number]
         contraction, resident = self.plan.contractions[task.contraction], self.resident
         host, given = HostRun(contraction, self.inputs, task.sources, {}), contraction.held
         borrowed_bytes = given.borrowed_bytes if given else 0
@@ -83,8 +85,8 @@ class _Work(Work):
             if given and resident:
                 tensors[given.stored.number] = resident.move_to(engine.store) if given.consumed else resident.tensor
                 borrowed = [] if given.consumed else [resident.tensor]
-            tensor = engine.contract(host, seed, self.advance, given=tensors, borrowed=borrowed)
-            value = self.finishes[number](engine, tensor)
+            tensor = engine.contract(host, seed, self.advance, given=tensors, borrowed=borrowed, groups=sweep.groups)
+            value = sweep.finish(engine, tensor)
         engine.tally.peak_bytes += borrowed_bytes
         engine.tally.trace = [live + borrowed_bytes for live in engine.tally.trace]
         return {"value": value, **engine.tally.as_arrays()}
@@ -111,6 +113,7 @@ class ResidentJob(Job):
                 keep=True,
                 scratch_bytes=sweep.scratch_bytes,
                 pilot=sweep.pilot,
+                summed=bool(sweep.groups),
                 held=given,
             )
             for sweep, given in zip(self.sweeps, self._givens, strict=True)
@@ -124,8 +127,9 @@ class ResidentJob(Job):
     def work(self, plan: Plan, place: Place, seed: int) -> Work:
         if self.resident and self.resident.gone:
             raise Refusal("Memory ran out while the state was rewritten in place, so the run cannot be repeated.")
-        finishes = [sweep.finish for sweep in self.sweeps]
-        return _Work(plan, place, *self.prepare(plan), finishes[0], seed, resident=self.resident, finishes=finishes)
+        return _Work(
+            plan, place, *self.prepare(plan), self.sweeps[0].finish, seed, resident=self.resident, sweeps=self.sweeps
+        )
 
     def identity(self) -> str:
         raise AssertionError("check_options refuses checkpoints and ranks")

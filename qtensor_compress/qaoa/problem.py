@@ -11,8 +11,9 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..circuits.bits import bit_table
 from .matrices import check_order, field_entries, matrix_entries, rows_first
 from .terms import checked_term, finite_real, labels_of, number_labels, support
 
@@ -143,19 +144,6 @@ def as_problem(source: Any) -> Problem:
         f"A problem is a Problem, a NetworkX graph or a list of (coefficient, labels), not {type(source).__name__}. "
         "Use Problem.qubo or Problem.ising for a matrix, and readers.read_problem for a file."
     )
-
-
-def bit_table(bits: ArrayLike, qubits: int) -> NDArray[np.bool_]:
-    table = np.asarray(bits)
-    if table.dtype.kind == "U":
-        if (np.char.str_len(table) != qubits).any():
-            raise ValueError(f"A bit string needs {qubits} characters, one for each qubit.")
-        table = np.array([[ord(c) - ord("0") for c in text] for text in table.flat]).reshape(*table.shape, qubits)
-    if table.shape[-1:] != (qubits,):
-        raise ValueError(f"The last axis of bits must have length {qubits}, but the shape is {table.shape}.")
-    if not ((table == 0) | (table == 1)).all():
-        raise ValueError("Bits must be 0 or 1. For spins s, pass (1 - s) // 2.")
-    return table.astype(bool)
 
 
 def typical_weight(problem: Problem) -> float:

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..circuits import sampling
+from ..circuits.bits import bit_table
 from ..circuits.expectations import Plan
 from ..options import Options
 from ..report import Result
 from .angles import check_angles
 from .ansatz import ansatz_of
-from .problem import Problem, as_problem, bit_table
+from .problem import Problem, as_problem
 
 
 @dataclasses.dataclass(frozen=True)

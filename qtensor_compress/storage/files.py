@@ -24,8 +24,6 @@ _MOST_AXES = 64
 
 def save(path: str | os.PathLike[str], packed: CompressedArray) -> None:
     """Writes the same bytes whichever device holds the array. A failure leaves an earlier file as it was."""
-    if not isinstance(packed, CompressedArray):
-        raise TypeError(f"save takes a path and then a CompressedArray, not {type(packed).__name__}.")
     rows = canonical.saved_rows(packed)
     payload_words = int(row_word_counts(rows).sum())
     facts = (len(packed.shape), packed.quantiser.step, packed.abs_error, packed.squared_error, payload_words)
@@ -39,13 +37,11 @@ def save(path: str | os.PathLike[str], packed: CompressedArray) -> None:
         file.write(digest.digest())
 
 
-def load(path: str | os.PathLike[str], device: str = "cpu") -> CompressedArray:
+def load(path: str | os.PathLike[str], device: str) -> CompressedArray:
     """Reads a saved array onto the ``cpu`` or the ``gpu``. It is checked whole before any kernel sees it."""
-    if device not in ("cpu", "gpu"):
-        raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}.")
     with Path(path).open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
-            raise ValueError(f"{path} is not a saved compressed array, or its first bytes are damaged.")
+            raise ValueError(f"{path} is not a saved compressed array or state, or its first bytes are damaged.")
         file.seek(0)
         content = memoryview(file.read())
     body = content[:-_DIGEST_BYTES]

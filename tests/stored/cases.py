@@ -44,16 +44,20 @@ def network(job, **options):
     return Case(run, plan, lambda result: _relative(result.value, exact()), _options(**options))
 
 
+def exact_state(made):
+    """With an axis for each qubit."""
+    state = np.eye(1, 1 << made.qubits, dtype=complex).reshape((2,) * made.qubits)
+    for gate in made.gates:
+        axes = list(range(len(gate.qubits)))
+        front = np.moveaxis(state, gate.qubits, axes)
+        after = gate.matrix @ front.reshape(1 << len(axes), -1)
+        state = np.moveaxis(after.reshape(front.shape), axes, gate.qubits)
+    return state
+
+
 def amplitudes(made, opened, **options):
     def error(result):
-        state = np.eye(1, 1 << made.qubits, dtype=complex).reshape((2,) * made.qubits)
-        for gate in made.gates:
-            axes = list(range(len(gate.qubits)))
-            front = np.moveaxis(state, gate.qubits, axes)
-            state = np.moveaxis(
-                (gate.matrix @ front.reshape(1 << len(axes), -1)).reshape(front.shape), axes, gate.qubits
-            )
-        return _relative(result.value, state[(..., *[1] * (made.qubits - opened))])
+        return _relative(result.value, exact_state(made)[(..., *[1] * (made.qubits - opened))])
 
     job = (made, "1" * made.qubits, range(opened))
     return Case(
