@@ -5,6 +5,7 @@ import dataclasses
 import math
 import os
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from ..driver.runner import plan_only
 from ..driver.setting import Setting
 from ..driver.solve import solve
 from ..options import Options
+from ..planning.plan import Plan
 from ..planning.refusal import Refusal
 from ..report import AccuracyError, AccuracyWarning, Report, Result
 from ..storage import state_files
@@ -221,15 +223,20 @@ def _check_precision(job: EvolutionJob, options: Options) -> None:
         )
 
 
+def _plan_if_any(job: EvolutionJob, options: Options) -> Plan | None:
+    try:
+        return plan_only([job], options)
+    except Refusal as refusal:
+        traceback.clear_frames(refusal.__traceback__)  # they form a cycle, which would keep the state alive
+        return None
+
+
 def _may_copy(copying: EvolutionJob, in_place: EvolutionJob, options: Options) -> bool:
     """A copy is not worth a compression that could be spared."""
-    try:
-        plan = plan_only([copying], options)
-    except Refusal:
-        return False
-    with contextlib.suppress(Refusal):
-        return not plan.compressed_tensors or bool(plan_only([in_place], options).compressed_tensors)
-    return True
+    if (plan := _plan_if_any(copying, options)) and plan.compressed_tensors:
+        other = _plan_if_any(in_place, options)
+        return other is None or other.compressed_tensors > 0
+    return plan is not None
 
 
 def simulate(circuit: Circuit, parameters: Any, options: dict[str, Any], converters: Converters) -> State:

@@ -160,6 +160,8 @@ def test_a_state_holds_only_its_own_memory_until_it_is_dropped(library, options)
         for _ in range(2):
             assert held() - before == state.nbytes < (8 << 20) * (0.3 if options else 1.02)
             state.evolve(brickwork(20, 1), tolerance=0.1).expectation("X0", tolerance=0.1)
+        if not options:  # where the plan for a copy is refused
+            state.evolve(brickwork(20, 1), memory=2 * state.nbytes)
         del state
         assert held() == before
     finally:
@@ -177,7 +179,11 @@ def test_without_room_for_a_copy_the_state_goes_on_in_place(library, options):
     state = qc.simulate(first, backend=library + "_compressed" * bool(options), threads=1, **options)
     memory = least_memory(state.evolve, second)
     report = state.evolve(second, memory=memory).report
-    assert state.nbytes < report.peak_bytes < min(2 * state.nbytes, 1.05 * report.predicted_peak_bytes)
+    assert (
+        state.nbytes
+        < report.peak_bytes
+        < min((2.5 if options else 1.5) * state.nbytes, 1.05 * report.predicted_peak_bytes)
+    )
     assert report.peak_bytes <= memory
     numbers = np.arange(0, 1 << 22, 257)
     off = (

@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import warnings
 
@@ -51,6 +52,7 @@ def saved(request, tmp_path):
 
 
 def test_any_damage_is_named_and_holds_no_memory(saved):
+    gc.collect()
     data, before = saved.read_bytes(), ledger.held()
     places = [*range(160), *range(160, len(data), 97), len(data) - 1]
     flips = (data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :] for at in places)
