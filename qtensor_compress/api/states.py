@@ -26,14 +26,14 @@ def simulate(circuit: Any, parameters: Any = None, **options: Any) -> State:
     return states.simulate(ours, parameters, options, converters)
 
 
-def save(path: str | os.PathLike[str], value: State | CompressedArray) -> None:
-    """Writes the same bytes whichever device holds the value. A failure leaves an earlier file as it was."""
-    if isinstance(value, State):
-        states.save(path, value)
-    elif isinstance(value, CompressedArray):
-        files.save(path, value)
+def save(path: str | os.PathLike[str], packed: State | CompressedArray) -> None:
+    """Writes the same bytes whichever device holds it. A failure leaves an earlier file as it was."""
+    if isinstance(packed, State):
+        states.save(path, packed)
+    elif isinstance(packed, CompressedArray):
+        files.save(path, packed)
     else:
-        raise TypeError(f"save takes a path and then a CompressedArray or a State, not {type(value).__name__}.")
+        raise TypeError(f"save takes a path and then a CompressedArray or a State, not {type(packed).__name__}.")
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:

@@ -161,7 +161,7 @@ def test_a_state_holds_only_its_own_memory_until_it_is_dropped(library, options)
             assert held() - before == state.nbytes < (8 << 20) * (0.3 if options else 1.02)
             state.evolve(brickwork(20, 1), tolerance=0.1).expectation("X0", tolerance=0.1)
         if not options:  # where the plan for a copy is refused
-            state.evolve(brickwork(20, 1), memory=2 * state.nbytes)
+            state.evolve(brickwork(20, 1), memory=2 * state.nbytes, strategy="dense")
         del state
         assert held() == before
     finally:
