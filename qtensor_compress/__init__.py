@@ -22,6 +22,7 @@ _HOMES = {
     "QAOASimulator": "backend",
     "Report": "report",
     "Result": "report",
+    "State": "circuits.state",
     "amplitude": "api.amplitudes",
     "compress": "storage.packed",
     "contract": "driver.contraction",
@@ -30,10 +31,11 @@ _HOMES = {
     "gradient": "api.expectations",
     "sample": "api.expectations",
     "get_backend": "backend",
-    "load": "storage.files",
+    "load": "api.states",
     "plan": "driver.contraction",
     "register": "backend",
-    "save": "storage.files",
+    "save": "api.states",
+    "simulate": "api.states",
 }
 __all__ = [*_HOMES, *_SUBMODULES]
 

@@ -22,9 +22,9 @@ def names(text):
 
 EXPORTS = {
     "qtensor_compress": names("""
-        AccuracyError CompressedArray CompressedBackend Compressor Options Plan QAOASimulator Report Result amplitude
-        circuits compress contract decompress expectation get_backend gradient load plan qaoa readers register sample
-        save"""),
+        AccuracyError CompressedArray CompressedBackend Compressor Options Plan QAOASimulator Report Result State
+        amplitude circuits compress contract decompress expectation get_backend gradient load plan qaoa readers register
+        sample save simulate"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),

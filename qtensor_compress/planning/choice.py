@@ -116,7 +116,8 @@ class _Chooser:
         bits = tree.width - tree.network.symmetric
         efficient = 28 if self.machine.kind == "gpu" else 20
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
-        return range(max(largest, LEAST_SEGMENT_BITS), max(bits - _MOST_SEGMENT_COUNT_BITS, LEAST_SEGMENT_BITS) - 1, -1)
+        least = self.demand.held.paging.least_segment_bits if self.demand.held else LEAST_SEGMENT_BITS
+        return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
 
     def _contraction(
         self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine
@@ -124,7 +125,9 @@ class _Chooser:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
         facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
-        made = Contraction(demand.network, machine, *facts, summed=demand.summed, partial_error=demand.partial_error)
+        made = Contraction(
+            demand.network, machine, *facts, summed=demand.summed, partial_error=demand.partial_error, held=demand.held
+        )
         return made.on_tree(tree)
 
     def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:

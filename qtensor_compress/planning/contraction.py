@@ -12,6 +12,7 @@ from ..compiler.steps import Apply, Pass, Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
 from .cost.forecast import Forecast, bits_per_part, forecast
+from .given import Given
 
 _FINEST_SHARE_BITS = 8
 #: Far beyond it every value would round to zero with every seed, and the seeds would show no error.
@@ -39,6 +40,8 @@ class Contraction:
     #: Unless it is ``None``, a state is rounded with even noise, which readings divide out. That fails for the noise of
     #: a state that is not whole yet, so one that lacks a bit has at most this error, and half of it for each more.
     partial_error: float | None = dataclasses.field(default=None, kw_only=True)
+    #: Such a contraction serves one stored state, so its plan is never saved.
+    held: Given | None = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.summed and (self.sliced or self.network.groups):
@@ -55,7 +58,8 @@ class Contraction:
     def _schedule(self, compress_above: int | None) -> Schedule:
         ordered = self.keep and not (self.network.state or self.summed)
         decisions = (compress_above, self.segment_bits, self.keep)
-        return make_schedule(self.tree, self.machine, *decisions, ordered=ordered, summed=self.summed)
+        held = self.held.stored if self.held else None
+        return make_schedule(self.tree, self.machine, *decisions, ordered=ordered, summed=self.summed, held=held)
 
     @functools.cached_property
     def schedule(self) -> Schedule:
@@ -122,11 +126,11 @@ class Contraction:
     @functools.cached_property
     def sketch(self) -> Forecast:
         """A forecast that spares the writing of programs, for comparing candidates."""
-        return forecast(self.schedule, self.machine, self.part_bits, 0)
+        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held)
 
     @functools.cached_property
     def forecast(self) -> Forecast:
-        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes)
+        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes, self.held)
 
     @property
     def _program_bytes(self) -> int:
@@ -136,7 +140,7 @@ class Contraction:
     def dense_peak_bytes(self) -> int:
         if not self.lossy:
             return self.forecast.peak_bytes
-        return forecast(self._schedule(None), self.machine, {}, self._program_bytes).peak_bytes
+        return forecast(self._schedule(None), self.machine, {}, self._program_bytes, self.held).peak_bytes
 
     def on_tree(self, tree: Tree) -> "Contraction":
         """Spares building ``tree`` again."""
