@@ -25,7 +25,7 @@ from .state_network import StateNetwork
 
 #: A state's error is known, and not a deviation. Rounding can make up to sqrt(3 / 2) times the planned one.
 STATE_MARGIN, _ERROR_PER_TOLERANCE = math.sqrt(2), 0.5
-_MOST_NOISE = 0.03
+_MOST_NOISE, _LEAST_SHARE = 0.03, 0.01
 
 
 def _arrays(state: StateNetwork, values: Values) -> list[np.ndarray]:
@@ -59,9 +59,18 @@ class EvolutionJob(ResidentJob):
 
     margin = STATE_MARGIN
 
+    def __init__(self, sweep: Sweep, resident: Resident | None, consumed: bool = False) -> None:
+        super().__init__([sweep], resident, consumed)
+        # Rounded up, so that calls which follow each other can share a plan.
+        noise = resident.wear.noise if resident else 0.0
+        self._gathered = noise and 2 ** (math.ceil(128 * math.log2(noise)) / 128)
+        self.structure = (self.structure, self._gathered)
+
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
-        left = max(0.0, tolerance**2 - (self.margin * self.float32_error([])) ** 2)
-        return self.demands_at(_ERROR_PER_TOLERANCE * math.sqrt(min(1.0, left)))
+        """A call takes less, the less is left. So any number of calls keep the tolerance, with few more bits."""
+        whole = min(1.0, max(0.0, tolerance**2 - (self.margin * self.float32_error([])) ** 2))
+        left = max(_LEAST_SHARE, 1 - self.margin**2 * self._gathered / (whole or 1))
+        return self.demands_at(_ERROR_PER_TOLERANCE * math.sqrt(whole) * left)
 
     def result(self, values: list[Any]) -> Resident:
         return values[0]

@@ -189,7 +189,7 @@ class State:
         with self._in_use() as resident:
             sweep = evolution(lowered, lowered.at(parameters), resident)
             settings, before = self._settings(options), resident.wear
-            copying, in_place = (EvolutionJob([sweep], resident, consumed) for consumed in (False, True))
+            copying, in_place = (EvolutionJob(sweep, resident, consumed) for consumed in (False, True))
             _check_precision(copying, settings)
             try:
                 result = solve([copying if _may_copy(copying, in_place, settings) else in_place], settings)
@@ -249,7 +249,7 @@ def simulate(circuit: Circuit, parameters: Any, options: dict[str, Any], convert
             "amplitude need no whole state."
         )
     lowered = Lowered(circuit)
-    job = EvolutionJob([evolution(lowered, lowered.at(parameters), None)], None)
+    job = EvolutionJob(evolution(lowered, lowered.at(parameters), None), None)
     _check_precision(job, settings)
 
     def present(result: Result) -> State:

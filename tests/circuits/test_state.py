@@ -75,15 +75,16 @@ def test_compressed_state_keeps_its_tolerance_and_knows_its_error(kernels, qubit
     assert 0 < abs(result.value - exact.real) < result.report.error_estimate
 
 
-def test_rounding_again_and_again_adds_up_in_quadrature():
+def test_rounding_again_and_again_adds_up_in_quadrature_and_keeps_the_tolerance():
     state, turn = qc.simulate(circuit := brickwork(12, 4), backend="numpy_compressed", **LOSSY), QuantumCircuit(12)
     turn.rz(0.9, 11)
+    for _ in range(40):
+        state.evolve(turn)
+        circuit.compose(turn, inplace=True)
+    assert distance(state, circuit) == pytest.approx(state.error_estimate, rel=0.1)
+    assert state.report.tolerance_met and state.report.compressed_tensors > 40 and state.sample(1).report.tolerance_met
     with pytest.warns(AccuracyWarning, match="has gathered"):
-        for _ in range(8):
-            state.evolve(turn)
-            circuit.compose(turn, inplace=True)
-        assert distance(state, circuit) == pytest.approx(state.error_estimate, rel=0.1)
-    assert state.report.tolerance_met is False
+        state.evolve(turn, tolerance=0.01)
 
 
 def test_a_peaked_state_is_not_taken_for_exact():

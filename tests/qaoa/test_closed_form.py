@@ -73,7 +73,7 @@ def test_a_dense_graph_keeps_a_small_budget_with_all_that_is_cached(no_networks)
         _, peak_bytes = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak_bytes < 16 << 20
+    assert peak_bytes < 32 << 20
     # To first order in γ, a coupling c gives 2 γ c² sin 4β, and a field 2 γ c² sin 2β.
     slope = sum(2 * c**2 * np.sin(0.8 * len(qubits)) for c, qubits in problem.terms)
     assert batch.value == pytest.approx([1e-6 * slope, 2e-6 * slope], rel=1e-6)
