@@ -23,15 +23,17 @@ KICKED = {
 }
 
 
-def timed(function):
+def timed(function, *arguments, **options):
     """The result, and the whole call's time but for compiling."""
-    start, result = time.perf_counter(), function()
+    start, result = time.perf_counter(), function(*arguments, **options)
     return result, time.perf_counter() - start - result.report.compile_seconds
 
 
-def warm(function, repeats):
-    function()
-    return min((timed(function) for _ in range(repeats)), key=lambda pair: pair[1])
+def warm(repeats, *call, **options):
+    """The best time after a first call. Only the last result is held."""
+    times = [timed(*call, **options)[1] for _ in range(repeats)]
+    result, seconds = timed(*call, **options)
+    return result, min([seconds, *times[1:]])
 
 
 def kicked_ising(arguments):
@@ -48,9 +50,7 @@ def kicked_ising(arguments):
             for edge in edges:
                 circuit.rzz(-math.pi / 2, *edge)
         for name, observable in KICKED.items():
-            result, seconds = timed(
-                lambda: qc.expectation(circuit, observable, tolerance=1e-5, backend=arguments.backend)
-            )  # noqa: B023
+            result, seconds = timed(qc.expectation, circuit, observable, tolerance=1e-5, backend=arguments.backend)
             miss = result.value - float(row[name])
             print(f"θ = {angle:.3f} {name:14} {result.value:11.8f}, off by {miss:8.1e}, {seconds:6.2f} s", flush=True)
 
@@ -64,27 +64,24 @@ def ansatz(arguments):
     for route in ("auto", "state"):
         for above in (None, qubits - 4):
             options = {"route": route, "backend": arguments.backend, "compress_above": above}
-            (value, once), (slopes, seconds) = (
-                warm(lambda: function(*job, **options), arguments.repeats)  # noqa: B023
-                for function in (qc.expectation, qc.gradient)
-            )
-            print(
-                f"{route:5} {value.report.route:5} {once:7.3f} s, ratio {value.report.ratio:4.1f}; {len(job[2])} derivatives "
-                f"by {slopes.report.route:7} {seconds:7.3f} s, ratio {slopes.report.ratio:4.1f}: {seconds / once:.1f} times",
-                flush=True,
-            )
+            once = None
+            for function in (qc.expectation, qc.gradient):
+                result, seconds = warm(arguments.repeats, function, *job, **options)
+                once, report = once or seconds, result.report
+                row = f"{function.__name__:11} by {report.route:7} {seconds:7.3f} s, {seconds / once:.1f} expectations"
+                print(f"route={route:5} {row}, ratio {report.ratio:.1f}, {format_bytes(report.peak_bytes)}", flush=True)
 
 
 def state(arguments):
     """``simulate`` of a circuit file, dense and compressed, and an expectation of its whole state."""
     circuit, backend = qc.readers.read_circuit(arguments.path), arguments.backend
     for above in (None, circuit.qubits - 4):
-        made, seconds = warm(lambda: qc.simulate(circuit, backend=backend, compress_above=above), arguments.repeats)  # noqa: B023
+        made, seconds = warm(arguments.repeats, qc.simulate, circuit, backend=backend, compress_above=above)
         print(f"simulate: {seconds:.3f} s, {format_bytes(made.nbytes)}, error {made.error_estimate:.1e}", flush=True)
         del made
         mean = {f"Z{qubit}": 1 for qubit in range(circuit.qubits)}
         options = {"route": "state", "backend": backend, "compress_above": above}
-        result, seconds = warm(lambda: qc.expectation(circuit, mean, **options), arguments.repeats)  # noqa: B023
+        result, seconds = warm(arguments.repeats, qc.expectation, circuit, mean, **options)
         print(f"expectation: {seconds:.3f} s, {result.value:.6f} ± {result.report.error_estimate:.1e}", flush=True)
 
 

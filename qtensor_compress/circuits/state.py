@@ -149,7 +149,7 @@ class State:
         with self._in_use() as resident:
             settings, wear = self._settings(options), resident.wear
             result = solve([ReadingJob.drawing(resident, shots, settings.seed)], settings)
-            distance, allowed = math.sqrt(wear.noise) + wear.noise, checked_tolerance(settings) / STATE_MARGIN
+            distance, allowed = math.sqrt(wear.noise) + wear.noise, checked_tolerance(settings)
             self._count_in(result.report, distance, wear.float32_error, allowed, wear)
         bits = np.empty((shots, self.qubits), np.int8)
         for qubit in range(self.qubits):

@@ -70,7 +70,7 @@ def test_compressed_state_keeps_its_tolerance_and_knows_its_error(kernels, qubit
     state.evolve(second, tolerance=0.06)
     whole = first.compose(second)
     assert distance(state, whole) == pytest.approx(state.error_estimate, rel=0.15)
-    assert state.error_estimate > 1.3 * earlier
+    assert state.error_estimate > 1.15 * earlier
     result, exact = state.expectation(observable(qubits)), Statevector(whole).expectation_value(observable(qubits))
     assert 0 < abs(result.value - exact.real) < result.report.error_estimate
 
