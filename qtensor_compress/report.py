@@ -130,13 +130,11 @@ def add_up(total: Any, run: Any) -> None:
 
     Times and counts are summed. Peaks and error estimates are the worst of any run.
     """
-    mine, theirs = vars(total), vars(run)
-    higher = run.peak_bytes > total.peak_bytes
-    for name in mine.keys() & theirs.keys():
-        if name not in _OF_THE_PEAK:
-            mine[name] = _COMBINED[name](mine[name], theirs[name])
-        elif higher:
-            mine[name] = theirs[name]
+    mine, higher = vars(total), run.peak_bytes > total.peak_bytes
+    # Most figures of a small light cone are zero, which changes nothing.
+    for name, value in [pair for pair in vars(run).items() if pair[1] != 0 or pair[1] is False]:
+        if name in mine and (higher or name not in _OF_THE_PEAK):
+            mine[name] = value if name in _OF_THE_PEAK else _COMBINED[name](mine[name], value)
 
 
 @dataclasses.dataclass(frozen=True)

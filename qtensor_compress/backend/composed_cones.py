@@ -17,13 +17,13 @@ from ..readers.steps import placed
 _DIGITS = 12
 
 
-class Cone(NamedTuple):
+class ComposedCone(NamedTuple):
     qubits: int
     gates: list[Gate]
     term: Term
 
 
-def split_cone(circuit: Circuit) -> Cone:
+def split_cone(circuit: Circuit) -> ComposedCone:
     """The state and the Pauli string of a circuit that is a state, a string, and the state's inverse."""
     gates: Any = circuit.gates
     size = next((n for n in range(len(gates) // 2) if not _undoes(gates[-1 - n], gates[n])), len(gates) // 2)
@@ -39,7 +39,7 @@ def split_cone(circuit: Circuit) -> Cone:
             "expectation value. (QTensor's inverse exchanges the qubits of a gate on two.) To contract it as it is, "
             "use qtensor.QAOAQtreeSimulator(composer, backend=CompressedBackend())."
         )
-    return Cone(circuit.qubits, [*gates[:size]], Term.of(1.0, factors.items()))
+    return ComposedCone(circuit.qubits, [*gates[:size]], Term.of(1.0, factors.items()))
 
 
 def _undoes(last: Gate, first: Gate) -> bool:
@@ -48,7 +48,7 @@ def _undoes(last: Gate, first: Gate) -> bool:
     return bool(np.abs(last.matrix - first.matrix.conj().T).max() < 10**-_DIGITS)
 
 
-def agrees_with_ansatz(cones: list[Cone], ansatz: Circuit, terms: list[Term]) -> bool:
+def agrees_with_ansatz(cones: list[ComposedCone], ansatz: Circuit, terms: list[Term]) -> bool:
     whole = _pasts(ansatz.qubits, ansatz.gates)
     for cone, term in zip(cones, terms, strict=True):
         own = _pasts(cone.qubits, cone.gates)
@@ -59,7 +59,7 @@ def agrees_with_ansatz(cones: list[Cone], ansatz: Circuit, terms: list[Term]) ->
     return True
 
 
-def side_by_side(cones: list[Cone]) -> tuple[Circuit, list[Term]]:
+def side_by_side(cones: list[ComposedCone]) -> tuple[Circuit, list[Term]]:
     """One circuit in which each cone has qubits of its own, and their terms in it."""
     gates: list[Any] = []
     terms, start = [], 0

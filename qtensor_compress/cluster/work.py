@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -95,9 +94,9 @@ class Work:
         for number, task in enumerate(self.tasks):
             contraction, seconds = self.plan.contractions[task.contraction], self.plan.costs[task.contraction]
             if contraction.lossy or not self.only_lossy:
-                count = max(1, min(contraction.slices, _MOST_PARTS, int(seconds / _LEAST_PART_SECONDS)))
-                edges = [contraction.slices * n // count for n in range(count + 1)]
-                parts += [Part(number, range(*pair), seconds / count) for pair in itertools.pairwise(edges)]
+                slices = contraction.slices
+                for n in range(count := max(1, min(slices, _MOST_PARTS, int(seconds / _LEAST_PART_SECONDS)))):
+                    parts.append(Part(number, range(slices * n // count, slices * (n + 1) // count), seconds / count))
         return parts
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:

@@ -2,14 +2,14 @@
 
 import collections
 import html
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..compiler.steps import Apply, Pass, Step, Upload
 from ..units import format_bytes, format_seconds
 from .contraction import Contraction
 
-if TYPE_CHECKING:
-    from .plan import Plan
+#: A ``Plan``, whose module imports this one.
+Shown = Any
 
 _ROUTES = {
     "adjoint": "the whole state, out and back",
@@ -21,11 +21,11 @@ _MOST_ROWS, _PLOT_COLUMNS = 24, 60
 _HEADINGS = ("step", "does", "result", "stored", "memory", "time")
 
 
-def largest(plan: "Plan") -> Contraction:
+def largest(plan: Shown) -> Contraction:
     return max(plan.contractions, key=lambda contraction: contraction.forecast.peak_bytes)
 
 
-def _why(plan: "Plan") -> str:
+def _why(plan: Shown) -> str:
     lossy = [contraction for contraction in plan.contractions if contraction.lossy]
     if not lossy:
         if plan.slices > 1:
@@ -41,7 +41,7 @@ def _why(plan: "Plan") -> str:
     )
 
 
-def _summary(plan: "Plan") -> list[tuple[str, str]]:
+def _summary(plan: Shown) -> list[tuple[str, str]]:
     route = _ROUTES[plan.route] + (f" ({sum(plan.counts)} distinct)" if plan.route == "cones" else "")
     memory = f"{format_bytes(plan.predicted_peak_bytes)} of {format_bytes(plan.budget_bytes)}"
     rows = [
@@ -75,7 +75,7 @@ def _steps(contraction: Contraction) -> tuple[str, list[tuple[str, ...]]]:
     return title + (f"; the {len(shown)} longest:" if len(shown) < len(steps) else ""), rows
 
 
-def as_text(plan: "Plan") -> str:
+def as_text(plan: Shown) -> str:
     lines = [f"{name:<12} {text}" for name, text in _summary(plan)]
     if trace := plan.memory_trace():
         stride = -(-len(trace) // _PLOT_COLUMNS)
@@ -112,7 +112,7 @@ def _table(rows: list[tuple[str, ...]]) -> str:
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in cells) + "</table>"
 
 
-def as_html(plan: "Plan") -> str:
+def as_html(plan: Shown) -> str:
     page = _table([*_summary(plan)])
     if trace := plan.memory_trace():
         title, rows = _steps(largest(plan))

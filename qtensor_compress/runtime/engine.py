@@ -212,7 +212,7 @@ class Engine:
             return contextlib.nullcontext(_whole(views))
         if isinstance(step, Upload):
             return uploaded_pieces(self.store, step, host)
-        return multiplied_pieces(self, step, views, self.contraction.program.operands[number])
+        return multiplied_pieces(self.store, self.extractor, step, views, self.contraction.program.operands[number])
 
     @contextlib.contextmanager
     def extractor(self, view: View, which: Extraction) -> Iterator[Callable[[Mapping[int, int]], Buffer]]:

@@ -1,21 +1,20 @@
 """Steps whose result is made dense, one segment at a time, before a pass stores it."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ..codec.views import View
 from ..compiler.program import Extraction
 from ..compiler.steps import Product, Upload
+from ..devices import Buffer
 from ..storage.store import Store
 from .host.small import HostRun
 
-if TYPE_CHECKING:
-    from .engine import Engine
-
 Source = Callable[[int], list[View]]
+#: As ``Engine.extractor``.
+Extractor = Callable[[View, Extraction], contextlib.AbstractContextManager[Callable[[Mapping[int, int]], Buffer]]]
 
 
 def bits_of(number: int, labels: Sequence[int]) -> dict[int, int]:
@@ -39,16 +38,16 @@ def uploaded_pieces(store: Store, step: Upload, host: HostRun) -> Iterator[Sourc
 
 @contextlib.contextmanager
 def multiplied_pieces(
-    engine: "Engine", step: Product, views: list[View], operands: Sequence[Extraction]
+    store: Store, extractor: Extractor, step: Product, views: list[View], operands: Sequence[Extraction]
 ) -> Iterator[Source]:
     """BLAS or cuBLAS on decoded pieces, in plain float32 arithmetic.
 
     There is always a batch axis, because CuPy rounds a product without one to TF32 if ``CUPY_TF32`` is set.
     """
-    store, device, xp = engine.store, engine.device, engine.device.xp
+    device, xp = store.device, store.device.xp
     b, m, n, k = (1 << len(labels) for labels in (step.batch, step.rows, step.columns, step.summed))
     with contextlib.ExitStack() as stack:
-        left, right = (stack.enter_context(engine.extractor(*pair)) for pair in zip(views, operands, strict=True))
+        left, right = (stack.enter_context(extractor(*pair)) for pair in zip(views, operands, strict=True))
         buffers = [stack.enter_context(store.scratch(8 * b * m * n)) for _ in range(2 if step.accumulated else 1)]
         total, *term = (device.array(buffer, (b, m, n), np.complex64) for buffer in buffers)
         held = None

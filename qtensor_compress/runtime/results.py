@@ -26,6 +26,8 @@ def scaled(values: np.ndarray, exponent: int) -> np.ndarray:
     """``values`` times 2^exponent, in place if they are many and float32 can hold the result."""
     if values.size <= 1 << DOUBLE_BITS or abs(exponent) > _FLOAT32_EXPONENT:
         values = values.astype(np.complex128, copy=False)
+    if not exponent:
+        return values
     parts = values.view(values.real.dtype)
     if abs(exponent) > 800 and parts.any():
         size = exponent + math.log2(np.abs(parts).max())

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+import operator
 
 import numpy as np
 
@@ -37,6 +37,7 @@ _RECORD = np.dtype(
         ("underflowed", "?"),
     ]
 )
+_recorded = operator.attrgetter(*_RECORD.names or ())
 
 
 @dataclasses.dataclass
@@ -65,32 +66,21 @@ class Tally:
         self.float32_suspicion = math.hypot(self.float32_suspicion, suspected)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        record = np.array(tuple(getattr(self, name) for name in _RECORD.names or ()), _RECORD)
+        record = np.array(_recorded(self), _RECORD)
         return {"statistics": record, "trace": np.array(self.trace, np.int64)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Tally":
-        saved = _from_format_1(arrays) if "tally" in arrays else arrays["statistics"]
-        return cls(
-            peak_bytes=int(saved["peak_bytes"]),
-            host_peak_bytes=int(saved["host_peak_bytes"]),
-            spilled_bytes=int(saved["spilled_bytes"]),
-            moved_bytes=int(saved["moved_bytes"]),
-            reused_bytes=int(saved["reused_bytes"]),
-            compressed_tensors=int(saved["compressed_tensors"]),
-            compressed_dense_bytes=int(saved["compressed_dense_bytes"]),
-            compressed_held_bytes=int(saved["compressed_held_bytes"]),
-            transfer_seconds=float(saved["transfer_seconds"]),
-            trace=arrays["trace"].tolist(),
-            float32_error=float(saved["float32_error"]),
-            float32_suspicion=float(saved["float32_suspicion"]),
-            underflowed=bool(saved["underflowed"]),
-        )
+        record = _from_format_1(arrays) if "tally" in arrays else arrays["statistics"]
+        if record.dtype != _RECORD:
+            raise ValueError("A part's statistics are not laid out as their format says.")
+        return cls(**dict(zip(_RECORD.names or (), record.item(), strict=True)), trace=arrays["trace"].tolist())
 
 
-def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def _from_format_1(arrays: dict[str, np.ndarray]) -> np.ndarray:
     """Format 1 held the counts by position. A part that says nothing of its suspected error is suspected."""
     names = "peak_bytes host_peak_bytes spilled_bytes moved_bytes reused_bytes compressed_tensors"
     names += " compressed_dense_bytes compressed_held_bytes transfer_seconds"
     unsaid = {"float32_error": 0.0, "float32_suspicion": math.inf, "underflowed": False}
-    return unsaid | arrays | dict(zip(names.split(), arrays["tally"], strict=True))
+    saved = unsaid | arrays | dict(zip(names.split(), arrays["tally"], strict=True))
+    return np.array(tuple(saved[name] for name in _RECORD.names or ()), _RECORD)

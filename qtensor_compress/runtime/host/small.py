@@ -75,22 +75,27 @@ def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float)
 
 
 @simd.kernel
+def _gather(
+    sources: np.ndarray, offsets: np.ndarray, exponents: np.ndarray, least: np.ndarray, slots: np.ndarray
+) -> None:
+    """Fills in the slots of the inputs, and that of the scalar one."""
+    own_least, one = slots[3].view(np.float64), len(sources)
+    for slot in range(one):
+        source = sources[slot]
+        slots[0, slot], slots[1, slot], own_least[slot] = offsets[source], exponents[source], least[source]
+    slots[0, one], slots[1, one], own_least[one] = offsets[-1], 0, 1.0
+
+
+@simd.kernel
 def _run(
-    code: np.ndarray,
-    slot: int,
-    inputs: np.ndarray,
-    workspace: np.ndarray,
-    offsets: np.ndarray,
-    exponents: np.ndarray,
-    least: np.ndarray,
-    tables: np.ndarray,
-    table_exponents: np.ndarray,
-    table_gains: np.ndarray,
+    code: np.ndarray, slot: int, inputs: np.ndarray, workspace: np.ndarray, slots: np.ndarray, tables: np.ndarray
 ) -> bool:
     """Slots below ``slot`` lie in ``inputs``. A slot's true value is its data times 2^exponent.
 
     Returns whether a product may have underflowed, going by each slot's ``least`` entry that is not zero.
     """
+    offsets, exponents, table_exponents, reals = slots[0], slots[1], slots[2], slots[3:].view(np.float64)
+    least, table_gains = reals[0], reals[1]
     leaves, at, debt, underflowed = slot, 0, 0.0, False
     steps = np.zeros((64, 2), np.int64)
     while at < len(code):
@@ -151,15 +156,12 @@ class HostRun:
     ) -> None:
         """Passes that measure need ``undoing``."""
         self._network, self._inputs, self._sources, self._fixed = contraction.network, inputs, sources, fixed
-        self._batches, self._undoing, leaves = contraction.program.batches, undoing, len(sources) + 1
-        slots = max(batch.slots for batch in self._batches)
-        self._offsets, self._exponents, self._table_exponents = np.zeros((3, slots), np.int64)
-        self._offsets[: leaves - 1], self._offsets[leaves - 1] = inputs.offsets[sources], inputs.offsets[-1]
-        self._exponents[: leaves - 1] = inputs.exponents[sources]
+        self._batches, self._undoing = contraction.program.batches, undoing
+        #: Rows of each slot's offset, exponent and table's exponent; then, as floats, least entry and table's gain.
+        self._slots = np.empty((5, max([batch.slots for batch in self._batches])), np.int64)
+        compiling.call(_gather, sources, inputs.offsets, inputs.exponents, inputs.least, self._slots)
         for leaf, label, stride in contraction.sliced_strides:
-            self._offsets[leaf] += stride * fixed[label]
-        self._least, self._table_gains = np.ones((2, slots))
-        self._least[: leaves - 1] = inputs.least[sources]
+            self._slots[0, leaf] += stride * fixed[label]
         #: In any batch so far.
         self.underflowed = False
         self._latest: int | None = None
@@ -171,9 +173,8 @@ class HostRun:
         batch, self._latest = self._batches[number], None
         workspace = np.empty(batch.workspace_size, np.complex128)
         self._tables = np.zeros(2 * batch.table_size, np.float32)
-        slots = (self._inputs.flat, workspace, self._offsets, self._exponents, self._least)
-        tables = (self._tables, self._table_exponents, self._table_gains)
-        self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *slots, *tables)
+        arrays = (self._inputs.flat, workspace, self._slots, self._tables)
+        self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *arrays)
         if self._undoing:
             self._undoing.fill(self._tables, batch.undo_tables)
         self._latest = number
@@ -187,18 +188,20 @@ class HostRun:
 
     def result(self) -> tuple[np.ndarray, int]:
         """The values and their exponent, for a contraction that the host does alone."""
-        start = self._offsets[-1]
-        return self._workspace[start : start + (1 << len(self._network.output))].copy(), int(self._exponents[-1])
+        start, exponent = self._slots[:2, -1].tolist()
+        return self._workspace[start : start + (1 << len(self._network.output))].copy(), exponent
 
     def exponent(self, step: Step, code: Code) -> int:
         """What the host has taken out of the values that it gives to a step."""
         if isinstance(step, Upload):
-            return int(self._exponents[step.node])
-        return int(self._table_exponents[code.slots.start : code.slots.stop].sum())
+            return int(self._slots[1, step.node])
+        return int(self._slots[2, code.slots.start : code.slots.stop].sum())
 
     def table_gain(self, code: Code) -> float:
         """The most that a step's tables, or the last few of them, can multiply a mean square by."""
-        return float(np.cumprod(self._table_gains[code.slots.start : code.slots.stop][::-1]).max(initial=1.0))
+        return float(
+            np.cumprod(self._slots[4, code.slots.start : code.slots.stop].view(np.float64)[::-1]).max(initial=1.0)
+        )
 
     def piece(self, leaf: int, fixed: Mapping[int, int], out: np.ndarray) -> None:
         self._inputs.piece(self._sources[leaf], self._network.inputs[leaf], {**self._fixed, **fixed}, out)
