@@ -38,7 +38,9 @@ class Scores:
         self.count, self._rows = 0, collections.defaultdict(list)
 
     def add(self, name, error, allowed, report):
-        assert report.compressed_tensors
+        """A shallow state may never be stored, and then has no error to estimate."""
+        if not report.compressed_tensors:
+            return
         self.count += 1
         self._rows[name].append((error / report.error_estimate, error / allowed, bool(report.notes)))
 

@@ -89,6 +89,8 @@ class Circuit:
     def bound(self, parameters: Any = None) -> "Circuit":
         """The same circuit at these values, made of ``Gate``s alone."""
         value_of = dict(zip(self.parameters, self.values(parameters).tolist(), strict=True))
+        if not value_of and all(isinstance(gate, Gate) for gate in self.gates):
+            return self
         gates: list[Gate | Rotation] = []
         for gate in self.gates:
             if isinstance(gate, Gate):

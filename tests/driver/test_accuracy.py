@@ -27,18 +27,19 @@ def test_error_bars_are_true_and_not_inflated(library):
 
 
 @pytest.mark.parametrize(
-    ("graph", "angles", "tolerance"),
+    ("graph", "angles", "tolerance", "least"),
     [
-        pytest.param(nx.complete_graph(18), ([0.15], [-0.35]), 1e-4, id="the cost varies widely"),
-        pytest.param(nx.grid_2d_graph(4, 5), ([0.55], [0.39]), 1e-2, id="one layer rounds coarsely"),
+        pytest.param(nx.complete_graph(18), ([0.15], [-0.35]), 1e-4, 0.4, id="the cost varies widely"),
+        pytest.param(nx.grid_2d_graph(4, 5), qc.qaoa.fixed_angles(6), 1e-2, 0.2, id="a deep state rounds coarsely"),
+        pytest.param(nx.grid_2d_graph(4, 5), ([0.55], [0.39]), 1e-2, 0.1, id="it is a bound on a growing state's bias"),
     ],
 )
-def test_the_error_bar_of_a_state_is_true_where(library, graph, angles, tolerance):
+def test_the_error_bar_of_a_state_is_true_where(library, graph, angles, tolerance, least):
     problem, lossy = qc.qaoa.Problem.maxcut(graph), {"backend": f"{library}_compressed", "compress_above": 14}
     runs = [qc.qaoa.energy(problem, *angles, route="state", tolerance=tolerance, seed=n, **lossy) for n in range(12)]
     errors = np.array([run.value for run in runs]) - qaoa_energy(problem, *angles)
     assert all(run.report.compressed_tensors for run in runs)
-    assert 0.4 < np.sqrt(np.mean(errors**2)) / runs[0].report.error_estimate < 2.2
+    assert least < np.sqrt(np.mean(errors**2)) / runs[0].report.error_estimate < 2.2
 
 
 def test_light_cones_report_their_error(library):
@@ -102,7 +103,10 @@ def test_weights_whose_squares_leave_float64_scale_the_result(weight):
     options = {"route": "state", "backend": "numpy_compressed", "compress_above": 9}
     plain, scaled = (
         qc.qaoa.energy(
-            qc.qaoa.Problem.from_terms((w, edge) for edge in nx.cycle_graph(14).edges), [0.3 / w], [0.4], **options
+            qc.qaoa.Problem.from_terms((w, edge) for edge in nx.cycle_graph(18).edges),
+            [0.3 / w] * 6,
+            [0.4] * 6,
+            **options,
         )
         for w in (1.0, weight)
     )
@@ -148,7 +152,7 @@ def test_an_option_of_the_wrong_type_is_named(option, error):
 
 @pytest.mark.parametrize("route", ["cones", "state"])
 def test_the_estimate_holds_at_any_tolerance(route):
-    graph, angles = nx.random_regular_graph(3, 12, seed=1), qc.qaoa.fixed_angles(2)
+    graph, angles = nx.random_regular_graph(3, 18, seed=1), qc.qaoa.fixed_angles(2)
     result = qc.qaoa.energy(graph, *angles, backend="numpy_compressed", route=route, compress_above=5, tolerance=1e300)
     error = abs(result.value - qaoa_energy(qc.qaoa.Problem.maxcut(graph), *angles))
     assert result.report.compressed_tensors and error < 4 * result.report.error_estimate
