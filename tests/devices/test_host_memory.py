@@ -87,10 +87,10 @@ def test_another_allocation_takes_the_host_memory_in_mid_run():
     code = """
 import mmap, resource, networkx, psutil, qtensor_compress as qc
 from qtensor_compress.storage import ledger
-job = (networkx.random_regular_graph(3, 26, seed=0), *qc.qaoa.fixed_angles(2))
+job = (networkx.random_regular_graph(3, 26, seed=0), *qc.qaoa.fixed_angles(4))
 options = {"backend": "numpy_compressed", "route": "state", "memory": "1GiB", "threads": 1}
 qc.qaoa.energy(networkx.cycle_graph(18), *job[1:], compress_above=12, **options)
-exact, hoard = qc.qaoa.energy(*job, route="cones", backend="numpy").value, []
+exact, hoard = qc.qaoa.energy(*job, route="state", backend="numpy").value, []
 ample = qc.qaoa.energy(*job, **options)
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (1 << 30), resource.RLIM_INFINITY))
 result = qc.qaoa.energy(*job, progress=lambda _: hoard or hoard.append(mmap.mmap(-1, 800 << 20)), **options)

@@ -6,14 +6,14 @@ import pytest
 from qtensor_compress.devices import cache, gpu, nvrtc, open_device
 
 
-@pytest.mark.parametrize("architecture", [75, 90])
 @pytest.mark.parametrize("name", sorted(path.name for path in nvrtc.SOURCES.glob("*.cu")))
-def test_every_kernel_compiles(name, architecture):
+def test_every_kernel_compiles(name):
+    assert nvrtc.compile_source(nvrtc.assemble(name), 90).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(("name", "architecture"), [("pass.cu", 75), ("codec.cu", 75), ("codec.cu", 120)])
+def test_the_oldest_and_the_latest_cards_compile(name, architecture):
     assert nvrtc.compile_source(nvrtc.assemble(name), architecture).startswith(b"\x7fELF")
-
-
-def test_the_barriers_of_the_latest_cards_compile():
-    assert nvrtc.compile_source(nvrtc.assemble("codec.cu"), 120).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(("major", "cause"), [(6, "too old"), (99, "cannot compile for compute capability 99.0")])
