@@ -7,6 +7,7 @@ constexpr int THREADS = 512;
 constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
 
 enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
+enum Waits { WAIT_TO_WRITE = 1, WAIT_TO_READ };  // of an exchange: see qtensor_compress/compiler/exchanges.py
 
 struct Instruction {
     uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums

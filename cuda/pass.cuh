@@ -11,6 +11,7 @@
 #include "chunk.cuh"
 #include "measuring.cuh"
 #include "parities.cuh"
+#include "shears.cuh"
 #include "wide.cuh"
 
 enum End { DENSE, PACKED, SUMS };
@@ -30,8 +31,12 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
         while (true) {
             head = __ldg(&(++op)->head);
             offset = thread_offset(op, position, 0);
-            if (head.x == STORE) break;
             const uint4 columns = __ldg(&op->registers[0]);
+            if (head.x == SHEARS) {
+                shears(v, tables, head.y + offset, columns, head.z);
+                continue;
+            }
+            if (head.x == STORE) break;
             const float2* table = one_address(tables + head.y);
             switch (head.x) {
                 case GATE + 0: gate<0, false>(v, table, offset, columns); break;
@@ -71,7 +76,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                     break;
                 default: {
                     // An exchange: the next instruction says how to read the chunk back. In a merge, a load comes between.
-                    __syncthreads();
+                    if (head.y & WAIT_TO_WRITE) __syncthreads();
                     EACH_REGISTER exchanged(offset, columns, r) = v[r];
                     if (head.x == MERGE) {
                         ++op;
@@ -79,7 +84,8 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                     }
                     const uint4 back = __ldg(&(++op)->registers[0]);
                     offset = thread_offset(op, position, 0);
-                    __syncthreads();
+                    if (head.y & WAIT_TO_READ) __syncthreads();
+                    else __syncwarp();
                     if (head.x == MERGE) {
                         EACH_REGISTER multiply(v[r], exchanged(offset, back, r));
                     } else {
@@ -90,7 +96,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
         }
         const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ sink.target.origin;
         if (END == PACKED) {
-            // The encoder stages its payload where, if the pass has an exchange, other warps may still be reading.
+            // The encoder stages its payload where this warp read its last exchange, unless the program says otherwise.
             if (head.y) __syncthreads();
             else __syncwarp();
             const float2 sums = store_packed(sink, index, v);

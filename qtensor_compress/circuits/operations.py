@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..driver.job import digest
-from ..network.network import Labels
+from ..network.network import Form, Labels
 
 #: A phase on more wires is written as cos - i sin Z...Z, with one more label that chooses between the two.
 WIDEST_PHASE = 6
@@ -68,6 +68,18 @@ class Source(NamedTuple):
         """Rotations for which this is equal can be measured in one sum. It is ``None`` if nothing varies."""
         return (self.number, self.coefficient if self.kind == Kind.MIXER else None) if self.varies else None
 
+    def form(self, labels: int) -> Form:
+        """Of its tensor, which has so many labels."""
+        if self.halvings or self.kind == Kind.CHOICE:
+            return Form.ANY
+        if self.kind == Kind.CONSTANT:
+            return _constant_form(self.data, labels)
+        if self.kind == Kind.PHASE or (self.kind == Kind.MATRIX and not self.axes):
+            return Form.PHASES
+        if (labels, len(self.axes)) != (2, 1):
+            return Form.ANY
+        return Form.X_UNITARY if self.axes == (ALONG_X,) else Form.UNITARY
+
     def array(self, values: Values, slope: bool = False) -> np.ndarray:
         """With ``slope``, a rotation's derivative by its angle: a quarter turn on, as for sin and cos."""
         if self.kind == Kind.MATRIX:
@@ -85,6 +97,16 @@ class Source(NamedTuple):
                 array = np.array([cos, sin] if self.kind == Kind.CHOICE else [[cos, sin], [sin, cos]])
         array = array.conj() if self.conjugate else array
         return array * 0.5 ** (self.halvings / 2) if self.halvings else array
+
+
+@functools.lru_cache(maxsize=256)
+def _constant_form(data: bytes, labels: int) -> Form:
+    entries, same = np.frombuffer(data, complex), functools.partial(np.allclose, rtol=0, atol=1e-12)
+    if len(entries) == 1 << labels and same(np.abs(entries), 1):
+        return Form.PHASES
+    if (labels, len(entries)) != (2, 4) or not same(entries.reshape(2, 2) @ entries.reshape(2, 2).T.conj(), np.eye(2)):
+        return Form.ANY
+    return Form.X_UNITARY if same(entries, entries[::-1]) else Form.UNITARY
 
 
 @functools.cache

@@ -122,7 +122,8 @@ class StateNetwork:
         #: For each input, the number of its source.
         self.numbers = np.array([self.sources[source] for source in tracer.sources])
         symmetric = symmetric and all(source.symmetric or source == ONES for source in self.sources)
-        self.network = Network(tuple(tracer.inputs), self._read[-1], True, symmetric, tuple(stops[:-1]))
+        forms = tuple([int(own.form(len(labels))) for own, labels in zip(tracer.sources, tracer.inputs, strict=True)])
+        self.network = Network(tuple(tracer.inputs), self._read[-1], True, symmetric, tuple(stops[:-1]), forms=forms)
 
     def _placed(self, operations: Operations, operation: Operation) -> Operation:
         source, kept, changed = operation

@@ -10,17 +10,20 @@ says whether its table varies with the lanes, plus twice its slot if it measures
 
 import itertools
 import operator
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..codec.format import BLOCK_BITS
+from ..codec.format import BLOCK, BLOCK_BITS
 from ..kernels.instructions import (
     GATE,
+    LANES_AT,
     LOAD,
     MERGE,
     MULTIPLY,
     ONES,
     OUTER_AT,
+    SHEARS,
     STORE,
     TRADE,
     UNDO_GATE,
@@ -31,7 +34,15 @@ from ..kernels.instructions import (
 from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
+from .rounds import Room, Stage, has_shears, staged
 from .steps import Apply, Columns, Load, Pass, Undo
+
+_STAGE_WIRES = 3
+
+
+def _gated(operation: Apply | Load) -> list[int]:
+    parts = operation.shears if isinstance(operation, Stage) else (operation,)
+    return [target.wire for part in parts if isinstance(part, Apply) for target in part.targets]
 
 
 class _Writer:
@@ -71,7 +82,7 @@ class _Writer:
 
     def _apply(self, operation: Apply, later: list[int]) -> None:
         assert self.host is not None
-        gated = [target.wire for target in operation.targets]
+        gated = _gated(operation)
         for coming in gated:
             if coming in self.lanes:
                 lane, final = self.lanes.index(coming), self.step.columns
@@ -80,6 +91,8 @@ class _Writer:
                 self._trade(
                     lane, max(idle, key=lambda wire: (order.get(wire, len(later)), final.get(wire) == 1 << lane))
                 )
+        if isinstance(operation, Stage):
+            return self._stage(operation)
         targets = sorted(operation.targets, key=lambda target: self.rows.index(target.wire))
         label_of = {wire: label for label, wire in operation.wires.items()}
         varies = any(wire in label_of for wire in self.lanes)
@@ -103,17 +116,43 @@ class _Writer:
         else:
             self._emit((gate, offset, self.rows.index(operation.wire), flag), columns, others)
 
+    def _stage(self, stage: Stage) -> None:
+        """Its bit is three row bits, a byte each. In place of the lanes' columns are the offsets of their shears."""
+        assert self.host is not None
+        label_of = {wire: label for label, wire in stage.wires.items()}
+        held = [*dict.fromkeys([*_gated(stage), *sorted(self.rows, key=lambda x: x not in label_of)])][:_STAGE_WIRES]
+        wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of and wire not in held]
+        labels = [label_of.get(wire) for wire in (*self.lanes, *held, *wires)]
+        offset = self.host.phases(stage, labels, PLANAR) if stage.nodes else 0
+        bits = sum(self.rows.index(wire) << 8 * place for place, wire in enumerate(held))
+        columns = {wire: 1 << place for place, wire in enumerate(wires, BLOCK_BITS + _STAGE_WIRES)}
+        self._emit((SHEARS, offset, bits, bool(stage.nodes)), columns, [x for x in self.rows if x not in held])
+        offsets = [self.host.shears(shear.nodes[0]) for shear in stage.shears]
+        self.code[-1][LANES_AT : LANES_AT + _STAGE_WIRES] = offsets + [-1] * (_STAGE_WIRES - len(offsets))
+
+    def _operations(self) -> Iterator[Apply | Load]:
+        step = self.step
+        last = [wire for wire in step.local if step.result.summed or step.columns.get(wire, BLOCK) >= BLOCK]
+        # A wider table would take the host longer than it saves.
+        room = Room(_STAGE_WIRES, min(6, max(2, len(step.local) + len(step.outer) - 18)), self.rows, last)
+        for _, group in itertools.groupby(step.operations, lambda operation: isinstance(operation, Load)):
+            if has_shears(run := list(group)):
+                rounds = staged(step, [operation for operation in run if isinstance(operation, Apply)], room)
+                run = [operation for _, members in rounds for operation in members]
+            yield from run
+
     def write(self) -> np.ndarray:
         step, loads = self.step, itertools.count()
-        gated = [operation.targets if isinstance(operation, Apply) else () for operation in step.operations]
+        operations = [*self._operations()]
+        gated = [*map(_gated, operations)]
         if isinstance(step.operations[0], Apply):
             self._emit((ONES, 0, 0, 0), {})
-        for number, operation in enumerate(step.operations):
+        for number, operation in enumerate(operations):
             if isinstance(operation, Load):
                 aligned = self._align(operation.columns)
                 self._emit((MERGE if number else LOAD, next(loads), 0, aligned), operation.columns)
             else:
-                self._apply(operation, [target.wire for targets in gated[number + 1 :] for target in targets])
+                self._apply(operation, [wire for wires in gated[number + 1 :] for wire in wires])
         if step.result.summed:
             self._emit((STORE, 0, 0, 0), {})
             return np.array(self.code, np.int64)

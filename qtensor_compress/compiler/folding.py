@@ -2,13 +2,16 @@
 
 The host multiplies the two, and the device is spared one. Consecutive gates on the same wires fold, and so do gates on
 one wire, and diagonals, beside a wider gate. Operations are neighbours if one commutes with all that lie between.
+Two gates that can be shears stay apart, which is cheaper.
 """
 
 import dataclasses
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..network.network import Network
 from .fusion import Draft
+from .shears import can_shear
 from .steps import Apply, Load, Target
 
 #: Folding may make a gate on one wire touch this many. Beyond that its table is slower to read than a second gate.
@@ -46,11 +49,13 @@ def _joined(first: Apply, second: Apply) -> Apply:
     return dataclasses.replace(both, inner=first.inner + inner + second.inner)
 
 
-def _add(run: list[tuple[Apply, _Reach]], operation: Apply) -> None:
+def _add(run: list[tuple[Apply, _Reach]], operation: Apply, network: Network) -> None:
     reach, between = _Reach.of(operation), _Reach()
     for place in reversed(range(len(run))):
         earlier, other = run[place]
-        if reach.holds(other) or other.holds(reach):
+        if (reach.holds(other) or other.holds(reach)) and not (
+            can_shear(operation, network) and can_shear(earlier, network)
+        ):
             both = _joined(earlier, operation), reach.joined(other)
             if reach.commutes(between) and other.holds(reach):
                 run[place] = both
@@ -63,7 +68,7 @@ def _add(run: list[tuple[Apply, _Reach]], operation: Apply) -> None:
     run.append((operation, reach))
 
 
-def _fold(operations: Iterable[Apply | Load]) -> list[Apply | Load]:
+def _fold(operations: Iterable[Apply | Load], network: Network) -> list[Apply | Load]:
     done, run = list[Apply | Load](), list[tuple[Apply, _Reach]]()
     for operation in operations:
         # Nothing moves past a load, or past a sum that leaves its wire empty for any label to take.
@@ -71,9 +76,9 @@ def _fold(operations: Iterable[Apply | Load]) -> list[Apply | Load]:
             done += [*(each for each, _ in run), operation]
             run.clear()
         else:
-            _add(run, operation)
+            _add(run, operation, network)
     return done + [each for each, _ in run]
 
 
-def folded(draft: Draft) -> Draft:
-    return dataclasses.replace(draft, operations=_fold(draft.operations))
+def folded(draft: Draft, network: Network) -> Draft:
+    return dataclasses.replace(draft, operations=_fold(draft.operations, network))

@@ -5,24 +5,28 @@ Gates act on register bits, so the gates of a pass are taken in *rounds* of at m
 through shared memory between rounds.
 """
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..network.network import Labels
+from . import exchanges
+from .exchanges import BANK_BITS, Arrangement
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
+from .rounds import Room, Round, Stage, has_shears, staged
 from .steps import Apply, Columns, Load, Pass, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
+SHEARS, WITH_PHASES = 16, 1 << 4
 UNDO = 16  # added to the kind of a multiplication or a gate
 WIDE_GATE = 32  # plus the mask of its register bits
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
-_BANK_BITS = 4  # half a warp of 8-byte accesses covers the banks
-
-Arrangement = tuple[int, ...]
+_MOST_TABLE_WIRES = 8
+_LINE_WIRES = 3  # beside a register bit, in one cache line of a stage's table
 
 
 def _fastest(columns: Columns, local: Sequence[int], count: int) -> list[int]:
@@ -30,9 +34,9 @@ def _fastest(columns: Columns, local: Sequence[int], count: int) -> list[int]:
     return [wire_at[1 << place] for place in range(count) if 1 << place in wire_at]
 
 
-def _rounds(operations: Sequence[Apply]) -> list[tuple[list[int], list[Apply]]]:
+def _rounds(operations: Sequence[Apply]) -> list[Round]:
     """Grouped from the end, so that the last round is full and holds the wires that the layout expects."""
-    rounds: list[tuple[list[int], list[Apply]]] = [([], [])]
+    rounds: list[Round] = [([], [])]
     for operation in reversed(operations):
         wires = [target.wire for target in operation.targets]
         if len({*wires, *rounds[-1][0]}) > BLOCK_BITS:
@@ -42,18 +46,34 @@ def _rounds(operations: Sequence[Apply]) -> list[tuple[list[int], list[Apply]]]:
     return [(wires, members[::-1]) for wires, members in reversed(rounds)]
 
 
+@dataclasses.dataclass
+class _Row:
+    kind: int
+    operand: int
+    slot: int
+    wires: Arrangement
+    columns: Columns
+
+
 class _Writer:
     def __init__(self, step: Pass, host: HostProgram | None) -> None:
         self.step, self.host = step, host
-        self.heads: list[tuple[int, int, int, int]] = []
-        self.columns: list[list[int]] = []
+        self.rows: list[_Row] = []
         self.current: Arrangement | None = None
+        #: The exchanges that have no layout yet: the row that writes, and the row that reads.
+        self._chain: list[tuple[_Row, _Row]] = []
 
-    def _emit(self, kind: int, operand: int, columns: Columns, slot: int = 0) -> None:
+    def _emit(self, kind: int, operand: int, columns: Columns, slot: int = 0) -> "_Row":
         assert self.current is not None
-        self.heads.append((kind, operand, slot, 0))
-        row = [columns.get(wire, 0) for wire in (*self.current, *self.step.outer)]
-        self.columns.append(row + [0] * (TILE_BITS + 32 - len(row)))
+        self.rows.append(_Row(kind, operand, slot, self.current, columns))
+        return self.rows[-1]
+
+    def _end_chain(self) -> None:
+        """Something else is about to use shared memory."""
+        arrangements = [write.wires for write, _ in self._chain[:1]] + [read.wires for _, read in self._chain]
+        for (write, read), (columns, waits) in zip(self._chain, exchanges.planned(arrangements), strict=True):
+            write.operand, write.columns, read.columns = waits, columns, columns
+        self._chain = []
 
     def _for_memory(self, columns: Columns, packed: bool, wanted: Iterable[int]) -> Arrangement:
         """An arrangement that suits a load or store, with ``wanted`` in registers as far as that allows."""
@@ -62,32 +82,21 @@ class _Writer:
         if packed:
             return tuple(dict.fromkeys(_fastest(columns, local, BLOCK_BITS) + ascending))
         # Four lane bits on the fastest labels make whole cache lines.
-        lanes = _fastest(columns, local, _BANK_BITS)
+        lanes = _fastest(columns, local, BANK_BITS)
         registers = [wire for wire in dict.fromkeys([*wanted, *reversed(ascending)]) if wire not in lanes][:BLOCK_BITS]
         return tuple(dict.fromkeys(registers + ascending))
 
-    def _put(self, kind: int, target: Arrangement) -> Columns:
-        """Writes the chunk to shared memory, swizzled so that neither side meets a bank conflict."""
-        assert self.current is not None
-        order = self.current[BLOCK_BITS:] + self.current[:BLOCK_BITS]
-        columns = {wire: 8 << place for place, wire in enumerate(order)}
-        writing, reading = order[:_BANK_BITS], target[BLOCK_BITS : BLOCK_BITS + _BANK_BITS]
-        unused = [wire for wire in writing if wire not in reading]
-        for wire in reading:
-            if wire not in writing:
-                columns[wire] ^= columns[unused.pop()]
-        self._emit(kind, 0, columns)
-        return columns
-
     def _arrange(self, target: Arrangement) -> None:
-        if self.current != target:
-            kind, columns = (READ_BACK, self._put(EXCHANGE, target)) if self.current else (ONES, {})
+        if self.current is None:
             self.current = target
-            self._emit(kind, 0, columns)
+            self._emit(ONES, 0, {})
+        elif self.current != target:
+            write, self.current = self._emit(EXCHANGE, 0, {}), target
+            self._chain.append((write, self._emit(READ_BACK, 0, {})))
 
     def _load(self, load: Load, number: int, wanted: Iterable[int]) -> None:
         target = self._for_memory(load.columns, load.tensor.packed, wanted)
-        parked = self._put(MERGE, target) if self.current else None
+        parked = self._emit(MERGE, 0, {}) if self.current else None
         self.current = target
         self._emit(LOAD, number, load.columns)
         if load.tensor.packed and load.tensor.pin in load.columns:
@@ -96,9 +105,25 @@ class _Writer:
                 MIRROR, 0, {wire: column & 1 for wire, column in load.columns.items() if wire == load.tensor.pin}
             )
         if parked:
-            self._emit(READ_BACK, 0, parked)
+            self._chain.append((parked, self._emit(READ_BACK, 0, {})))
+
+    def _stage(self, stage: Stage) -> None:
+        assert self.current is not None
+        assert self.host is not None
+        registers, label_of = self.current[:BLOCK_BITS], {wire: label for label, wire in stage.wires.items()}
+        others = [wire for wire in (*self.current[BLOCK_BITS:], *self.step.outer) if wire in label_of]
+        line = [*others, *[None] * _LINE_WIRES][:_LINE_WIRES]
+        order = [registers[0], *line, *registers[1:], *others[_LINE_WIRES:]]
+        labels = [None if wire is None else label_of.get(wire) for wire in order]
+        offset = self.host.phases(stage, labels, 0) if stage.nodes else 0
+        columns = {wire: 1 << order.index(wire) for wire in others}
+        offsets = {shear.targets[0].wire: self.host.shears(shear.nodes[0]) for shear in stage.shears}
+        which = sum(1 << registers.index(wire) for wire in offsets) + WITH_PHASES * bool(stage.nodes)
+        self._emit(SHEARS, offset, columns | offsets, which)
 
     def _apply(self, operation: Apply) -> None:
+        if isinstance(operation, Stage):
+            return self._stage(operation)
         assert self.current is not None
         assert self.host is not None
         # Lanes first, so that a warp reads neighbouring entries.
@@ -119,18 +144,45 @@ class _Writer:
         self._emit(kind, offset, {wire: 1 << place for place, wire in enumerate(wires, len(matrix))})
 
     def _for_store(self, wanted: Iterable[int]) -> Arrangement:
-        return self._for_memory(self.step.store_columns(), self.step.result.packed, wanted)
+        """Its warp bits are those that are there, if they will do."""
+        final = self._for_memory(self.step.store_columns(), self.step.result.packed, wanted)
+        warps = (self.current or final)[TILE_BITS:]
+        if not set(warps).isdisjoint(final[: TILE_BITS if self.step.result.packed else BLOCK_BITS + BANK_BITS]):
+            return final
+        return (*(wire for wire in final if wire not in warps), *warps)
 
-    def _round(self, wires: list[int], operations: list[Apply]) -> None:
-        if self.current is None or not set(wires) <= set(self.current[:BLOCK_BITS]):
-            final = self._for_store(wires)
-            if not set(wires) <= set(final[:BLOCK_BITS]):
-                # Wires that no table depends on make the cheapest registers and lanes.
-                busy = {wire for operation in operations for wire in operation.wires.values()}
-                final = tuple(dict.fromkeys(wires + sorted(self.step.local, key=busy.__contains__)))
-            self._arrange(final)
-        for operation in operations:
-            self._apply(operation)
+    def _for_round(self, rounds: Sequence[Round]) -> Arrangement:
+        """For the first of the rounds that are left. Warp bits stay, or else go to the wires that are needed last."""
+        (wires, operations), local = rounds[0], self.step.local
+        final = self._for_store(wires)
+        if len(rounds) == 1 and set(wires) <= set(final[:BLOCK_BITS]) and not self.step.result.summed:
+            return final
+        warps = (self.current or final)[TILE_BITS:]
+        if not set(warps).isdisjoint(wires):
+            uses = [*dict.fromkeys([*(wire for own, _ in rounds for wire in own), *final])]
+            warps = tuple(uses[TILE_BITS:])
+        # Wires that a gate's table does not depend on make its cheapest registers and lanes. A stage's has all registers.
+        busy = {wire for op in operations if op.targets or isinstance(op, Stage) for wire in op.wires.values()}
+        rest = sorted((wire for wire in local if wire not in warps and wire not in wires), key=busy.__contains__)
+        spare = BLOCK_BITS - len(wires)
+        if spare and any(isinstance(operation, Stage) for operation in operations):
+            rest = rest[-spare:] + rest[:-spare]
+        return (*wires, *rest, *warps)
+
+    def _rounds(self, load: Load | None, operations: list[Apply]) -> list[Round]:
+        if not has_shears(operations):
+            return _rounds(operations) if operations else []
+        step = self.step
+
+        def free(columns: Columns, packed: bool) -> list[int]:
+            fastest = _fastest(columns, step.local, BLOCK_BITS)
+            return fastest if packed else [wire for wire in step.local if wire not in fastest]
+
+        first = free(load.columns, load.tensor.packed) if load else step.local
+        last = step.local if step.result.summed else free(step.columns, step.result.packed)
+        # A wider table would take the host longer than it saves.
+        room = Room(BLOCK_BITS, min(_MOST_TABLE_WIRES, max(_LINE_WIRES, len(step.outer) - 7)), first, last)
+        return staged(step, operations, room)
 
     def write(self) -> np.ndarray:
         runs: list[tuple[Load | None, list[Apply]]] = [(None, [])]
@@ -140,24 +192,33 @@ class _Writer:
             else:
                 runs[-1][1].append(operation)
         for number, (load, operations) in enumerate(runs, -1):
-            rounds = _rounds(operations) if operations else []
+            rounds = self._rounds(load, operations)
             if load:
                 self._load(load, number, rounds[0][0] if rounds else ())
-            for wires, members in rounds:
-                self._round(wires, members)
+            for place, (wires, members) in enumerate(rounds):
+                if self.current is None or not set(wires) <= set(self.current[:BLOCK_BITS]):
+                    self._arrange(self._for_round(rounds[place:]))
+                for operation in members:
+                    self._apply(operation)
         assert self.current is not None
         final = self._for_store(self.current[:BLOCK_BITS])
         # Warp bits may be in any order and, for a dense result, so may the upper lane bit and the registers.
-        fixed = slice(0, TILE_BITS) if self.step.result.packed else slice(BLOCK_BITS, BLOCK_BITS + _BANK_BITS)
+        fixed = slice(0, TILE_BITS) if self.step.result.packed else slice(BLOCK_BITS, BLOCK_BITS + BANK_BITS)
         if self.current[fixed] != final[fixed] and not self.step.result.summed:
             self._arrange(final)
-        self._emit(STORE, any(head[0] == READ_BACK for head in self.heads), self.step.store_columns())
+        self._end_chain()
+        self._emit(STORE, 0, self.step.store_columns())
 
-        columns = np.array(self.columns, np.uint64)
+        columns = np.zeros((len(self.rows), TILE_BITS + 32), np.uint64)
+        wires_of = [(*row.wires, *self.step.outer) for row in self.rows]
+        columns[:, : len(wires_of[0])] = [
+            [row.columns.get(wire, 0) for wire in wires] for row, wires in zip(self.rows, wires_of, strict=True)
+        ]
+        heads = [(row.kind, row.operand, row.slot, 0) for row in self.rows]
         lanes = np.bitwise_xor.reduce(columns[:, None, BLOCK_BITS:TILE_BITS] * _LANE_BITS.astype(np.uint64), axis=2)
         parts = (columns[:, :BLOCK_BITS], lanes, columns[:, TILE_BITS:])
         halves = [(part >> np.uint64(shift)).astype(np.uint32) for part in parts for shift in (0, 32)]
-        return np.concatenate([np.array(self.heads, np.uint32), *halves], axis=1)
+        return np.concatenate([np.array(heads, np.uint32), *halves], axis=1)
 
 
 def write_program(step: Pass, host: HostProgram | None) -> tuple[np.ndarray, Labels]:

@@ -17,14 +17,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..network.network import Network
+from ..network.network import Form, Network
 from ..network.tree import Tree
 from .measuring import UndoTables
+from .shears import gate_of
 from .steps import Apply, Undo
 
 HEADER = 7
 #: A table's flags are the sum of these: one GATE for each wire that it sums.
 PLANAR, GATE = 1, 2
+#: A table of ``Stage``, which is not scaled. Any of the last three puts that part of a gate in place of its matrix.
+UNSCALED, COMMUTES_WITH_X, BEFORE, AFTER, SHEARS = 8, 16, 32, 64, 128
 _TABLE_ALIGNMENT = 16
 _STRIDES = [1 << place for place in range(64)]
 
@@ -90,6 +93,9 @@ class HostProgram:
     def operand(self, node: int) -> _Operand:
         """Adds the steps of a node's subtree, in the order of the path."""
         tree, inputs = self._tree, self._network.inputs
+        if node < 0:
+            gate, after = gate_of(node)
+            return self._part(gate, AFTER if after else BEFORE), {inputs[gate][not after]: 1}
         if node < len(inputs):
             return node, dict(zip(reversed(inputs[node]), _STRIDES, strict=False))
         inner, stack = [], [node]
@@ -107,13 +113,35 @@ class HostProgram:
             made[member] = self._emit(*operands, labels, summed)
         return made[node]
 
+    def _part(self, gate: int, part: int, table: int = -1) -> int:
+        flags = part + UNSCALED + COMMUTES_WITH_X * (self._network.form(gate) == Form.X_UNITARY)
+        return self._emit(self.operand(gate), self._one, self._network.inputs[gate][::-1], (), table, flags)[0]
+
+    def shears(self, gate: int) -> int:
+        """Adds a table of four floats: the two shears of a gate, whether a swap follows, and 0. Returns its offset."""
+        self._release(self._part(gate, SHEARS, offset := self._reserve(2)))
+        return offset
+
+    def phases(self, stage: Apply, labels: Sequence[int | None], flags: int) -> int:
+        """As ``table``, for a stage. The product grows by as few labels at a time as it can."""
+        factors = [self.operand(node) for node in stage.nodes]
+        uses = collections.Counter(label for _, strides in factors for label in strides)
+        rank = {label: n for n, (label, _) in enumerate(uses.most_common())}
+        *others, last = sorted(factors, key=lambda factor: max(map(rank.__getitem__, factor[1]), default=0))
+        product = others[0] if others else self._one
+        for factor in others[1:]:
+            product = self._emit(product, factor, [x for x in labels if x in product[1] or x in factor[1]])
+        self._release(self._emit(product, last, labels, (), offset := self._reserve(len(labels)), flags + UNSCALED)[0])
+        return offset
+
     def table(self, operation: Apply, labels: Sequence[int | None], flags: int) -> int:
         """Adds the product of its nodes, with ``labels`` fastest first (``None`` repeats it). Returns its offset.
 
         An inner label is summed after the last node that has it. Any other, a symmetric tensor's pin, is 0.
         """
         *others, last = operation.nodes or [self._one[0]]
-        ends = {x: node for node in operation.nodes for x in operation.inner if x in self._tree.labels[node]}
+        held = self._tree.labels
+        ends = {x: node for node in operation.nodes for x in operation.inner if node >= 0 and x in held[node]}
         # Unless something is summed the order is free, and this one is what the workspace of saved plans allows for.
         if not ends:
             others = others[-1:] + others[:-1]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from . import cpu_program, gpu_program, measuring
 from .host_program import Batch, HostProgram
 from .machine import Machine
 from .schedule import Schedule
-from .steps import OUTSIDE_BIT, Apply, Load, Pass, Product, Stored
+from .shears import Shearing
+from .steps import OUTSIDE_BIT, Apply, Load, Pass, Product, Step, Stored
 
 _WRITERS = {"cpu": cpu_program.write_program, "gpu": gpu_program.write_program}
 
@@ -122,9 +123,16 @@ class Program:
         return 8 * self.table_size + max([*steps, *(code.words.nbytes for code in self.reordering)], default=0)
 
 
-def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
+def _goes_on(step: Pass, following: Step) -> bool:
+    first = following.operations[0] if isinstance(following, Pass) else None
+    return isinstance(first, Load) and first.tensor == step.result
+
+
+def lower(network: Network, schedule: Schedule, machine: Machine, ends: Collection[int]) -> Program:
+    """``ends`` are the steps that end a leg."""
     host, batches = HostProgram(network, schedule.tree), list[Batch]()
     codes, operands = [], {}
+    shearing = Shearing(network) if network.forms and machine.gate_wires > 1 else None
     if not schedule.steps:
         host.operand(schedule.tree.root)
     for number, step in enumerate(schedule.steps):
@@ -133,7 +141,8 @@ def lower(network: Network, schedule: Schedule, machine: Machine) -> Program:
                 batches.append(host.batch())
                 host = HostProgram(network, schedule.tree)
             first, (written, sums, projections) = host.slots, measuring.measured(step, network)
-            code = _code(written, machine, host)
+            settle = number in ends or not _goes_on(step, schedule.steps[number + 1])
+            code = _code(shearing(written, settle) if shearing and not sums else written, machine, host)
             facts = (len(batches), range(first, host.slots), sums, projections)
             codes.append(Code(written, code.words, code.held, *facts))
         else:

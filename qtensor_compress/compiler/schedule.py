@@ -74,7 +74,7 @@ class _Builder:
             drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
-                drafts = [*map(folded, drafts)]
+                drafts = [folded(draft, tree.network) for draft in drafts]
             layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
             self.steps += layout.passes(
                 sides[0].stored, lambda labels, pin, last: self._stored(labels, pin, exact and last)

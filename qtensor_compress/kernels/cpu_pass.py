@@ -13,8 +13,9 @@ from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
 from .cpu_measuring import undo
 from .cpu_parities import add_parities
+from .cpu_shears import shears
 from .cpu_wide import wide_gate
-from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
+from .instructions import GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -64,6 +65,11 @@ def run_pass(
                     gate(op, chunk, rows, table, index, bit, 1)
                 else:
                     gate(op, chunk, rows, table, index, bit, 0)
+            elif kind == SHEARS:
+                if flag:
+                    shears(op, chunk, rows, tables, table, index, 1)
+                else:
+                    shears(op, chunk, rows, tables, table, index, 0)
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:

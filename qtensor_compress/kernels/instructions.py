@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE, WIDE_GATE = range(10)
+SHEARS = 16
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
 MOST_LOADS = 4
 

@@ -109,6 +109,11 @@ class Launcher:
         """Waits for the device."""
         return int(self.device.read(self.cursor, self._cursor)[0])
 
+    def claimed_words_later(self) -> Callable[[], int]:
+        """The function that it returns waits only for the launches so far."""
+        fetch = self.device.read_later(self.cursor, np.zeros(1, np.int64))
+        return lambda: int(fetch()[0])
+
     def _take_later(self, address: int, shape: tuple[int, ...]) -> Callable[[], np.ndarray]:
         rows = np.empty(shape)
         fetch = self.device.read_later(address, rows)

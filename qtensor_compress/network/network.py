@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import enum
 import functools
 import hashlib
 import reprlib
@@ -14,6 +15,15 @@ from .padding import bits_for, in_bits
 
 Labels = tuple[int, ...]
 CONSTANT, ORDINARY = -1, -2
+
+
+class Form(enum.IntEnum):
+    """What an input is known to be, whatever its values. A unitary's labels are its new one and its old one."""
+
+    ANY = 0
+    PHASES = 1  # every entry has size 1
+    UNITARY = 2
+    X_UNITARY = 3  # it also commutes with X
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +42,11 @@ class Network:
     #: The last leg of a round trip measures as it goes. For each of its inputs, this is the number of the sum that it
     #: adds to, or ``CONSTANT`` or ``ORDINARY``: see ``compiler/measuring.py``.
     groups: Labels = ()
+    #: Of a state, the ``Form`` of each of its first inputs. They only make passes cheaper: see ``compiler/shears.py``.
+    forms: Labels = dataclasses.field(default=(), kw_only=True)
+
+    def form(self, node: int) -> int:
+        return self.forms[node] if node < len(self.forms) else Form.ANY
 
     @functools.cached_property
     def digest(self) -> str:

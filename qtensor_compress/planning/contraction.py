@@ -67,7 +67,7 @@ class Contraction:
 
     @functools.cached_property
     def program(self) -> Program:
-        return lower(self.network, self.schedule, self.machine)
+        return lower(self.network, self.schedule, self.machine, {leg.stop - 1 for leg in self.legs})
 
     @functools.cached_property
     def sliced_strides(self) -> list[tuple[int, int, int]]:

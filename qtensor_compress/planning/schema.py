@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, ORDINARY, Labels, Network
+from ..network.network import CONSTANT, ORDINARY, Form, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -72,7 +72,7 @@ def _network_from_version_1(old: Document) -> Document:
         for group, pair in enumerate(itertools.pairwise(stops[1:]))
         for number in range(*pair)
     ]
-    return old | {"stops": stops[:2], "groups": groups}
+    return old | {"forms": [], "stops": stops[:2], "groups": groups}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -229,6 +229,7 @@ def _read_machine(saved: _Record) -> Machine:
 def _network_document(network: Network) -> Document:
     return {
         "inputs": network.inputs,
+        "forms": network.forms,
         "output": network.output,
         "state": network.state,
         "symmetric": network.symmetric,
@@ -240,6 +241,7 @@ def _network_document(network: Network) -> Document:
 def _read_network(saved: _Record) -> Network:
     network = Network(
         inputs=saved.rows("inputs"),
+        forms=saved.integers("forms"),
         output=saved.integers("output"),
         state=saved.flag("state"),
         symmetric=saved.flag("symmetric"),
@@ -247,6 +249,8 @@ def _read_network(saved: _Record) -> Network:
         groups=saved.integers("groups"),
     )
     stops, groups, count = network.stops, network.groups, len(network.inputs)
+    if len(network.forms) > count * network.state or not set(network.forms) <= set(Form):
+        raise ValueError("it has impossible forms")
     if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
         raise ValueError("it has impossible stops")
     if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):

@@ -63,6 +63,14 @@ class Waves:
             share = (self._count - staying) / max(1, self._count - len(self._read_first))
             self.spiller.written(self.result, wave, 0 if wave in self._read_first else share)
 
+    def leaving_pages(self, wave: int) -> int:
+        return sum(len(tensor.pages[segment]) for tensor, segment in self.leaving.get(wave, ()))
+
+    def has_room(self, pages: int) -> bool:
+        """Whether a wave that is lent so many needs nothing of ``before`` and ``during``."""
+        spilled = self.result.spilled or any(tensor.spilled for tensor, _ in self.reads)
+        return not (self._excess_bytes or spilled) and self.store.arena.room_pages >= pages
+
     def before(self, wave: int) -> None:
         """The device is idle, so this does only what the wave cannot start without."""
         if not self.store.host_account.limit_bytes:

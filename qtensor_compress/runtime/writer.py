@@ -1,10 +1,13 @@
 """Writes the result of one step, wave by wave.
 
-A compressed result makes the host wait for the device after each wave, to take back the pages that it did not fill.
+A compressed segment's size is known only after its wave. If it is lent its worst case, the host waits for the device to
+take back the pages that it did not fill. So where a GPU's segments come out far smaller, each is lent only a little more
+than the largest so far, and the next wave is queued behind it. Together they hold less than one worst case. Their input
+is kept until they are known to fit, and a wave that did not fit runs again.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..codec.format import ROW_WORDS, Quantiser, tile_count
@@ -22,11 +25,18 @@ from .waves import Waves
 
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
 _SPARSE = 2.0**-10  # a sample's mean square, over a typical one
+_MARGIN = 1.25  # of a loan, over the largest segment so far
 
 
 class Rounding(NamedTuple):
     quantiser: Quantiser
     counted_share: float = 1.0  # of the tiles, whose error a GPU counts
+
+
+class _Queued(NamedTuple):
+    wave: int
+    capacity: int
+    words: Callable[[], int]
 
 
 class Writer:
@@ -39,13 +49,14 @@ class Writer:
         self.whole = len(code.step.columns) == stored.bits
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
+        self._started, self._largest_pages, self._queue = 0, 0, list[_Queued]()
 
-    def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0) -> None:
+    def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0, counted: bool = True) -> None:
         views = self.source(wave)
         if not self.whole and isinstance(sink, Sink):
             sink = sink._replace(target=sink.target._replace(origin=wave << self.result.segment_bits))
         first = wave * self.wave_chunks * self.whole
-        self.launcher.run(self.code.routine, *self.addresses, views, sink, first, count, within)
+        self.launcher.run(self.code.routine, *self.addresses, views, sink, first, count, within, counted)
 
     def _sampled_mean_square(self, share: int) -> float:
         chunks = 1 << len(self.code.step.outer)
@@ -90,25 +101,70 @@ class Writer:
                 waves.after(wave)
                 yield
 
+    def _start(self, wave: int, sink: Sink, pages: int = 0) -> int:
+        """Returns the wave's capacity. One that runs again has been counted."""
+        store, result = self.launcher.store, self.result
+        capacity = store.lend(result, wave, pages)
+        self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
+        if result.packed:
+            self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
+        self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks, counted=wave >= self._started)
+        self._started = max(self._started, wave + 1)
+        return capacity
+
+    def _end(self, waves: Waves, wave: int, words: int) -> None:
+        self.launcher.store.trim(self.result, wave, words)
+        self._largest_pages = max(self._largest_pages, len(self.result.pages.get(wave, ())))
+        waves.after(wave)
+
+    def _alone(self, waves: Waves, wave: int, sink: Sink) -> None:
+        waves.before(wave)
+        capacity = self._start(wave, sink)
+        waves.during(wave)
+        if not self.result.packed:
+            return waves.after(wave)
+        words = self.launcher.claimed_words()
+        assert words <= capacity, "a segment outgrew its worst case"
+        self._end(waves, wave, words)
+
+    def _settle(self, waves: Waves, sink: Sink, keep: int = 0) -> None:
+        """Ends all queued waves but the last ``keep``."""
+        while len(self._queue) > keep:
+            wave, capacity, words = self._queue[0]
+            if (used := words()) <= capacity:
+                self._end(waves, self._queue.pop(0).wave, used)
+                continue
+            again, self._queue = [queued.wave for queued in self._queue], []
+            for wave in again:
+                self.launcher.store.release(self.result, wave)
+            for wave in again:
+                self._alone(waves, wave, sink)
+
+    def _loan(self, waves: Waves) -> int:
+        """The pages for a wave that is queued now, or 0 if it cannot be."""
+        pages = math.ceil(_MARGIN * self._largest_pages)
+        held = sum(len(self.result.pages[wave]) + waves.leaving_pages(wave) for wave, _, _ in self._queue)
+        return pages if pages + max(pages, held) <= self.result.view.pitch and waves.has_room(pages) else 0
+
     def write(self, waves: Waves, rounding: Rounding | None) -> Iterator[None]:
         """Yields after each wave."""
-        store, result = self.launcher.store, self.result
+        result, launcher = self.result, self.launcher
         size = 1 << result.bits
-        sink = Sink(result.view, size, self.launcher.cursor)
+        sink = Sink(result.view, size, launcher.cursor)
         if rounding:
             result.quantise(rounding.quantiser)
             sink = sink.packed_with(rounding.quantiser)._replace(error_share=rounding.counted_share)
+        # A pass that measures cannot run twice, and neither can the work on a piece.
+        queues = result.packed and launcher.device.kind == "gpu" and self.whole and not self.code.sums
+        alike = (own for own, _ in waves.reads if own.packed and own.segment_bits == result.segment_bits)
+        self._largest_pages = max((len(pages) for own in alike for pages in own.pages.values()), default=0)
         for wave in range(size >> result.segment_bits):
-            waves.before(wave)
-            capacity = store.lend(result, wave)
-            self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
-            if result.packed:
-                self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
-            self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks)
-            waves.during(wave)
-            if result.packed:
-                words = self.launcher.claimed_words()
-                assert words <= capacity, "a segment outgrew its worst case"
-                store.trim(result, wave, words)
-            waves.after(wave)
+            if queues and not self._loan(waves):
+                self._settle(waves, sink)
+            if queues and (pages := self._loan(waves)):
+                self._queue.append(_Queued(wave, self._start(wave, sink, pages), launcher.claimed_words_later()))
+                self._settle(waves, sink, 1)
+            else:
+                self._alone(waves, wave, sink)
             yield
+        self._settle(waves, sink)

@@ -112,12 +112,12 @@ class Store:
         tensor.pages[segment] = pages
         self.device.write(tensor.buffer.address + 8 * segment * tensor.view.pitch, np.array(pages, np.int64))
 
-    def lend(self, tensor: Tensor, segment: int) -> int:
-        """Room to write a segment. Returns its size in words."""
+    def lend(self, tensor: Tensor, segment: int, pages: int = 0) -> int:
+        """Room to write a segment: so many ``pages``, or else its worst case. Returns its size in words."""
         if not tensor.view.pitch:
             return tensor.buffer.nbytes // 4
-        self.map(tensor, segment, self.arena.take(tensor.view.pitch, tensor.owner))
-        return tensor.view.pitch * self.paging.page_bytes // 4
+        self.map(tensor, segment, self.arena.take(pages or tensor.view.pitch, tensor.owner))
+        return len(tensor.pages[segment]) * self.paging.page_bytes // 4
 
     def trim(self, tensor: Tensor, segment: int, words: int) -> None:
         """Takes back what a compressed segment did not use."""

@@ -40,7 +40,7 @@ def random_gates(random, qubits, count, symmetric=False):
     return gates
 
 
-def state_network(qubits, gates, symmetric=False):
+def state_network(qubits, gates, symmetric=False, forms=()):
     """A gate is a diagonal, or matrices along the axes of its controls, which come first among its qubits."""
     now, inputs, arrays = list(range(qubits)), [], []
     for values, chosen in gates:
@@ -50,7 +50,7 @@ def state_network(qubits, gates, symmetric=False):
             now[qubit] += qubits
         inputs.append((*(now[qubit] for qubit in chosen), *old))
         arrays.append(values.reshape((2,) * len(inputs[-1])))
-    return Network(tuple(inputs), tuple(now), True, symmetric), arrays
+    return Network(tuple(inputs), tuple(now), True, symmetric, forms=tuple(forms)), arrays
 
 
 def contraction_of(network, machine, above=None, segment_bits=16, **fields):

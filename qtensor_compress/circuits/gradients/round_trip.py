@@ -69,7 +69,7 @@ class RoundTrip:
             self._undone += [listed[state.numbers[n]] for n in span]
             unmeasured = CONSTANT if source.kind == Kind.PHASE else ORDINARY
             groups += [numbers.setdefault(source.generator, len(numbers)) if source.varies else unmeasured] * len(span)
-        self.network = Network(tuple(inputs), (), True, outward.symmetric, stops, tuple(groups))
+        self.network = Network(tuple(inputs), (), True, outward.symmetric, stops, tuple(groups), forms=outward.forms)
         #: About the most pairs of sums that a pass can need.
         self.slots = min(len(numbers) + 4, 256)
 

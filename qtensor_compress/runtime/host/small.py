@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec import simd
-from ...compiler.host_program import GATE, HEADER, PLANAR
+from ...compiler.host_program import AFTER, BEFORE, COMMUTES_WITH_X, GATE, HEADER, PLANAR, SHEARS, UNSCALED
 from ...compiler.program import Code
 from ...compiler.steps import Step, Upload
 from ...devices import compiling
@@ -16,6 +16,8 @@ from .undo_tables import Undoing
 
 _SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
 _UNITARY = 1e-4
+#: A rotation whose cosine is smaller takes a swap, since shears magnify errors by its inverse. A Hadamard takes none.
+_LEAST_COSINE = 0.6
 
 
 @simd.inlined
@@ -55,10 +57,27 @@ def _most_gain(values: np.ndarray, flags: int) -> float:
 
 
 @simd.inlined
+def _take_part(matrix: np.ndarray, flags: int) -> None:
+    """Puts a part of a unitary in its first two entries. ``compiler/shears.py`` names the parts."""
+    swap = abs(matrix[0]) < _LEAST_COSINE
+    a, b, c, d = matrix[2 * swap], matrix[2 * swap + 1], matrix[2 - 2 * swap], matrix[3 - 2 * swap]
+    cos, sin = abs(a), (c / a).imag * abs(a) if flags & COMMUTES_WITH_X else abs(c)
+    after = c * cos / (1j * sin * a) if abs(sin) > 1e-100 and not flags & COMMUTES_WITH_X else 1 + 0j
+    before = a / cos if flags & COMMUTES_WITH_X else d / (after * cos)
+    assert abs(b - 1j * sin * before) + abs(d - after * cos * before) + abs(cos**2 + sin**2 - 1) < 1e-3, "no unitary"
+    if flags & BEFORE:
+        matrix[0], matrix[1] = a, before / cos
+    elif flags & AFTER:
+        matrix[int(swap)], matrix[1 - swap] = 1, after
+    elif flags & SHEARS:
+        matrix[0], matrix[1] = complex(sin * cos, sin / cos), swap
+
+
+@simd.inlined
 def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float) -> tuple[int, float]:
     """Scales a table so that it leaves a typical tensor's size as it was. ``debt`` carries what rounding left over."""
     power = 0.0
-    for value in values:
+    for value in values[: 0 if flags & UNSCALED else len(values)]:
         power += value.real**2 + value.imag**2
     shift = 0
     if 0 < power < np.inf:
@@ -131,9 +150,12 @@ def _run(
                 out[i] *= 2.0**-shift
             smallest *= 2.0**-shift
         least[slot], table_exponents[slot], table_gains[slot] = smallest, 0, 1.0
+        if flags >= BEFORE:
+            _take_part(out, flags)
         if table >= 0:
             shift, debt = _write_table(out, tables[2 * table :], flags, debt)
-            table_exponents[slot], table_gains[slot] = exponents[slot] + shift, _most_gain(out, flags) * 4.0**-shift
+            table_exponents[slot] = exponents[slot] + shift
+            table_gains[slot] = 1.0 if flags & UNSCALED else _most_gain(out, flags) * 4.0**-shift
         slot += 1
     return underflowed
 
