@@ -26,6 +26,7 @@ if hasattr(os, "register_at_fork"):
 LANES = 16
 _I1, _I16, _I32, _I64, _F32 = ir.IntType(1), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _VI, _VF = ir.VectorType(_I32, LANES), ir.VectorType(_F32, LANES)
+_VH = ir.VectorType(_F32, LANES // 2)
 
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 inlined: Any = numba.njit(forceinline=True, error_model="numpy", **_UNWRAPPED)
@@ -42,10 +43,12 @@ class Vector(types.Type):
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, _VF if kind.name == "floats16" else _VI)
+        super().__init__(manager, kind, {"floats16": _VF, "floats8": _VH, "ints16": _VI}[kind.name])
 
 
 FLOATS, INTS = Vector("floats16"), Vector("ints16")
+#: Half as many lanes, for work whose values would not otherwise fit in the registers of AVX2.
+HALF = Vector("floats8")
 
 
 def _primitive(result: Any, parameters: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
@@ -63,7 +66,7 @@ def _operator(symbol: Any, on_floats: str | None, on_ints: str) -> None:
 
     @lower_builtin(symbol, Vector, Vector)
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, str(on_floats) if signature.args[0] == FLOATS else on_ints)(*arguments)
+        return getattr(builder, on_ints if signature.args[0] == INTS else str(on_floats))(*arguments)
 
 
 _operator(operator.add, "fadd", "add")
@@ -81,9 +84,9 @@ def _llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments)
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), None)
-    return builder.shuffle_vector(builder.insert_element(empty, value, _I32(0)), empty, ir.Constant(_VI, None))
+def _splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    empty, zeros = (ir.Constant(ir.VectorType(kind, lanes), None) for kind in (value.type, _I32))
+    return builder.shuffle_vector(builder.insert_element(empty, value, _I32(0)), empty, zeros)
 
 
 def _reader(result: Any, kind: Any) -> Any:
@@ -178,6 +181,12 @@ plane = _primitive(types.int64, (INTS, INTS), _plane)
 where = _primitive(INTS, (types.int64, INTS, INTS), _where)
 #: The low 16 bits of two vectors, side by side in one; and the top bits of those 32 numbers.
 halves, half_plane = _primitive(INTS, (INTS, INTS), _halves), _primitive(types.uint32, (INTS,), _half_plane)
+
+load_half, store_half = _reader(HALF, _VH), _writer(HALF)
+half_floats = _primitive(HALF, (types.float32,), lambda b, x: _splat(b, x, LANES // 2))
+#: a b + c, and c - a b.
+half_fma = _primitive(HALF, (HALF,) * 3, lambda b, *xs: _llvm(b, "fma.v8f32", _VH, *xs))
+half_fnma = _primitive(HALF, (HALF,) * 3, lambda b, x, *xs: _llvm(b, "fma.v8f32", _VH, b.fneg(x), *xs))
 
 evens, odds = _shuffle(list(range(0, 32, 2))), _shuffle(list(range(1, 32, 2)))
 zip_low, zip_high = (_shuffle([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, 8))

@@ -117,14 +117,25 @@ class _Writer:
             self._emit((gate, offset, self.rows.index(operation.wire), flag), columns, others)
 
     def _stage(self, stage: Stage) -> None:
-        """Its bit is three row bits, a byte each. In place of the lanes' columns are the offsets of their shears."""
+        """Takes over the trades just before it, as far as they are for its three row bits.
+
+        Its bit has a byte for each of those: the row bit, plus 16 times one more than the lane that it first trades
+        with. In place of the lanes' columns are the offsets of their shears.
+        """
         assert self.host is not None
-        label_of = {wire: label for label, wire in stage.wires.items()}
-        held = [*dict.fromkeys([*_gated(stage), *sorted(self.rows, key=lambda x: x not in label_of)])][:_STAGE_WIRES]
+        label_of, held, traded = {wire: label for label, wire in stage.wires.items()}, _gated(stage), dict[int, int]()
+        while self.code[-1][0] == TRADE:
+            _, lane, row = self.code[-1][:3]
+            if row in traded or lane in traded.values() or len({*held, self.rows[row]}) > _STAGE_WIRES:
+                break
+            held, traded[row] = [*dict.fromkeys([*held, self.rows[row]])], lane
+            self.code.pop()
+        held = [*dict.fromkeys([*held, *sorted(self.rows, key=lambda x: x not in label_of)])][:_STAGE_WIRES]
         wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of and wire not in held]
         labels = [label_of.get(wire) for wire in (*self.lanes, *held, *wires)]
         offset = self.host.phases(stage, labels, PLANAR) if stage.nodes else 0
-        bits = sum(self.rows.index(wire) << 8 * place for place, wire in enumerate(held))
+        rows = [self.rows.index(wire) for wire in held]
+        bits = sum(row + 16 * (traded.get(row, -1) + 1) << 8 * place for place, row in enumerate(rows))
         columns = {wire: 1 << place for place, wire in enumerate(wires, BLOCK_BITS + _STAGE_WIRES)}
         self._emit((SHEARS, offset, bits, bool(stage.nodes)), columns, [x for x in self.rows if x not in held])
         offsets = [self.host.shears(shear.nodes[0]) for shear in stage.shears]
@@ -133,8 +144,10 @@ class _Writer:
     def _operations(self) -> Iterator[Apply | Load]:
         step = self.step
         last = [wire for wire in step.local if step.result.summed or step.columns.get(wire, BLOCK) >= BLOCK]
-        # A wider table would take the host longer than it saves.
-        room = Room(_STAGE_WIRES, min(6, max(2, len(step.local) + len(step.outer) - 18)), self.rows, last)
+        # Wider tables, or more tries, would take the host longer than they save.
+        bits = len(step.local) + len(step.outer)
+        table_wires, tries = min(7, max(2, bits - 17)), 1 << min(4, max(0, bits - 22))
+        room = Room(_STAGE_WIRES, table_wires, self.rows, last, tries, lasting=False)
         for _, group in itertools.groupby(step.operations, lambda operation: isinstance(operation, Load)):
             if has_shears(run := list(group)):
                 rounds = staged(step, [operation for operation in run if isinstance(operation, Apply)], room)
@@ -158,6 +171,8 @@ class _Writer:
             return np.array(self.code, np.int64)
         columns = step.store_columns()
         aligned = self._align(columns)
+        if [words[0] for words in self.code[-2:]] == [TRADE, TRADE] and has_shears(step.operations):
+            self._stage(Stage((), {}))
         # The result is written in its own order, and a second instruction says which row each block comes from.
         order = sorted(self.rows, key=columns.__getitem__)
         self._emit((STORE, 0, 0, aligned), columns, order)

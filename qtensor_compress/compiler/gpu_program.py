@@ -180,9 +180,10 @@ class _Writer:
 
         first = free(load.columns, load.tensor.packed) if load else step.local
         last = step.local if step.result.summed else free(step.columns, step.result.packed)
-        # A wider table would take the host longer than it saves.
-        room = Room(BLOCK_BITS, min(_MOST_TABLE_WIRES, max(_LINE_WIRES, len(step.outer) - 7)), first, last)
-        return staged(step, operations, room)
+        # Wider tables, or more tries, would take the host longer than they save.
+        bits = len(step.local) + len(step.outer)
+        table_wires, tries = min(_MOST_TABLE_WIRES, max(_LINE_WIRES, bits - 20)), 1 << min(5, max(0, bits - 26))
+        return staged(step, operations, Room(BLOCK_BITS, table_wires, first, last, tries))
 
     def write(self) -> np.ndarray:
         runs: list[tuple[Load | None, list[Apply]]] = [(None, [])]

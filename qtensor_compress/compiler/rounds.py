@@ -34,6 +34,9 @@ class Room(NamedTuple):
     #: The wires that can be in registers as the chunk is loaded, and as it is stored.
     first: Iterable[int]
     last: Iterable[int]
+    tries: int
+    #: Whether values stay in registers from one stage to the next. If not, each stage is a round.
+    lasting: bool = True
 
 
 class _Stage(NamedTuple):
@@ -100,6 +103,7 @@ class _Graph:
                 job
                 for job in self._free(left & ~taken, needs, allowed)
                 if (registers | self.sums[job]).bit_count() <= self.room.registers
+                and (self.room.lasting or not needs[job] & taken)
             ]
             if not fitting:
                 return registers, taken
@@ -197,8 +201,7 @@ def staged(step: Pass, operations: Sequence[Apply], room: Room) -> list[Round]:
     """A run of the step's operations in rounds, each with the wires that it sums. The first and last may be empty."""
     wires = (*step.local, *step.outer)
     graph, noise, best = _Graph(operations, wires, room), random.Random(0), None
-    # A try takes about as long as a GPU's round over 2^29 values.
-    for attempt in range(1 << min(5, max(0, len(wires) - 26))):
+    for attempt in range(room.tries):
         rounds = graph.rounds(noise, 3.0 * bool(attempt))
         stages = graph.stages(rounds)
         tables = graph.tables([stage for own in stages for stage in own])

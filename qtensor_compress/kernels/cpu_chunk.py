@@ -77,21 +77,25 @@ def gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, varie
 
 
 @v.inlined
+def trade_vectors(low: int, high: int, lane: int) -> None:
+    a, b = v.load(low), v.load(high)
+    if lane == 0:
+        a, b = _low0(a, b), _high0(a, b)
+    elif lane == 1:
+        a, b = _low1(a, b), _high1(a, b)
+    elif lane == 2:
+        a, b = _low2(a, b), _high2(a, b)
+    else:
+        a, b = _low3(a, b), _high3(a, b)
+    v.store(low, a)
+    v.store(high, b)
+
+
+@v.inlined
 def trade(chunk: int, rows: int, lane: int, bit: int) -> None:
     for pair in range(rows):
         low = chunk + 64 * (pair + (pair & (-2 << bit)))
-        high = low + (BLOCK_BYTES << bit)
-        a, b = v.load(low), v.load(high)
-        if lane == 0:
-            a, b = _low0(a, b), _high0(a, b)
-        elif lane == 1:
-            a, b = _low1(a, b), _high1(a, b)
-        elif lane == 2:
-            a, b = _low2(a, b), _high2(a, b)
-        else:
-            a, b = _low3(a, b), _high3(a, b)
-        v.store(low, a)
-        v.store(high, b)
+        trade_vectors(low, low + (BLOCK_BYTES << bit), lane)
 
 
 @v.inlined
