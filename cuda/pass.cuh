@@ -5,10 +5,11 @@
 // one compilation serves every network. Each instruction addresses its operand by the XOR of one column for every
 // bit that is set in (chunk, warp, lane, register).
 //
-// The file that includes this one defines MEASURES and WIDE as 0 or 1, so that a pass pays for no instruction that it
-// lacks. They add cases to one switch, because a second switch makes the compiler spill registers.
+// The file that includes this one defines MEASURES and WIDE as 0 or 1, and perhaps DIAGONALS, so that a pass pays for
+// no instruction that it lacks. They add cases to one switch, because a second switch makes the compiler spill registers.
 #pragma once
 #include "chunk.cuh"
+#include "diagonal.cuh"
 #include "measuring.cuh"
 #include "parities.cuh"
 #include "wide.cuh"
@@ -65,6 +66,9 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                 case WIDE_GATE + 11: wide_gate<11, 8>(v, table, offset, columns); break;
                 case WIDE_GATE + 13: wide_gate<13, 8>(v, table, offset, columns); break;
                 case WIDE_GATE + 14: wide_gate<14, 8>(v, table, offset, columns); break;
+#endif
+#ifdef DIAGONALS
+                case DIAGONAL: many_phases(v, (const u64*)table, head.z, position); break;
 #endif
                 case MIRROR:
                     if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);

@@ -11,9 +11,10 @@ import numpy as np
 from ..driver.job import digest
 from ..network.network import Labels
 from .circuit import Circuit
+from .diagonals import Split
 from .fusing import Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
-from .operations import ALONG_X, WIDEST_PHASE, Kind, Operation, Operations, Source, SourceList, Values
+from .operations import ALONG_X, Kind, Operation, Operations, Source, SourceList, Values
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,8 +53,9 @@ class Lowered:
         #: The angles and coefficients of the global phase.
         self._phases: list[tuple[int, float]] = []
         self._fuser = fuser = Fuser(circuit.qubits, from_zeros)
+        split = functools.cache(functools.partial(Split.of, qubits=circuit.qubits))
         for gate in circuit.gates:
-            self._rotate(gate) if isinstance(gate, Rotation) else fuser.apply(gate)
+            self._rotate(gate, split(gate.generator)) if isinstance(gate, Rotation) else fuser.apply(gate)
         #: For each qubit, its wire at the end.
         self.wires = list(range(circuit.qubits))
         self.matrices: list[np.ndarray] = []
@@ -64,11 +66,13 @@ class Lowered:
     def _angle(self, angle: Hashable) -> int:
         return self._angles.setdefault(angle, len(self._angles))
 
-    def _rotate(self, rotation: Rotation) -> None:
+    def _rotate(self, rotation: Rotation, split: Split) -> None:
         fuser, angle = self._fuser, self._angle(rotation.angle)
         varies = not isinstance(rotation.angle, float)
         self._phases.append((angle, rotation.generator.constant))
-        for coefficient, qubits, paulis in rotation.generator.terms:
+        if terms := split.diagonal:
+            fuser.rotate(Source(Kind.DIAGONAL, angle, varies=varies, symmetric=terms.even, terms=terms), terms.qubits)
+        for coefficient, qubits, paulis in split.others:
             if not qubits:
                 self._phases.append((angle, coefficient))
             elif paulis in ("X", "Y"):
@@ -93,10 +97,12 @@ class Lowered:
             own, rotation = tuple([wires[qubit] for qubit in block.qubits]), block.rotation
             if rotation and rotation.kind == Kind.MIXER:
                 members.append(Operation(sources[rotation], (), own))
+            elif rotation and rotation.kind == Kind.DIAGONAL:
+                members.append(Operation(sources[rotation], own))
             elif rotation:
                 if (rotation, order := len(own)) not in phases:
-                    symmetric = order % 2 == 0 and order <= WIDEST_PHASE
-                    phases[rotation, order] = sources[rotation._replace(order=order, symmetric=symmetric)]
+                    phase = Source.phase(rotation.number, rotation.coefficient, order, rotation.varies)
+                    phases[rotation, order] = sources[phase]
                 members.append(Operation(phases[rotation, order], tuple(sorted(own))))
             else:
                 if (key := (block.matrix, block.controls, is_chained(block))) not in known:

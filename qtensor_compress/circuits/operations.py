@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from ..driver.job import digest
 from ..network.network import Labels
+from .diagonals import Terms
 
 #: A phase on more wires is written as cos - i sin Z...Z, with one more label that chooses between the two.
 WIDEST_PHASE = 6
@@ -27,6 +28,7 @@ class Kind(enum.IntEnum):
     MIXER = 2  # exp(-iθc X)
     MATRIX = 3  # one of the circuit's own
     CONSTANT = 4
+    DIAGONAL = 5  # exp(-iθ Σ c Z...Z), whose array is as in ``Diagonal``
 
 
 #: On one wire, something commutes with Z, with X, or with neither. The bits of a product are those of its factors.
@@ -58,6 +60,11 @@ class Source(NamedTuple):
     data: bytes = b""  # a constant's entries
     conjugate: bool = False
     halvings: int = 0  # of its square, for wires that start as |+> and not as ones
+    terms: Terms | None = None  # a diagonal's
+
+    @classmethod
+    def phase(cls, angle: int, coefficient: float, order: int, varies: bool) -> "Source":
+        return cls(Kind.PHASE, angle, coefficient, order, varies, symmetric=order % 2 == 0 and order <= WIDEST_PHASE)
 
     @classmethod
     def constant(cls, array: ArrayLike) -> "Source":
@@ -74,6 +81,9 @@ class Source(NamedTuple):
             array = values.matrices[self.number]
         elif self.kind == Kind.CONSTANT:
             array = np.frombuffer(self.data, complex).reshape((2,) * (len(self.data).bit_length() - 5))
+        elif self.terms:
+            assert not slope, "a gradient expands its diagonals"
+            array = np.exp(-1j * values.angles[self.number] * self.terms.coefficients)
         else:
             angle = values.angles[self.number] * self.coefficient
             cos, sin = np.cos(angle), -1j * np.sin(angle)
@@ -155,6 +165,33 @@ class Operations:
         return isinstance(other, Operations) and self.name == other.name
 
     @functools.cached_property
+    def has_diagonals(self) -> bool:
+        numbers = {n for n, source in enumerate(self.sources) if source.terms}
+        return bool(numbers) and any(operation.source in numbers for operation in self.members)
+
+    @property
+    def expanded(self) -> "Operations":
+        """With a phase for each term of a diagonal. Only the whole state can do without."""
+        return self._expanded if any(source.terms for source in self.sources) else self
+
+    @functools.cached_property
+    def _expanded(self) -> "Operations":
+        sources, members = SourceList(), []
+        for operation in self.members:
+            if terms := (source := self.sources[operation.source]).terms:
+                for coefficient, wires in zip(terms.coefficients.tolist(), terms.on(operation.kept), strict=True):
+                    phase = Source.phase(source.number, coefficient, len(wires), source.varies)
+                    members.append(Operation(sources[phase], wires))
+            else:
+                members.append(operation._replace(source=sources[source]))
+        return Operations(tuple(sources), members)
+
+    def supports(self) -> Iterator[Labels]:
+        """The distinct sets of wires that the ``expanded`` operations act on."""
+        distinct = dict.fromkeys((self.sources[n].terms, kept + changed) for n, kept, changed in self.members)
+        return iter(dict.fromkeys(own for terms, wires in distinct for own in (terms.on(wires) if terms else [wires])))
+
+    @functools.cached_property
     def on_wire(self) -> Mapping[int, list[int]]:
         """For each wire that has any, the numbers of its operations."""
         found: dict[int, list[int]] = {}
@@ -202,9 +239,12 @@ class Operations:
                     held[wire] = held.get(wire, 0) | axis
         return found[::-1]
 
-    def seen_by(self, observed: Iterable[tuple[int, str]]) -> "Operations":
-        """Those of the ``cone``."""
-        numbers = self.cone(observed)
-        return (
-            self if len(numbers) == len(self.members) else Operations(self.sources, [self.members[n] for n in numbers])
-        )
+    def seen_by(self, observed: Sequence[tuple[int, str]]) -> "Operations":
+        """Those of the ``cone``. Diagonals stay whole, unless that takes in more wires."""
+        numbers, seen = self.cone(observed), self
+        if len(numbers) < len(self.members):
+            seen = Operations(self.sources, [self.members[n] for n in numbers])
+        if seen.has_diagonals and seen.on_wire.keys() - (wires := {wire for wire, _ in observed}):
+            narrow = seen.expanded.seen_by(observed)
+            return narrow if seen.on_wire.keys() - wires - narrow.on_wire.keys() else seen
+        return seen

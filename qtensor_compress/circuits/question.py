@@ -21,14 +21,15 @@ class Question:
     ``weights @ expectations`` is judged by ``scale`` for all of them.
     """
 
-    operations: Operations
+    #: The operations, with diagonals of many terms kept whole.
+    compact: Operations
     strings: Sequence[String]
     weights: np.ndarray
     scale: float
 
     @functools.cached_property
     def name(self) -> str:
-        return digest(self.operations.name, self.strings, self.scale, arrays=[self.weights])
+        return digest(self.compact.name, self.strings, self.scale, arrays=[self.weights])
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -40,15 +41,24 @@ class Question:
     def observed(self) -> list[tuple[int, str]]:
         return list(dict.fromkeys(pair for string in self.strings for pair in zip(*string, strict=True)))
 
+    @property
+    def operations(self) -> Operations:
+        return self.compact.expanded
+
     @functools.cached_property
     def relevant(self) -> Operations:
         """The operations that any string depends on."""
-        return self.operations.seen_by(self.observed)
+        return self.relevant_compact if self.operations is self.compact else self.operations.seen_by(self.observed)
+
+    @functools.cached_property
+    def relevant_compact(self) -> Operations:
+        """These have the same wires."""
+        return self.compact.seen_by(self.observed)
 
     @functools.cached_property
     def wires(self) -> list[int]:
         """Those that a whole state needs."""
-        return sorted({*self.relevant.on_wire, *(wire for wire, _ in self.observed)})
+        return sorted({*self.relevant_compact.on_wire, *(wire for wire, _ in self.observed)})
 
     @functools.cached_property
     def bases(self) -> list[Basis]:

@@ -70,7 +70,7 @@ class EvolutionJob(ResidentJob):
         return math.sqrt(values[0].wear.noise)
 
     def float32_error(self, errors: list[float]) -> float:
-        return rounding.state_error(len(self.sweeps[0].arrays))
+        return rounding.state_error(self.sweeps[0].network)
 
 
 class ReadingJob(ResidentJob):

@@ -7,17 +7,18 @@ of it is where the amplitudes are real or imaginary. So the distance is at most 
 """
 
 import collections
+import copy
 import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..cluster.work import Task
-from ..driver.job import Job, digest
+from ..driver.job import Contract, Job, Solution, digest
 from ..driver.runner import plan_only
 from ..driver.solve import solve
 from ..options import Options
@@ -86,7 +87,7 @@ def _look_up(outcomes: np.ndarray, engine: Engine, tensor: Tensor) -> np.ndarray
 @functools.lru_cache(maxsize=4)
 def _divided(operations: Operations, wires: tuple[int, ...]) -> tuple[StateNetwork | None, dict[int, int]]:
     """The state that measuring ``wires`` needs. It leaves out a wire with only a matrix of its own, which is given."""
-    seen = operations.seen_by((wire, "Z") for wire in wires)
+    seen = operations.seen_by([(wire, "Z") for wire in wires])
     lone = {}
     for wire, (first, *others) in seen.on_wire.items():
         source, kept, changed = seen.members[first]
@@ -107,7 +108,23 @@ class _DistributionJob(Job):
 
     def __init__(self, state: StateNetwork, point: Point, identity: Callable[[], str]) -> None:
         self.state, self.values, self._identity = state, point.values, identity
-        self.structure = ("distribution", state.network.digest)
+
+    @property
+    def structure(self) -> Hashable:  # type: ignore[override]
+        return "distribution", self.state.network.digest
+
+    def _expanded(self) -> Job:
+        """As in ``StateJob``. The places stay as they are."""
+        job = copy.copy(self)
+        if self.state.network.diagonals:
+            job.state = StateNetwork(self.state.operations.expanded, (), symmetric=True)
+        return job
+
+    def as_planned(self, plan: Plan) -> Job:
+        return self if any(own.network.diagonals for own in plan.contractions) else self._expanded()
+
+    def in_complex128(self, contract: Contract) -> Solution:
+        return Job.in_complex128(self._expanded(), contract)
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         network, error = self.state.network, min(_MOST_ERROR, _ERROR_PER_TOLERANCE * tolerance)
@@ -130,7 +147,7 @@ class _DistributionJob(Job):
         return 1.0
 
     def float32_error(self, errors: list[float]) -> float:
-        return rounding.state_error(len(self.state.network.inputs))
+        return rounding.state_error(self.state.network)
 
     def read(self, dense: np.ndarray) -> np.ndarray:
         """Bit i of an outcome is output label i, which is the reverse of the tensor's order."""

@@ -39,9 +39,10 @@ _MOST_VARIANCES, _PAIRS = 4, 128
 
 
 @functools.lru_cache(maxsize=4)
-def state_of(question: Question, symmetric: bool = True) -> StateNetwork:
+def state_of(question: Question, symmetric: bool = True, compact: bool = False) -> StateNetwork:
     changes = [change(*pair) for pair in itertools.pairwise([COMPUTATIONAL, *question.bases])]
-    return StateNetwork(question.relevant, question.wires, changes, symmetric=symmetric)
+    operations = question.relevant_compact if compact else question.relevant
+    return StateNetwork(operations, question.wires, changes, symmetric=symmetric)
 
 
 def kept_share(noise: Sequence[Noise]) -> float:
@@ -197,13 +198,23 @@ class StateJob(Job):
 
     route = "state"
 
-    def __init__(self, question: Question, values: Values, identity: Callable[[str], str] = str) -> None:
-        self.question, self.values, self._identity = question, values, identity
-        self.structure, self.finish = (self.route, question.name), results.dense
+    def __init__(
+        self, question: Question, values: Values, identity: Callable[[str], str] = str, compact: bool = True
+    ) -> None:
+        self.question, self.values, self._identity, self._compact = question, values, identity, compact
+        self.structure, self.finish = (self.route, question.name, compact), results.dense
 
     @property
     def state(self) -> StateNetwork:
-        return state_of(self.question)
+        return state_of(self.question, compact=self._compact)
+
+    def _expanded(self) -> "StateJob":
+        """Complex128 has no passes, and neither had plans of version 1 any diagonals."""
+        has_diagonals = self.question.relevant_compact.has_diagonals
+        return StateJob(self.question, self.values, self._identity, False) if has_diagonals else self
+
+    def as_planned(self, plan: Plan) -> Job:
+        return self if any(own.network.diagonals for own in plan.contractions) else self._expanded()
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         """The noise at which the scatter should stay below a quarter of the tolerance, for four times the spread."""
@@ -243,7 +254,7 @@ class StateJob(Job):
         return self.question.scale * spread_of(self.question) * math.hypot(biased - noise, math.sqrt(2 * half_variance))
 
     def float32_error(self, errors: list[float]) -> float:
-        return rounding.state_error(len(self.state.network.inputs)) * self.question.scale * spread_of(self.question)
+        return rounding.state_error(self.state.network) * self.question.scale * spread_of(self.question)
 
     def in_complex128(self, contract: Contract) -> Solution:
         """A contraction for each basis."""
@@ -254,10 +265,11 @@ class StateJob(Job):
                 own = dataclasses.replace(question, strings=strings, weights=question.weights[:, members])
                 expectations[members] = StateJob(own, self.values).in_complex128(contract).result
             return Solution(expectations, question.scale, 0.0)
-        chances = squares(contract(self, 1)[0]).reshape((2,) * len(self.state.wires))
+        job = self._expanded()
+        chances = squares(contract(job, 1)[0]).reshape((2,) * len(job.state.wires))
         ((_, members, wires, signs),) = question.bases
         for member, string, sign in zip(members, wires, signs, strict=True):
-            axes: Any = [*range(chances.ndim)], [*self.state.places(string)]
+            axes: Any = [*range(chances.ndim)], [*job.state.places(string)]
             marginal = np.einsum(chances, *axes).ravel()
             parity = np.where(np.bitwise_count(np.arange(marginal.size)) & 1, -1.0, 1.0)
             expectations[member] = sign * (marginal @ parity) / marginal.sum()

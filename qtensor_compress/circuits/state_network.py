@@ -13,10 +13,11 @@ import networkx as nx
 import numpy as np
 
 from ..driver.pilot import SLICE_BITS, steered_tail_bits
-from ..network.network import Labels, Network
+from ..network.network import Diagonal, Labels, Network
 from ..network.tree import Tree
 from ..runtime.host.inputs import Inputs
 from .bases import Step
+from .diagonals import Terms
 from .operations import ONES, Kind, Operation, Operations, Source, SourceList, Values, tensors
 from .ordering import Stretch, stretches
 
@@ -53,10 +54,18 @@ def order_key(operation: Operation, layer: int) -> tuple[int, int, bool]:
 def _narrow_order(operations: Operations, wires: Iterable[int]) -> list[int]:
     """Neighbours close together let the state grow late, and let a layer start before the last has ended."""
     graph = nx.Graph()
-    for support in dict.fromkeys(kept + changed for _, kept, changed in operations.members):
+    for support in operations.supports():
         nx.add_path(graph, support)
     graph.add_nodes_from(wires)
     return list(nx.utils.cuthill_mckee_ordering(graph))
+
+
+def _diagonals(sources: Sequence[Source]) -> tuple[Diagonal, ...]:
+    inputs = collections.defaultdict[Terms, list[int]](list)
+    for number, source in enumerate(sources):
+        if source.terms:
+            inputs[source.terms].append(number)
+    return tuple(Diagonal(tuple(numbers), terms.masks) for terms, numbers in inputs.items())
 
 
 class StateNetwork:
@@ -76,6 +85,7 @@ class StateNetwork:
         symmetric: bool = False,
         given: bool = False,
     ) -> None:
+        self.operations = operations
         #: For each place.
         self.wires = list(wires) if given else _narrow_order(operations, wires)
         self.place = {wire: n for n, wire in enumerate(self.wires)}
@@ -109,8 +119,8 @@ class StateNetwork:
         self.final, self.circuit_inputs = tuple(tracer.labels), len(tracer.inputs)
         for wire in () if given else sorted(self.place.keys() - operations.on_wire.keys()):
             tracer.add(ONES, (self.place[wire],), ())
-        # A pass can end only after a pair has met.
-        if len(tracer.inputs) < 2:
+        # A pass can end only after a pair has met, and the last input may have to take a global phase.
+        if len(tracer.inputs) < 2 or tracer.sources[-1].terms:
             tracer.add(ONES, (0,), ())
         stops, self._read = [], []
         for steps in changes:
@@ -122,7 +132,8 @@ class StateNetwork:
         #: For each input, the number of its source.
         self.numbers = np.array([self.sources[source] for source in tracer.sources])
         symmetric = symmetric and all(source.symmetric or source == ONES for source in self.sources)
-        self.network = Network(tuple(tracer.inputs), self._read[-1], True, symmetric, tuple(stops[:-1]))
+        inputs, diagonals = tuple(tracer.inputs), _diagonals(tracer.sources)
+        self.network = Network(inputs, self._read[-1], True, symmetric, tuple(stops[:-1]), diagonals=diagonals)
 
     def _placed(self, operations: Operations, operation: Operation) -> Operation:
         source, kept, changed = operation

@@ -5,7 +5,8 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
-says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask.
+says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask,
+and that of a diagonal is its number of terms.
 """
 
 import itertools
@@ -15,6 +16,7 @@ import numpy as np
 
 from ..codec.format import BLOCK_BITS
 from ..kernels.instructions import (
+    DIAGONAL,
     GATE,
     LOAD,
     MERGE,
@@ -31,7 +33,7 @@ from ..kernels.instructions import (
 from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
-from .steps import Apply, Columns, Load, Pass, Undo
+from .steps import Apply, Columns, Load, Pass, Phases, Undo
 
 
 class _Writer:
@@ -71,6 +73,10 @@ class _Writer:
 
     def _apply(self, operation: Apply, later: list[int]) -> None:
         assert self.host is not None
+        if isinstance(operation, Phases):
+            offset = self.host.diagonal_table(operation, (*self.lanes, *self.rows, *self.step.outer))
+            self._emit((DIAGONAL, offset, operation.terms, 0), {})
+            return
         gated = [target.wire for target in operation.targets]
         for coming in gated:
             if coming in self.lanes:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .fusion import Draft
-from .steps import Apply, Load, Target
+from .steps import Apply, Load, Phases, Target
 
 #: Folding may make a gate on one wire touch this many. Beyond that its table is slower to read than a second gate.
 _MOST_WIRES = 6
@@ -66,8 +66,8 @@ def _add(run: list[tuple[Apply, _Reach]], operation: Apply) -> None:
 def _fold(operations: Iterable[Apply | Load]) -> list[Apply | Load]:
     done, run = list[Apply | Load](), list[tuple[Apply, _Reach]]()
     for operation in operations:
-        # Nothing moves past a load, or past a sum that leaves its wire empty for any label to take.
-        if isinstance(operation, Load) or (operation.wire is not None and operation.new is None):
+        # Nothing moves past a load or a diagonal, or past a sum that leaves its wire empty for any label to take.
+        if isinstance(operation, Load | Phases) or (operation.wire is not None and operation.new is None):
             done += [*(each for each, _ in run), operation]
             run.clear()
         else:

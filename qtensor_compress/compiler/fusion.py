@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..kernels.instructions import MOST_LOADS
 from .machine import Machine
-from .steps import Apply, Load, Stored, Target
+from .steps import Apply, Load, Phases, Stored, Target
 
 _MERGED_TABLE_BITS = 9
 _MOST_OPERATIONS = 64
@@ -26,6 +26,7 @@ class Side(NamedTuple):
     node: int
     labels: frozenset[int]
     stored: Stored | None = None
+    terms: int = 0  # of a ``Diagonal``, which shares no table
 
 
 @dataclasses.dataclass
@@ -60,6 +61,9 @@ class Draft:
     def _need(self, wire: int) -> None:
         self.needed.pop(wire, None)
         self.needed[wire] = None
+
+    def phases(self, side: Side) -> None:
+        self.operations.append(Phases((side.node,), {x: self._wire(x) for x in sorted(side.labels)}, terms=side.terms))
 
     def merge(self, tensor: Stored) -> None:
         self.operations.append(Load(tensor, {self._wire(x): column for x, column in tensor.columns().items()}))
@@ -121,7 +125,7 @@ class _Stem:
         self.near: Mapping[int, set[int]] = collections.defaultdict(set)
         self.stored = {number for number, side in self.sides.items() if side.stored}
         #: Those that could be gates on several wires.
-        self.broad = {number for number, side in self.sides.items() if len(side.labels) >= 4} - self.stored
+        self.broad = {n for n, side in self.sides.items() if len(side.labels) >= 4 and not side.terms} - self.stored
         self.turn = dict.fromkeys(start.labels, -1)
         for number, side in self.sides.items():
             for label in side.labels:
@@ -136,7 +140,7 @@ class _Stem:
             self._open(start.labels, frozenset(start.stored.labels[: machine.run_bits]))
         else:
             self._open(frozenset(), frozenset())
-            self.draft.apply([start])
+            self.draft.phases(start) if start.terms else self.draft.apply([start])
 
     def _open(self, labels: frozenset[int], warm: frozenset[int]) -> None:
         self.draft = Draft(labels, warm, {label: label for label in sorted(labels)})
@@ -184,17 +188,29 @@ class _Stem:
             pairs = [*zip([label, *others], heirs, strict=False)][: self.machine.gate_wires]
             if len(pairs) > 1 and self.stored.isdisjoint(self.waiting[label]):
                 numbers = {n: None for summed, _ in pairs for n in self.waiting[summed]}
-                gate = [self.sides[n].labels for n in numbers if any(x in self.sides[n].labels for _, x in pairs)]
-                if len(frozenset().union(*gate)) <= max(len(labels), _MERGED_TABLE_BITS):
+                gate = [self.sides[n] for n in numbers if any(x in self.sides[n].labels for _, x in pairs)]
+                if len(_union(gate)) <= max(len(labels), _MERGED_TABLE_BITS) and not any(side.terms for side in gate):
                     return _Wide(pairs, sorted(numbers))
         return None
+
+    def _begun(self, numbers: Sequence[int]) -> tuple[Draft, list[Side]]:
+        """The pass after those of the sides that go alone, and the others, which go in tables."""
+        draft, small = self.draft.copy(), []
+        for side in map(self.sides.__getitem__, numbers):
+            if side.stored:
+                draft.merge(side.stored)
+            elif side.terms:
+                draft.phases(side)
+            else:
+                small.append(side)
+        return draft, small
 
     def _step(self, label: int) -> _Step:
         """Absorbs all that waits for ``label``, and sums it."""
         wide = self._wide(label)
         if wide is None:
             return self._absorbed([*self.waiting[label]], label)
-        draft, sides = self.draft.copy(), [self.sides[number] for number in wide.numbers]
+        draft, sides = self._begun(wide.numbers)
         summed, heirs = zip(*wide.pairs, strict=True)
         # A matrix for each value of further wires would be too much to read.
         labels = _union(side for side in sides if not side.labels.isdisjoint(heirs))
@@ -209,11 +225,7 @@ class _Stem:
 
     def _absorbed(self, numbers: Sequence[int], label: int | None) -> _Step:
         """Absorbs some sides, and sums ``label``."""
-        draft, sides = self.draft.copy(), [self.sides[number] for number in numbers]
-        for side in sides:
-            if side.stored:
-                draft.merge(side.stored)
-        small = [side for side in sides if not side.stored]
+        draft, small = self._begun(numbers)
         heirs = _union(small) - draft.wire_of.keys() - {label} if label is not None else frozenset()
         new = min(heirs, key=lambda x: (x in self.kept, self.turn[x], x), default=None)
         gate = [side for side in small if new in side.labels]

@@ -13,12 +13,13 @@ from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
-from .steps import Apply, Columns, Load, Pass, Undo
+from .steps import Apply, Columns, Load, Pass, Phases, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
 UNDO = 16  # added to the kind of a multiplication or a gate
 WIDE_GATE = 32  # plus the mask of its register bits
+DIAGONAL = 48
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _BANK_BITS = 4  # half a warp of 8-byte accesses covers the banks
 
@@ -101,6 +102,10 @@ class _Writer:
     def _apply(self, operation: Apply) -> None:
         assert self.current is not None
         assert self.host is not None
+        if isinstance(operation, Phases):
+            offset = self.host.diagonal_table(operation, (*self.current, *self.step.outer))
+            self._emit(DIAGONAL, offset, {}, operation.terms)
+            return
         # Lanes first, so that a warp reads neighbouring entries.
         registers = self.current[:BLOCK_BITS]
         order = (*self.current[BLOCK_BITS:TILE_BITS], *registers, *self.current[TILE_BITS:], *self.step.outer)
@@ -126,7 +131,7 @@ class _Writer:
             final = self._for_store(wires)
             if not set(wires) <= set(final[:BLOCK_BITS]):
                 # Wires that no table depends on make the cheapest registers and lanes.
-                busy = {wire for operation in operations for wire in operation.wires.values()}
+                busy = {wire for op in operations if not isinstance(op, Phases) for wire in op.wires.values()}
                 final = tuple(dict.fromkeys(wires + sorted(self.step.local, key=busy.__contains__)))
             self._arrange(final)
         for operation in operations:
@@ -151,7 +156,7 @@ class _Writer:
         fixed = slice(0, TILE_BITS) if self.step.result.packed else slice(BLOCK_BITS, BLOCK_BITS + _BANK_BITS)
         if self.current[fixed] != final[fixed] and not self.step.result.summed:
             self._arrange(final)
-        self._emit(STORE, any(head[0] == READ_BACK for head in self.heads), self.step.store_columns())
+        self._emit(STORE, any(head[0] in (READ_BACK, DIAGONAL) for head in self.heads), self.step.store_columns())
 
         columns = np.array(self.columns, np.uint64)
         lanes = np.bitwise_xor.reduce(columns[:, None, BLOCK_BITS:TILE_BITS] * _LANE_BITS.astype(np.uint64), axis=2)

@@ -19,8 +19,9 @@ import numpy as np
 
 from ..network.network import Network
 from ..network.tree import Tree
+from .diagonal_tables import DiagonalTable, table_size
 from .measuring import UndoTables
-from .steps import Apply, Undo
+from .steps import Apply, Phases, Undo
 
 HEADER = 7
 #: A table's flags are the sum of these: one GATE for each wire that it sums.
@@ -39,6 +40,7 @@ class Batch(NamedTuple):
     workspace_size: int
     table_size: int
     undo_tables: UndoTables
+    diagonal_tables: list[DiagonalTable]
 
 
 class HostProgram:
@@ -54,10 +56,11 @@ class HostProgram:
         self._free: dict[int, list[int]] = collections.defaultdict(list)
         self.slots, self.table_size, self._workspace_size = tree.leaves, 0, 0
         self._undo_tables = UndoTables()
+        self._diagonal_tables: list[DiagonalTable] = []
 
     def batch(self) -> Batch:
         sizes = (self.slots, self._workspace_size, self.table_size)
-        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables)
+        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables, self._diagonal_tables)
 
     def _release(self, slot: int) -> None:
         if place := self._places.pop(slot, None):
@@ -137,6 +140,14 @@ class HostProgram:
         offset = self._reserve(bits + 1)
         self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
         return offset, {wire: 2 << place for wire, place in places.items()}
+
+    def diagonal_table(self, phases: Phases, wires: Sequence[int]) -> int:
+        """Leaves room for its terms, for a kernel that numbers values by ``wires``, fastest first. Returns where."""
+        (node,), offset, column = phases.nodes, self.table_size, dict(zip(wires, _STRIDES, strict=False))
+        columns = tuple(column.get(phases.wires[label], 0) for label in self._network.inputs[node])
+        self._diagonal_tables.append(DiagonalTable(node, offset, columns))
+        self.table_size += -(-table_size(phases.terms) // _TABLE_ALIGNMENT) * _TABLE_ALIGNMENT
+        return offset
 
     def _reserve(self, bits: int) -> int:
         offset = self.table_size

@@ -13,7 +13,7 @@ from . import cpu_program, gpu_program, measuring
 from .host_program import Batch, HostProgram
 from .machine import Machine
 from .schedule import Schedule
-from .steps import OUTSIDE_BIT, Apply, Load, Pass, Product, Stored
+from .steps import OUTSIDE_BIT, Apply, Load, Pass, Phases, Product, Stored
 
 _WRITERS = {"cpu": cpu_program.write_program, "gpu": gpu_program.write_program}
 
@@ -38,7 +38,8 @@ class Code:
         # Each wire that the result lacks holds every value twice, unless it is projected away.
         copies = 2 ** (len(step.local) + len(step.outer) - len(step.columns) - self.projections)
         wide = any(operation.more for operation in step.operations if isinstance(operation, Apply))
-        return Routine(self.words, len(step.local), len(self.sums), wide, copies)
+        diagonal = any(isinstance(operation, Phases) for operation in step.operations)
+        return Routine(self.words, len(step.local), len(self.sums), wide, copies, diagonal)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

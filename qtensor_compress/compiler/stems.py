@@ -14,8 +14,13 @@ class Stems:
         # A state is one stem, so its pairs each absorb one more input.
         self._stops = {tree.leaves + count - 2 for count in tree.network.stops}
         self.on_host = [len(tree.labels[leaf]) <= leaf_bits and leaf not in given for leaf in range(tree.leaves)]
+        # A diagonal comes from the host whatever its width, but only a pass can apply it.
+        self._terms = {leaf: len(diagonal.masks) for leaf, diagonal in tree.network.diagonal_of.items()}
+        for leaf in self._terms:
+            self.on_host[leaf] = True
         for node, (left, right) in enumerate(tree.path, tree.leaves):
             ready = self.on_host[left] and self.on_host[right] and node not in self._stops
+            ready = ready and left not in self._terms and right not in self._terms
             self.on_host.append(ready and len(tree.labels[node]) <= result_bits and tree.work_bits[node] <= HOST_BITS)
         if keep:
             self.on_host[tree.root] = False
@@ -40,14 +45,16 @@ class Stems:
             start, others = node, []
             while start >= tree.leaves and not on_host[start] and not self.is_product(start):
                 start, other = tree.children(start)
-                if (len(labels[other]), on_host[start]) > (len(labels[start]), on_host[other]):
+                larger = (len(labels[other]), on_host[start]) > (len(labels[start]), on_host[other])
+                if other not in self._terms and (larger or start in self._terms):
                     start, other = other, start
                 if self._stops and not on_host[other]:
                     start, other = other, start
                 others.append(other)
                 if start in self._stops:
                     break
-            self._sides[node] = tuple([Side(member, labels[member]) for member in (start, *reversed(others))])
+            members = (start, *reversed(others))
+            self._sides[node] = tuple([Side(n, labels[n], None, self._terms.get(n, 0)) for n in members])
         return self._sides[node]
 
 

@@ -102,6 +102,13 @@ class Undo(Apply):
     wide: bool = False
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Phases(Apply):
+    """Multiplies by its one node, which is a ``Diagonal`` of so many terms."""
+
+    terms: int
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pass:
     local: tuple[int, ...]

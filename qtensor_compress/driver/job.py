@@ -56,6 +56,10 @@ class Job(abc.ABC):
     def serves(self, plan: Plan) -> bool:
         return plan.route == self.route
 
+    def as_planned(self, plan: Plan) -> "Job":
+        """The form of this job whose networks are those of a plan that it serves."""
+        return self
+
     def completed(self, plan: Plan, tolerance: float, given: Plan | None) -> Plan:
         """With the decisions of this job's own, and their prices. Those of a ``given`` plan count for more."""
         return plan

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ..codec.format import BLOCK_BITS
-from ..network.network import Labels
+from ..network.network import Diagonal, Labels
 from ..network.tree import Tree
 from ..planning.cost.forecast import GAUSSIAN_TOP
 from ..planning.search.search import labels_to_slice
@@ -79,7 +79,10 @@ def _samples(
         if node == tree.leaves - 1:
             return np.ones(()), ()
         labels = tree.network.inputs[node]
-        part = arrays[node][(*(values.get(label, slice(None)) for label in labels), ...)]
+        if diagonal := tree.network.diagonal_of.get(node):
+            part = _diagonal_slice(diagonal, arrays[node], labels, values)
+        else:
+            part = arrays[node][(*(values.get(label, slice(None)) for label in labels), ...)]
         return np.asarray(part, complex), tuple(label for label in labels if label not in values)
 
     for node in range(tree.leaves, max(wanted) + 1):
@@ -92,6 +95,17 @@ def _samples(
         made[node] = array / top, labels
         if node in wanted:
             yield made[node][0]
+
+
+def _diagonal_slice(diagonal: Diagonal, phases: np.ndarray, labels: Labels, values: Mapping[int, int]) -> np.ndarray:
+    """By a Walsh-Hadamard transform, as in a pass."""
+    free = [label for label in reversed(labels) if label not in values]
+    signs = 1 - 2 * (diagonal.moved([values.get(label, 0) for label in labels]) & 1)
+    inside = diagonal.moved([0 if label in values else 1 << free.index(label) for label in labels])
+    angles = np.bincount(inside, signs * np.angle(phases), 1 << len(free))
+    for _ in free:
+        angles = np.concatenate([angles[::2] + angles[1::2], angles[::2] - angles[1::2]])
+    return np.exp(1j * angles).reshape((2,) * len(free))
 
 
 def _product(left: _Tensor, right: _Tensor, kept: frozenset[int]) -> _Tensor:

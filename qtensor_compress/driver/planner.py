@@ -245,7 +245,7 @@ def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
 def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -> Plan:
     """A plan that the user gave, checked against this job and carried over to this machine and budget."""
     limits = setting.limits
-    job = next((job for job in jobs if job.serves(plan)), None)
+    job = next((job.as_planned(plan) for job in jobs if job.serves(plan)), None)
     demands = _demands(job, limits, options, options.tolerance, Caution()) if job else []
     if job is None or [*map(_shape, demands)] != [*map(_shape, plan.contractions)]:
         raise ValueError(

@@ -49,12 +49,11 @@ class Sweep(NamedTuple):
 
 def wear_of(engine: Engine) -> Wear:
     """What the engine's last contraction added."""
-    inputs = len(engine.contraction.network.inputs) - (engine.contraction.held is not None)
     return Wear(
         roundings=len(engine.noise),
         noise=sum(made for made, _, _ in engine.noise),
         element_noise=sum(even / size for _, even, size in engine.noise),
-        float32_error=rounding.state_error(inputs),
+        float32_error=rounding.state_error(engine.contraction.network, engine.contraction.held is not None),
     )
 
 

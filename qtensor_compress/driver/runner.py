@@ -23,7 +23,7 @@ def _given(options: Options) -> Plan | None:
 
 
 def job_of(jobs: Sequence[Job], plan: Plan) -> Job:
-    return next(job for job in jobs if job.serves(plan))
+    return next(job.as_planned(plan) for job in jobs if job.serves(plan))
 
 
 def _found(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caution) -> Plan:

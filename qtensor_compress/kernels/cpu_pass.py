@@ -11,10 +11,11 @@ from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
+from .cpu_diagonal import many_phases
 from .cpu_measuring import undo
 from .cpu_parities import add_parities
 from .cpu_wide import wide_gate
-from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
+from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -36,6 +37,7 @@ def run_pass(
     sink: Sink | None,
     measured: tuple[int, int] | None,
     wide: bool | None,
+    diagonals: bool | None,
     parities: tuple[int, int, int] | None,
 ) -> None:
     """Runs chunks ``first + (i * stride & mask)``, where ``chunks`` is those three.
@@ -78,6 +80,9 @@ def run_pass(
             elif kind == WIDE_GATE:
                 if wide is not None:
                     wide_gate(op, chunk, rows, table, index, bit, flag, spare)
+            elif kind == DIAGONAL:
+                if diagonals is not None:
+                    many_phases(chunk, rows, number, table, bit, spare)
             elif measured is not None:
                 cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
                 add_pair(measured[0] + 16 * (worker * measured[1] + (flag >> 1)), cost, flips)

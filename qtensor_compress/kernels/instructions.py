@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE, WIDE_GATE = range(10)
+ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE, WIDE_GATE, DIAGONAL = range(11)
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
 MOST_LOADS = 4
 
@@ -17,3 +17,4 @@ class Routine(NamedTuple):
     slots: int  # the pairs of sums that it measures
     wide: bool  # it has a gate on several wires
     copies: int  # how many times it holds each value of its result
+    diagonal: bool = False  # it has one of many terms

@@ -82,7 +82,7 @@ class Launcher:
         stored, sums = (None, tuple(sink)) if isinstance(sink, Sums) else (sink, None)
         if self.device.kind == "cpu":
             scratch = (self._chunks.address, self._chunk_bytes)
-            optional = (stored, measured, routine.wide or None, sums)
+            optional = (stored, measured, routine.wide or None, routine.diagonal or None, sums)
             function = cpu_pass.variant(*(argument is None for argument in optional))
             self.device.spread(function, count, program, tables, operands, chunks, rows, scratch, totals, *optional)
             return
@@ -93,7 +93,7 @@ class Launcher:
                 f"A pass of this gradient spans {slots} layers, whose sums do not fit in the GPU's shared memory. "
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
-        source = "wide_" * routine.wide + "measuring_" * bool(slots) + "pass"
+        source = "wide_" * routine.wide + "diagonal_" * routine.diagonal + "measuring_" * bool(slots) + "pass"
         end = "sums" if stored is None else "packed" if stored.target.packed else "dense"
         blocks = min(count, summing_rows("gpu", self.device.workers) if sums else self.device.workers)
         ends = (b"".join(map(bytes, operands)), bytes(stored or Sink(View(), 0)))

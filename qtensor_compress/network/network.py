@@ -17,6 +17,26 @@ CONSTANT, ORDINARY = -1, -2
 
 
 @dataclasses.dataclass(frozen=True)
+class Diagonal:
+    """Inputs of a state that are products of many phases, and are never written out as tensors.
+
+    Bit i of a term's mask stands for an input's label i. The input's array has one number of size 1 for each term: its
+    factor where an even number of the term's labels are 1. Elsewhere the factor is the conjugate.
+    """
+
+    inputs: Labels
+    masks: Labels
+
+    @functools.cached_property
+    def _bits(self) -> np.ndarray:
+        return np.array(self.masks, np.int64)[:, None] >> np.arange(max(self.masks).bit_length()) & 1
+
+    def moved(self, columns: Sequence[int]) -> np.ndarray:
+        """For each term, the sum of its labels' ``columns``."""
+        return self._bits @ np.array(columns[: self._bits.shape[1]], np.int64)
+
+
+@dataclasses.dataclass(frozen=True)
 class Network:
     """``inputs`` gives each tensor's labels, slowest axis first, with no label twice in one tensor."""
 
@@ -32,11 +52,18 @@ class Network:
     #: The last leg of a round trip measures as it goes. For each of its inputs, this is the number of the sum that it
     #: adds to, or ``CONSTANT`` or ``ORDINARY``: see ``compiler/measuring.py``.
     groups: Labels = ()
+    diagonals: tuple[Diagonal, ...] = ()
+
+    @functools.cached_property
+    def diagonal_of(self) -> dict[int, Diagonal]:
+        """For each input that is one."""
+        return {number: diagonal for diagonal in self.diagonals for number in diagonal.inputs}
 
     @functools.cached_property
     def digest(self) -> str:
         """Checkpoints hold it, so it names its fields. It leaves out the ``groups``, which follow from them."""
-        fields = (self.inputs, self.output, self.state, self.symmetric, self.stops)
+        diagonals = [(own.inputs, own.masks) for own in self.diagonals]
+        fields = (self.inputs, self.output, self.state, self.symmetric, self.stops, *diagonals)
         return hashlib.sha256(repr(fields).encode()).hexdigest()
 
     def without(self, sliced: Iterable[int]) -> "Network":

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, ORDINARY, Labels, Network
+from ..network.network import CONSTANT, ORDINARY, Diagonal, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -72,7 +72,7 @@ def _network_from_version_1(old: Document) -> Document:
         for group, pair in enumerate(itertools.pairwise(stops[1:]))
         for number in range(*pair)
     ]
-    return old | {"stops": stops[:2], "groups": groups}
+    return old | {"stops": stops[:2], "groups": groups, "diagonals": []}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -234,6 +234,7 @@ def _network_document(network: Network) -> Document:
         "symmetric": network.symmetric,
         "stops": network.stops,
         "groups": network.groups,
+        "diagonals": [{"inputs": own.inputs, "masks": own.masks} for own in network.diagonals],
     }
 
 
@@ -245,12 +246,17 @@ def _read_network(saved: _Record) -> Network:
         symmetric=saved.flag("symmetric"),
         stops=saved.integers("stops"),
         groups=saved.integers("groups"),
+        diagonals=tuple(Diagonal(own.integers("inputs"), own.integers("masks")) for own in saved.records("diagonals")),
     )
     stops, groups, count = network.stops, network.groups, len(network.inputs)
     if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
         raise ValueError("it has impossible stops")
     if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):
         raise ValueError("its round trip has impossible groups")
+    for number, own in network.diagonal_of.items():
+        fits = 0 <= number < count and all(0 < mask < 1 << min(63, len(network.inputs[number])) for mask in own.masks)
+        if not (fits and own.masks and network.state) or groups:
+            raise ValueError("it has an impossible diagonal")
     return network
 
 

@@ -4,7 +4,9 @@ Bit 0 is the spin Z = +1, and bit 1 is Z = -1.
 """
 
 import dataclasses
+import itertools
 import math
+import numbers
 import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -20,7 +22,7 @@ from .terms import checked_term, finite_real, labels_of, number_labels, support
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Problem:
-    """C = ``constant`` + Σ c Π Z. Build one with ``maxcut``, ``ising``, ``qubo`` or ``from_terms``.
+    """C = ``constant`` + Σ c Π Z. Build one with ``maxcut``, ``ising``, ``qubo``, ``labs`` or ``from_terms``.
 
     Qubit ``i`` is ``labels[i]``. A term is a coefficient and its qubits, which are sorted, distinct and never empty;
     no two terms have the same qubits. ``term_constants`` is each term's share of ``constant``: w/2 for an edge, so
@@ -125,6 +127,19 @@ class Problem:
         entries, rows = matrix_entries(Q, "Q")
         terms = [term for value, (i, j) in entries for term in bit_product(value, i, j)]
         return cls.from_terms(terms, constant, rows_first(rows, [rows, *(pair for _, pair in entries)]))
+
+    @classmethod
+    def labs(cls, n: int) -> "Problem":
+        """Low autocorrelation binary sequences: C = Σ_k (Σ_i Z_i Z_{i+k})², for k from 1 to n - 1.
+
+        Good sequences have a low C, and their merit factor is n² / 2C.
+        """
+        if isinstance(n, bool) or not isinstance(n, numbers.Integral):
+            raise TypeError(f"The length of a LABS sequence must be a whole number, not {n!r}.")
+        if n < 1:
+            raise ValueError(f"The length of a LABS sequence must be 1 or more, not {n}.")
+        pairs = ((i, j, k) for k in range(1, n) for i, j in itertools.combinations(range(n - k), 2))
+        return cls.from_terms(((2.0, (i, i + k, j, j + k)) for i, j, k in pairs), n * (n - 1) / 2, range(n))
 
 
 def bit_product(value: float, i: Hashable, j: Hashable) -> list[tuple[float, tuple[Hashable, ...]]]:

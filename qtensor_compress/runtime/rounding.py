@@ -8,12 +8,15 @@ import math
 from collections.abc import Sequence
 
 from ..compiler.steps import Pass, Product, Step
+from ..network.network import Network
 from ..storage.store import Doubts, Tensor
 
 #: Each operand comes with the scale that it was read at.
 Operands = Sequence[tuple[Tensor, float]]
 
 _VARIANCE = 2.0**-50  # of one operation, relative
+#: In operations: the sine and cosine of a diagonal, and the rounding of each term's angle to 2^-32 of a turn.
+_SINE_GATES, _TERM_GATES = 2, (2 * math.pi / 2**32) ** 2 / 12 / _VARIANCE
 #: An operation loses up to 2^-149 to underflow, and a table's entry as much times a value that may be 2^20 times the
 #: typical one. The other factor of 2^20 covers the number of operations, and a probe that excites a part only faintly.
 _UNDERFLOW = 2.0 ** (2 * -109)
@@ -83,6 +86,11 @@ def errors(tensor: Tensor) -> tuple[float, float]:
     return math.sqrt(likely) * half * half, math.sqrt(suspected) * half * half
 
 
-def state_error(gates: int) -> float:
-    """The relative L2 error of a state. Unitary gates pass on what earlier ones made."""
+def state_error(network: Network, given: bool = False) -> float:
+    """The relative L2 error that a state's gates make. Unitary gates pass on what earlier ones made.
+
+    The first input is no gate if it is ``given``.
+    """
+    more = sum(len(own.inputs) * (_SINE_GATES + _TERM_GATES * len(own.masks)) for own in network.diagonals)
+    gates = len(network.inputs) - given + more
     return math.sqrt(_VARIANCE * gates)

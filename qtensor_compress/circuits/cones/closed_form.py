@@ -46,10 +46,12 @@ class Layer(NamedTuple):
 @functools.lru_cache(maxsize=2)
 def layer_of(question: Question) -> Layer | None:
     """``None`` if the circuit or the strings are anything else."""
+    if any(question.compact.layers):
+        return None
     sources, members = question.operations.sources, question.operations.members
     mixers = [source for source in sources if source.kind != Kind.PHASE]
     gammas = {source.number for source in sources if source.kind == Kind.PHASE}
-    if len(gammas) != 1 or [source.kind for source in mixers] != [Kind.MIXER] or any(question.operations.layers):
+    if len(gammas) != 1 or [source.kind for source in mixers] != [Kind.MIXER]:
         return None
     terms = dict.fromkeys((wires for wires, _ in question.strings), 0.0)
     for source, kept, _ in members:

@@ -49,6 +49,7 @@ class ConesJob(ManyNetworks):
     def guesses(self, limits: Limits) -> Iterator[Guess]:
         """As if each string had a cone of its own, like the busiest. A cone costs no less than its last few layers."""
         count = len(self.question.strings)
+        yield Guess(count and count * PLANNING_SECONDS * self.cones.least_tensors / self.uses, 0.0)
         planning = count and count * PLANNING_SECONDS * self.cones.busiest_tensors / self.uses
         yield Guess(planning, 0.0)
         for seconds in self.cones.busiest_seconds(limits.machine) if count else ():

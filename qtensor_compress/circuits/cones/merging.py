@@ -14,7 +14,7 @@ from ...network.network import Network
 from ...planning.choice import rough_seconds
 from ...planning.demand import Demand
 from ...planning.search import orders
-from ..operations import SourceList
+from ..operations import Operations, SourceList
 from ..question import Question
 from .shapes import Cone, cone_of
 
@@ -37,10 +37,16 @@ class Merged(NamedTuple):
 
 class Cones:
     def __init__(self, question: Question) -> None:
-        self.operations, self.strings = question.operations, question.strings
+        self._compact, self.strings = question.compact, question.strings
+        sizes = [len(source.terms.masks) if source.terms else 1 for source in self._compact.sources]
+        self._members = sum(sizes[operation.source] for operation in self._compact.members)
         self._whole: Merged | None = None
         self._questions: dict[int, Question] = {}
         self._seconds: dict[tuple[int, Machine], float] = {}
+
+    @property
+    def operations(self) -> Operations:
+        return self._compact.expanded
 
     @property
     def nbytes(self) -> int:
@@ -49,9 +55,7 @@ class Cones:
         tensors = sum(len(task.sources) for task in self._whole.tasks) if self._whole else 0
         tensors += len(self.busiest.inputs) if "busiest" in vars(self) else 0
         sources = len(self._whole.sources) if self._whole else 0
-        return (
-            _OPERATION_BYTES * (len(self.operations.members) + own) + _TENSOR_BYTES * tensors + _SOURCE_BYTES * sources
-        )
+        return _OPERATION_BYTES * (self._members + own) + _TENSOR_BYTES * tensors + _SOURCE_BYTES * sources
 
     @functools.cached_property
     def _busiest_string(self) -> tuple[tuple[int, ...], str]:
@@ -62,6 +66,11 @@ class Cones:
     def busiest(self) -> Network:
         """The cone of the string whose wires have the most operations."""
         return cone_of(self.operations, self._busiest_string).network()
+
+    @functools.cached_property
+    def least_tensors(self) -> int:
+        """A first guess at a cone's, in which a diagonal counts as one, and so need not be expanded."""
+        return 2 * len(self._compact.cone(zip(*self.strings[0], strict=True))) if self._compact.has_diagonals else 0
 
     @functools.cached_property
     def busiest_tensors(self) -> int:

@@ -90,7 +90,7 @@ class AdjointJob(Job):
         """Each derivative is a difference of two sums over a generator's terms, times the leverage."""
         trip = self.trip
         sizes = (trip.coefficients * np.append(self.point.sensitivities, 0)[trip.angles])[trip.varies]
-        return rounding.state_error(len(trip.network.inputs)) * trip.turn.leverage * float(np.hypot.reduce([1, *sizes]))
+        return rounding.state_error(trip.network) * trip.turn.leverage * float(np.hypot.reduce([1, *sizes]))
 
     def in_complex128(self, contract: Contract) -> Solution:
         return by_differences(self.question, self.point, StateJob, contract)

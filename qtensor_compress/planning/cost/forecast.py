@@ -7,9 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ...compiler.machine import GATE_PRICES, Machine
+from ...compiler.machine import DIAGONAL_PRICE, GATE_PRICES, TERM_PRICE, Machine
 from ...compiler.schedule import Schedule
-from ...compiler.steps import Apply, Held, Pass, Product, Step, Stored, Upload, last_waves
+from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves
 from ...storage.paging import SLABS, Paging
 from ..given import Given
 from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
@@ -67,6 +67,8 @@ def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
         gates = sum(GATE_PRICES[len(op.targets)] for op in step.operations if isinstance(op, Apply)) + len(
             step.loads[1:]
         )
+        terms = [op.terms for op in step.operations if isinstance(op, Phases)]
+        gates += (DIAGONAL_PRICE - GATE_PRICES[0]) * len(terms) + TERM_PRICE * sum(terms) / 2 ** len(step.local)
         elements = 2 ** (len(step.local) + len(step.outer))
         seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
         arithmetic = elements * gates * machine.gate_seconds

@@ -176,6 +176,9 @@ class HostRun:
         self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *slots, *tables)
         if self._undoing:
             self._undoing.fill(self._tables, batch.undo_tables)
+        for table in batch.diagonal_tables:
+            phases = self._inputs.arrays[self._sources[table.node]]
+            table.fill(self._tables, self._network.diagonal_of[table.node], phases)
         self._latest = number
         return workspace
 

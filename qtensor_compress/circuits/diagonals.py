@@ -1,0 +1,63 @@
+"""Finds the generators whose products of Z are so many that a pass should apply them all at once."""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler.machine import TABLE_BITS
+from ..driver.job import digest
+from ..network.network import Labels
+from .observable import Observable, Term
+
+_MOST_QUBITS = 63  # of a mask
+#: With fewer neighbours to a qubit, its terms fit in the table of its next gate, and layers can overlap in a pass.
+LEAST_NEIGHBOURS = 8
+
+
+class Terms:
+    """Σ c Z...Z, on an operation's wires by their places in it. Every layer with this generator shares one."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.qubits = tuple(sorted({qubit for term in terms for qubit in term.qubits}))
+        place = {qubit: n for n, qubit in enumerate(self.qubits)}
+        self.supports = [tuple([place[qubit] for qubit in term.qubits]) for term in terms]
+        self.masks = tuple([sum([1 << n for n in support]) for support in self.supports])
+        self.coefficients = np.array([term.coefficient for term in terms], float)
+        self.even = not any(len(support) % 2 for support in self.supports)
+        self._name = digest(self.masks, arrays=[self.coefficients])
+
+    def on(self, wires: Labels) -> list[Labels]:
+        """Each term's wires, ascending."""
+        return [tuple(sorted([wires[n] for n in support])) for support in self.supports]
+
+    def __repr__(self) -> str:
+        return f"<Terms {self._name}>"
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Terms) and self._name == other._name
+
+
+class Split(NamedTuple):
+    """A generator's terms that go as one diagonal, if any do, and those that go one by one."""
+
+    diagonal: Terms | None
+    others: Sequence[Term]
+
+    @classmethod
+    def of(cls, generator: Observable, qubits: int) -> "Split":
+        """In a circuit of so many ``qubits``. The host does a narrow one alone, in complex128."""
+        own = [term for term in generator.terms if term.qubits and term.is_diagonal]
+        if qubits <= TABLE_BITS or len(own) < len(generator.qubits):
+            return cls(None, generator.terms)
+        near = collections.defaultdict[int, set[int]](set)
+        for term in own:
+            for qubit in term.qubits:
+                near[qubit].update(term.qubits)
+        if not 0 < len(near) <= _MOST_QUBITS or sum(map(len, near.values())) < (1 + LEAST_NEIGHBOURS) * len(near):
+            return cls(None, generator.terms)
+        return cls(Terms(own), [term for term in generator.terms if not (term.qubits and term.is_diagonal)])
