@@ -1,7 +1,9 @@
 """Finds the generators whose products of Z are so many that a pass should apply them all at once."""
 
 import collections
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from ..compiler.machine import TABLE_BITS
 from ..driver.job import digest
 from ..network.network import Labels
+from .circuit import Circuit
+from .gates import Gate, Rotation
 from .observable import Observable, Term
 
 _MOST_QUBITS = 63  # of a mask
@@ -61,3 +65,22 @@ class Split(NamedTuple):
         if not 0 < len(near) <= _MOST_QUBITS or sum(map(len, near.values())) < (1 + LEAST_NEIGHBOURS) * len(near):
             return cls(None, generator.terms)
         return cls(Terms(own), [term for term in generator.terms if not (term.qubits and term.is_diagonal)])
+
+
+def split_gates(circuit: Circuit) -> Iterator[Gate | tuple[Rotation, Split]]:
+    """Neighbouring rotations about Z by one angle count as one, if together they make a diagonal."""
+    split = functools.cache(functools.partial(Split.of, qubits=circuit.qubits))
+    is_diagonal = functools.cache(lambda generator: all(term.is_diagonal for term in generator.terms))
+    joined = functools.cache(Observable)
+
+    def key(gate: Gate | Rotation) -> tuple[Hashable] | None:
+        return (gate.angle,) if isinstance(gate, Rotation) and is_diagonal(gate.generator) else None
+
+    for angle, group in itertools.groupby(circuit.gates, key):
+        gates = list(group)
+        if angle and len(gates) > 1:
+            generators = [gate.generator for gate in gates if isinstance(gate, Rotation)]
+            terms = tuple([term for generator in generators for term in generator.terms])
+            if split(whole := joined(terms, sum(generator.constant for generator in generators))).diagonal:
+                gates = [Rotation(whole, *angle)]
+        yield from ((gate, split(gate.generator)) if isinstance(gate, Rotation) else gate for gate in gates)

@@ -11,7 +11,7 @@ import numpy as np
 from ..driver.job import digest
 from ..network.network import Labels
 from .circuit import Circuit
-from .diagonals import Split
+from .diagonals import Split, split_gates
 from .fusing import Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
 from .operations import ALONG_X, Kind, Operation, Operations, Source, SourceList, Values
@@ -53,9 +53,8 @@ class Lowered:
         #: The angles and coefficients of the global phase.
         self._phases: list[tuple[int, float]] = []
         self._fuser = fuser = Fuser(circuit.qubits, from_zeros)
-        split = functools.cache(functools.partial(Split.of, qubits=circuit.qubits))
-        for gate in circuit.gates:
-            self._rotate(gate, split(gate.generator)) if isinstance(gate, Rotation) else fuser.apply(gate)
+        for gate in split_gates(circuit):
+            fuser.apply(gate) if isinstance(gate, Gate) else self._rotate(*gate)
         #: For each qubit, its wire at the end.
         self.wires = list(range(circuit.qubits))
         self.matrices: list[np.ndarray] = []

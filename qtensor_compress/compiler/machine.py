@@ -31,11 +31,13 @@ class Machine:
     chunk_bits: int = 13
     #: The most wires of a gate that is applied in place. With 1, as in plans of format 1, no gates are folded either.
     gate_wires: int = 3
+    #: The schedule sets this for a stem that it spares enough passes. It is not saved.
+    short_runs: bool = False
 
     @property
     def run_bits(self) -> int:
         """A pass reads at least 2^run_bits neighbouring elements."""
-        return 5 if self.kind == "gpu" or self.chunk_bits < 13 else 6
+        return (5 if self.kind == "gpu" or self.chunk_bits < 13 else 6) - self.short_runs
 
     @property
     def batch_bytes(self) -> int:

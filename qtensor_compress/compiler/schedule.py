@@ -8,12 +8,14 @@ from ..codec.format import BLOCK_BITS
 from ..network.network import Labels
 from ..network.tree import Tree
 from .folding import folded
-from .fusion import Side, fuse
+from .fusion import Draft, Side, fuse
 from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
 from .reordering import reordering
 from .stems import stems_of
 from .steps import Held, Pass, Product, Step, Stored, Upload
+
+_WORTH_SHORT_RUNS = 0.85  # of the passes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,6 +33,16 @@ class Schedule:
     def packed(self) -> list[Stored]:
         """The results that are rounded."""
         return [step.result for step in self.steps if step.result.packed and not isinstance(step, Held)]
+
+
+def _fused(sides: list[Side], kept: frozenset[int], machine: Machine) -> tuple[list[Draft], Machine]:
+    """No gate can cross a diagonal, so one wire more in each pass may spare a pass in every layer."""
+    drafts = fuse(sides[0], tuple(sides[1:]), kept, machine)
+    if any(side.terms for side in sides):
+        other = dataclasses.replace(machine, short_runs=True)
+        if len(fewer := fuse(sides[0], tuple(sides[1:]), kept, other)) <= _WORTH_SHORT_RUNS * len(drafts):
+            return fewer, other
+    return drafts, machine
 
 
 class _Builder:
@@ -71,11 +83,11 @@ class _Builder:
             sides = []
             for side in self.stems.sides(node):
                 sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
-            drafts = fuse(sides[0], tuple(sides[1:]), tree.labels[node], self.machine)
+            drafts, machine = _fused(sides, tree.labels[node], self.machine)
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [*map(folded, drafts)]
-            layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
+            layout = Layout(drafts, machine, self.segment_bits, tree.network.symmetric)
             self.steps += layout.passes(
                 sides[0].stored, lambda labels, pin, last: self._stored(labels, pin, exact and last)
             )

@@ -46,7 +46,8 @@ class Stems:
             while start >= tree.leaves and not on_host[start] and not self.is_product(start):
                 start, other = tree.children(start)
                 larger = (len(labels[other]), on_host[start]) > (len(labels[start]), on_host[other])
-                if other not in self._terms and (larger or start in self._terms):
+                # The width of a diagonal is no reason to start from it.
+                if other not in self._terms and (not on_host[other] if start in self._terms else larger):
                     start, other = other, start
                 if self._stops and not on_host[other]:
                     start, other = other, start

@@ -6,10 +6,25 @@ from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.format import BLOCK
 from .cpu_chunk import multiply
-from .cpu_parities import odd_lanes
 
 #: The table for so small a part of the chunk fits in a worker's spare room, and in the nearest cache.
 _PARTS = 4
+
+
+@v.inlined
+def _load(at: int) -> Any:
+    return v.as_ints(v.load(at))
+
+
+@v.inlined
+def _store(at: int, angles: Any) -> None:
+    v.store(at, v.as_floats(angles))
+
+
+@v.inlined
+def _odd(nibbles: Any) -> Any:
+    """All ones in the lanes that have an odd number of bits."""
+    return v.ints(0) - (v.ints(0x6996) >> nibbles & v.ints(1))
 
 
 @v.inlined
@@ -33,8 +48,29 @@ def _fill(table: int, rows: int, masks: int, terms: int, first: int) -> None:
         v.store(table + 64 * row, v.floats(0))
     for term in range(terms):
         mask, angle = v.peek64(masks + 8 * term), v.ints(v.peek32(masks + 8 * terms + 4 * term))
-        at, odd = table + 64 * (mask // BLOCK & rows - 1), odd_lanes(mask) ^ -(v.count_ones(mask & first) & 1)
-        v.store(at, v.as_floats(v.as_ints(v.load(at)) + v.where(odd, v.ints(0) - angle, angle)))
+        at, signs = table + 64 * (mask >> 4 & rows - 1), _odd(v.ints(mask) & v.lane_numbers(0))
+        signs = signs ^ v.ints(-(v.count_ones(mask & first) & 1))
+        _store(at, _load(at) + (angle ^ signs) - signs)
+
+
+@v.inlined
+def _transform(table: int, rows: int) -> None:
+    """Two bits at a time, after the lowest if their number is odd."""
+    bits = v.trailing_zeros(rows)
+    for at in range(table, table + 64 * rows * (bits & 1), 128):
+        a, b = _load(at), _load(at + 64)
+        _store(at, a + b)
+        _store(at + 64, a - b)
+    for bit in range(bits & 1, bits, 2):
+        step = 64 << bit
+        for group in range(rows // 4):
+            at = table + 64 * (group + 3 * (group & (-1 << bit)))
+            a, b, c, d = _load(at), _load(at + step), _load(at + 2 * step), _load(at + 3 * step)
+            a, b, c, d = a + b, a - b, c + d, c - d
+            _store(at, a + c)
+            _store(at + step, b + d)
+            _store(at + 2 * step, a - c)
+            _store(at + 3 * step, b - d)
 
 
 @v.inlined
@@ -43,12 +79,7 @@ def many_phases(chunk: int, rows: int, number: int, masks: int, terms: int, spar
     size = rows // _PARTS
     for part in range(_PARTS):
         _fill(spare, size, masks, terms, BLOCK * (rows * number + size * part))
-        for bit in range(v.trailing_zeros(size)):
-            for pair in range(size // 2):
-                low = spare + 64 * (pair + (pair & (-1 << bit)))
-                a, b = v.as_ints(v.load(low)), v.as_ints(v.load(low + (64 << bit)))
-                v.store(low, v.as_floats(a + b))
-                v.store(low + (64 << bit), v.as_floats(a - b))
+        _transform(spare, size)
         for row in range(size):
-            real, imag = _phase_of(v.as_ints(v.load(spare + 64 * row)))
+            real, imag = _phase_of(_load(spare + 64 * row))
             multiply(chunk + BLOCK_BYTES * (size * part + row), real, imag)

@@ -18,6 +18,7 @@ from qtensor_compress.api.expectations import expectation_plan
 from qtensor_compress.circuits import Circuit, Gate, Observable, Rotation, diagonals
 from qtensor_compress.circuits.gates import HADAMARD
 from qtensor_compress.circuits.operations import Operations
+from qtensor_compress.compiler import schedule
 from qtensor_compress.planning import schema
 from qtensor_compress.qaoa.ansatz import Ansatz, ansatz_of
 from tests.qaoa import reference
@@ -91,20 +92,38 @@ def test_a_diagonal_alone_takes_the_global_phase(library):
     assert 128 * state.amplitudes(bits).value == pytest.approx(np.exp(-0.3j * LABS.cost(bits)), abs=1e-6)
 
 
-def test_qiskits_evolution_of_a_dense_operator_is_one():
+@pytest.mark.parametrize("values", [None, GAMMA])
+def test_qiskits_evolution_of_a_dense_operator_is_one(values):
     cost = SparsePauliOp.from_sparse_list([("Z" * len(own), own, c) for c, own in LABS.terms], 14)
     circuit = QuantumCircuit(14)
     circuit.h(range(14))
-    for gamma, beta in zip(ParameterVector("gamma", 2), BETA, strict=True):
+    for gamma, beta in zip(ParameterVector("gamma", 2) if values else GAMMA, BETA, strict=True):
         circuit.append(PauliEvolutionGate(cost, gamma), range(14))
         circuit.rx(2 * beta, range(14))
-    assert diagonals_in(expectation_plan(circuit, cost, GAMMA, backend="numpy")) == 2
-    value = qc.expectation(circuit, cost, GAMMA, backend="numpy").value
+    assert diagonals_in(expectation_plan(circuit, cost, values, backend="numpy")) == 2
+    value = qc.expectation(circuit, cost, values, backend="numpy").value
     assert value + LABS.constant == pytest.approx(reference.energy(LABS, GAMMA, BETA), abs=1e-4)
 
 
-def test_a_compressed_energy_is_within_its_estimate(kernels):
-    problem = qaoa.Problem.labs(17)
+def test_neighbouring_rotations_by_one_angle_are_one():
+    gates, cost = [Gate(HADAMARD, [n]) for n in range(14)], qaoa.ansatz.observable_of(LABS)
+    for gamma, beta in zip(GAMMA, BETA, strict=True):
+        gates += [Rotation(Observable((term,)), gamma) for term in cost.terms]
+        gates += [Rotation(f"X{n}", beta) for n in range(14)]
+    circuit = Circuit(14, tuple(gates))
+    assert diagonals_in(expectation_plan(circuit, cost)) == 2
+    assert qc.expectation(circuit, cost).value == pytest.approx(reference.energy(LABS, GAMMA, BETA), abs=1e-4)
+
+
+def test_short_runs_spare_a_pass_in_each_layer():
+    plan = qaoa.plan(nx.complete_graph(30), [0.1] * 8, [0.2] * 8, machine="h100")
+    assert len(plan.contractions[0].schedule.steps) <= 2 * 8 + 2
+
+
+@pytest.mark.parametrize("short_runs", [False, True])
+def test_a_compressed_energy_is_within_its_estimate(kernels, short_runs, monkeypatch):
+    monkeypatch.setattr(schedule, "_WORTH_SHORT_RUNS", 2 * short_runs)
+    problem = qaoa.Problem.labs(17 + short_runs)
     result = qaoa.energy(problem, GAMMA, BETA, backend=f"{kernels}_compressed", compress_above=12)
     assert result.report.compressed_tensors
     assert abs(result.value - reference.energy(problem, GAMMA, BETA)) < 4 * result.report.error_estimate

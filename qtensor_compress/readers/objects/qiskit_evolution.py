@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...circuits.gates import MAX_MATRIX_QUBITS, Gate
+from ...circuits.observable import Term
 from ..steps import Step, evolution, pauli_terms, turns
 from .qiskit_parameters import as_angle
 
 #: Each of Qiskit's letters is a Pauli matrix, or a projector on one of its eigenvectors.
 _AXIS = {letter: axis for axis, letters in enumerate(("X+-", "Yrl", "Z01"), 1) for letter in letters}
+#: With so many products of Z for each qubit an evolution stays one rotation, which a pass may apply at once.
+_MANY_TERMS = 4
 
 
 class _Term(NamedTuple):
@@ -35,6 +38,8 @@ def exact_evolution(gate: Any) -> list[Any] | None:
         inner = PauliEvolutionGate(_observable(terms, range(len(bits), gate.num_qubits)), gate.time)
         return [AnnotatedOperation(inner, ControlModifier(len(bits), bits[::-1]))]
 
+    if len(terms) >= _MANY_TERMS * gate.num_qubits and all({*term.letters.values()} <= {"Z"} for term in terms):
+        return turns(tuple(Term.of(term.coefficient, term.letters.items()) for term in terms), as_angle(gate.time))
     groups = _narrow_groups(terms)
     if len(groups) == len(terms) and _has_plain_formula(gate):
         return None
