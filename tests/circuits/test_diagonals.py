@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import AnnotatedOperation, ControlModifier, ParameterVector
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.quantum_info import SparsePauliOp, Statevector, random_unitary
 
@@ -103,6 +103,14 @@ def test_qiskits_evolution_of_a_dense_operator_is_one(values):
     assert diagonals_in(expectation_plan(circuit, cost, values, backend="numpy")) == 2
     value = qc.expectation(circuit, cost, values, backend="numpy").value
     assert value + LABS.constant == pytest.approx(reference.energy(LABS, GAMMA, BETA), abs=1e-4)
+
+
+def test_a_dense_evolution_takes_any_number_of_controls():
+    cost = SparsePauliOp.from_sparse_list([("Z" * len(own), own, c) for c, own in qaoa.Problem.labs(11).terms], 11)
+    circuit = QuantumCircuit(23)
+    circuit.x(range(12))
+    circuit.append(AnnotatedOperation(PauliEvolutionGate(cost, 0.1), ControlModifier(12)), range(23))
+    assert qc.amplitude(circuit, "1" * 12 + "0" * 11).value == pytest.approx(np.exp(-0.1j * cost.coeffs.sum()))
 
 
 def test_neighbouring_rotations_by_one_angle_are_one():

@@ -1,13 +1,14 @@
 """Qiskit's controlled, inverted and raised operations, as gates of ours that keep the controls as controls."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ...circuits.circuit import check_size
-from ...circuits.gates import MAX_MATRIX_QUBITS, Gate
+from ...circuits.gates import MAX_MATRIX_QUBITS, Gate, Rotation
+from ...circuits.observable import Observable
 from ..steps import Step, controlled, inverted
 from .qiskit_parameters import has_parameters
 
@@ -29,6 +30,9 @@ def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], li
     targets = tuple(range(len(bits), operation.num_qubits))
     if all(exponent % 1 == 0 for exponent in exponents):
         gates = _repeated(gates_of(base, targets), int(math.prod(exponents)))
+        if bits and not symbolic:
+            # Each control would double a rotation's terms.
+            gates = [gate for step in gates for gate in _matrices(step)]
     elif symbolic:
         raise ValueError(f"A fractional power of {base.name!r} needs its matrix. Assign its parameters first.")
     elif len(targets) <= MAX_MATRIX_QUBITS:
@@ -41,6 +45,10 @@ def modified_gates(operation: Any, gates_of: Callable[[Any, tuple[int, ...]], li
             f"A fractional power of {base.name!r} needs its matrix, on more than {MAX_MATRIX_QUBITS} qubits."
         )
     return [controlled(gate, dict(enumerate(bits))) for gate in gates]
+
+
+def _matrices(step: Step) -> Iterable[Gate]:
+    return [step] if isinstance(step, Gate) else Rotation(Observable(step.terms), step.angle).gates(step.angle)
 
 
 def is_standard(operation: Any) -> bool:
