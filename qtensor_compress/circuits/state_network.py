@@ -132,8 +132,11 @@ class StateNetwork:
         #: For each input, the number of its source.
         self.numbers = np.array([self.sources[source] for source in tracer.sources])
         symmetric = symmetric and all(source.symmetric or source == ONES for source in self.sources)
+        forms = tuple([int(own.form(len(labels))) for own, labels in zip(tracer.sources, tracer.inputs, strict=True)])
         inputs, diagonals = tuple(tracer.inputs), _diagonals(tracer.sources)
-        self.network = Network(inputs, self._read[-1], True, symmetric, tuple(stops[:-1]), diagonals=diagonals)
+        self.network = Network(
+            inputs, self._read[-1], True, symmetric, tuple(stops[:-1]), diagonals=diagonals, forms=forms
+        )
 
     def _placed(self, operations: Operations, operation: Operation) -> Operation:
         source, kept, changed = operation
