@@ -105,13 +105,23 @@ INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
     return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
 }
 
-// The mirror image of a symmetric tensor has each block backwards.
-INLINE void reverse(float2 (&v)[BLOCK]) {
+template <int MASK>
+INLINE void flip(float2 (&v)[BLOCK]) {
 #pragma unroll
-    for (int r = 0; r < BLOCK / 2; ++r) {
-        const float2 other = v[BLOCK - 1 - r];
-        v[BLOCK - 1 - r] = v[r], v[r] = other;
+    for (int r = 0; r < BLOCK; ++r) {
+        if (r > (r ^ MASK)) continue;
+        const float2 other = v[r ^ MASK];
+        v[r ^ MASK] = v[r], v[r] = other;
     }
+}
+
+// An image of a symmetric tensor has value r of a block at r ^ index. The commonest has each block backwards.
+INLINE void mirror(float2 (&v)[BLOCK], u32 index) {
+    if (index & 8) flip<15>(v), index = ~index;
+    if (!(index & 7)) return;
+    if (index & 4) flip<4>(v);
+    if (index & 2) flip<2>(v);
+    if (index & 1) flip<1>(v);
 }
 
 INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {

@@ -67,7 +67,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                 case WIDE_GATE + 14: wide_gate<14, 8>(v, table, offset, columns); break;
 #endif
                 case MIRROR:
-                    if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);
+                    mirror(v, offset ^ (u32)operands.view[0].origin);
                     break;
                 default: {
                     // An exchange: the next instruction says how to read the chunk back. In a merge, a load comes between.

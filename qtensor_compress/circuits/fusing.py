@@ -13,6 +13,7 @@ import numpy as np
 from ..network.network import Labels
 from .gates import HADAMARD, MAX_MATRIX_QUBITS, Gate, all_hold, unchanged_inputs
 from .operations import ALONG_X, ANY, Kind, Source
+from .symmetries import matrix_checks
 
 #: An entry below this is the residue of a zero. Other libraries keep some gates in complex64.
 _ROUNDING, _NOT_UNITARY = 1e-14, 1e-6
@@ -56,8 +57,8 @@ class Action(NamedTuple):
 
         first, count = len(self.kept), len(self.changed)
         axes = tuple(ALONG_X if unmoved(first + n, first + count + n) else ANY for n in range(count))
-        symmetric = not chained and count <= _DENSE_QUBITS and unmoved(*range(self.tensor.ndim))
-        return Source(Kind.MATRIX, number, axes=axes, symmetric=symmetric, chained=chained)
+        checks = () if chained else matrix_checks(self.tensor, first, count, _ROUNDING)
+        return Source(Kind.MATRIX, number, axes=axes, checks=checks, chained=chained)
 
 
 @dataclasses.dataclass(slots=True)

@@ -13,7 +13,7 @@ from ..network.network import Labels
 from .circuit import Circuit
 from .fusing import Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
-from .operations import ALONG_X, WIDEST_PHASE, Kind, Operation, Operations, Source, SourceList, Values
+from .operations import ALONG_X, Kind, Operation, Operations, Source, SourceList, Values
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Lowered:
             elif paulis in ("X", "Y"):
                 # Y is X between two quarter turns about Z.
                 quarter = Source(Kind.PHASE, self._angle(math.pi / 4), -1.0) if paulis == "Y" else None
-                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,), symmetric=True)
+                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,))
                 for source in (quarter, mixer, quarter._replace(coefficient=1.0)) if quarter else (mixer,):
                     fuser.rotate(source, qubits)
             else:
@@ -95,8 +95,7 @@ class Lowered:
                 members.append(Operation(sources[rotation], (), own))
             elif rotation:
                 if (rotation, order := len(own)) not in phases:
-                    symmetric = order % 2 == 0 and order <= WIDEST_PHASE
-                    phases[rotation, order] = sources[rotation._replace(order=order, symmetric=symmetric)]
+                    phases[rotation, order] = sources[rotation._replace(order=order)]
                 members.append(Operation(phases[rotation, order], tuple(sorted(own))))
             else:
                 if (key := (block.matrix, block.controls, is_chained(block))) not in known:

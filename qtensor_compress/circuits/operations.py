@@ -51,8 +51,8 @@ class Source(NamedTuple):
     varies: bool = False  # whether its angle depends on parameters
     #: What it commutes with, on each changed wire.
     axes: Labels = ()
-    #: Whether it commutes with X on all its wires at once.
-    symmetric: bool = False
+    #: Masks of a matrix's wires. It commutes with the strings of X that have an even overlap with each.
+    checks: Labels = ()
     #: The bits that the first kept wires must have, if they are too many for one tensor. It then has a flag for them.
     chained: Labels = ()
     data: bytes = b""  # a constant's entries

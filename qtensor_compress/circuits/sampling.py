@@ -95,7 +95,7 @@ def _divided(operations: Operations, wires: tuple[int, ...]) -> tuple[StateNetwo
     if (count := len(seen.on_wire) - len(lone)) > MOST_WIRES:
         raise MemoryError(f"Sampling needs the whole state, which for {count} qubits has 2^{count} amplitudes.")
     joint = Operations(seen.sources, [op for op in seen.members if not (op.changed and op.changed[0] in lone)])
-    return StateNetwork(joint, (), symmetric=True) if count else None, lone
+    return StateNetwork(joint, (), respected=()) if count else None, lone
 
 
 class _DistributionJob(Job):

@@ -39,9 +39,9 @@ _MOST_VARIANCES, _PAIRS = 4, 128
 
 
 @functools.lru_cache(maxsize=4)
-def state_of(question: Question, symmetric: bool = True) -> StateNetwork:
+def state_of(question: Question, respected: tuple[Labels, ...] = ()) -> StateNetwork:
     changes = [change(*pair) for pair in itertools.pairwise([COMPUTATIONAL, *question.bases])]
-    return StateNetwork(question.relevant, question.wires, changes, symmetric=symmetric)
+    return StateNetwork(question.relevant, question.wires, changes, respected=respected)
 
 
 def kept_share(noise: Sequence[Noise]) -> float:
@@ -145,8 +145,8 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
         tensor = follow(engine, host, leg, tensor, seed, advance, groups=groups)
         sums = parities.parities(engine, tensor, groups, leg.stop - 1) if tensor.sums is None else tensor.sums
         kept = kept_share(noise := noise + engine.noise)
-        if contraction.network.symmetric:
-            sums *= [1 - len(group) % 2 for group in groups]
+        for string in contraction.network.symmetries:
+            sums *= [1 - len(string.intersection(group)) % 2 for group in groups]
         means, products = np.split(sums[1:] / (sums[0] * kept), [len(reading.members)])
         expectations[reading.members] = reading.signs * means
         if noise:
@@ -209,7 +209,7 @@ class StateJob(Job):
         """The noise at which the scatter should stay below a quarter of the tolerance, for four times the spread."""
         network, spread = self.state.network, spread_of(self.question) * len(self.question.bases) ** 0.5
         allowed = tolerance / 4 / spread if spread else 0.0
-        noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.symmetric - 5))
+        noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.halvings - 5))
         demand = Demand(
             network,
             math.sqrt(2 * noise),  # even rounding has half the noise that an error stands for

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import networkx as nx
 import numpy as np
 
+from ..compiler.machine import TABLE_BITS
 from ..driver.pilot import SLICE_BITS, steered_tail_bits
 from ..network.network import Labels, Network
 from ..network.tree import Tree
@@ -19,6 +20,7 @@ from ..runtime.host.inputs import Inputs
 from .bases import Step
 from .operations import ONES, Kind, Operation, Operations, Source, SourceList, Values, tensors
 from .ordering import Stretch, stretches
+from .symmetries import checks_of, mask_of, symmetries
 
 #: No card comes near it. A wider state is not even planned.
 MOST_WIRES = 64
@@ -62,9 +64,9 @@ def _narrow_order(operations: Operations, wires: Iterable[int]) -> list[int]:
 class StateNetwork:
     """On the wires of ``operations`` and on ``wires``. Its root mean square is one, and it lacks the global phase.
 
-    After the circuit, each of ``changes`` leads to a *reading*, at which the state is stored. Where ``symmetric`` is
-    allowed and the circuit has the symmetry, half of the state is enough. With ``given``, the first input is a state to
-    go on from, whose labels are the places, and the places are ``wires`` in their order.
+    After the circuit, each of ``changes`` leads to a *reading*, at which the state is stored. It uses the circuit's
+    symmetries that are even on each ``respected`` group of wires, and with ``None`` it uses none. With ``given``, the
+    first input is a state to go on from, whose labels are the places, and the places are ``wires`` in their order.
     """
 
     def __init__(
@@ -73,7 +75,7 @@ class StateNetwork:
         wires: Iterable[int],
         changes: Sequence[Sequence[Step]] = ((),),
         *,
-        symmetric: bool = False,
+        respected: Iterable[Labels] | None = None,
         given: bool = False,
     ) -> None:
         #: For each place.
@@ -121,8 +123,22 @@ class StateNetwork:
         self.sources = SourceList()
         #: For each input, the number of its source.
         self.numbers = np.array([self.sources[source] for source in tracer.sources])
-        symmetric = symmetric and all(source.symmetric or source == ONES for source in self.sources)
-        self.network = Network(tuple(tracer.inputs), self._read[-1], True, symmetric, tuple(stops[:-1]))
+        # A pass that merges two stored tensors cannot read their images.
+        allowed = respected is not None and max(map(len, tracer.inputs)) <= TABLE_BITS
+        #: As masks of places.
+        self.symmetries = symmetries(self._checks(operations, changes, respected or ()), count) if allowed else []
+        labels = {x for term in tracer.inputs for x in term if x < self._first_spare} if self.symmetries else ()
+        strings = tuple(frozenset(x for x in labels if mask >> x % count & 1) for mask in self.symmetries)
+        self.network = Network(tuple(tracer.inputs), self._read[-1], True, strings, tuple(stops[:-1]))
+
+    def _checks(
+        self, operations: Operations, changes: Sequence[Sequence[Step]], respected: Iterable[Labels]
+    ) -> Iterator[int]:
+        for source, kept, changed in self.members:
+            yield from checks_of(operations.sources[source], kept + changed)
+        for own, kept, changed in itertools.chain(*changes):
+            yield from checks_of(own, self.places(kept + changed))
+        yield from (mask_of(self.places(wires)) for wires in respected)
 
     def _placed(self, operations: Operations, operation: Operation) -> Operation:
         source, kept, changed = operation

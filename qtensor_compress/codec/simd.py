@@ -129,6 +129,13 @@ def _sum(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, _I32(0))
 
 
+def _flipped(builder: Any, vector: Any, mask: Any) -> Any:
+    for bit in (1, 2, 4, 8):
+        partner = builder.shuffle_vector(vector, vector, ir.Constant(_VI, [i ^ bit for i in range(LANES)]))
+        vector = builder.select(builder.icmp_unsigned("!=", builder.and_(mask, _I64(bit)), _I64(0)), partner, vector)
+    return vector
+
+
 def _prefetch(builder: Any, address: Any) -> None:
     pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
     _llvm(builder, "prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(2), _I32(1))
@@ -181,7 +188,8 @@ halves, half_plane = _primitive(INTS, (INTS, INTS), _halves), _primitive(types.u
 
 evens, odds = _shuffle(list(range(0, 32, 2))), _shuffle(list(range(1, 32, 2)))
 zip_low, zip_high = (_shuffle([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, 8))
-reverse = _primitive(FLOATS, (FLOATS,), lambda b, x: b.shuffle_vector(x, x, _VI(list(range(LANES))[::-1])))
+#: Lane i takes the value of lane i ^ mask, for a mask below 16.
+flipped = _primitive(FLOATS, (FLOATS, types.int64), _flipped)
 #: For each lane bit, the two shuffles that trade it for the choice between two vectors.
 TRADES = [
     (

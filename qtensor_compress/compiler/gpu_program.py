@@ -90,11 +90,9 @@ class _Writer:
         parked = self._put(MERGE, target) if self.current else None
         self.current = target
         self._emit(LOAD, number, load.columns)
-        if load.tensor.packed and load.tensor.pin in load.columns:
+        if load.tensor.packed and any(pin.label in load.columns for pin in load.tensor.pins):
             assert not parked, "a symmetric network has no merges"
-            self._emit(
-                MIRROR, 0, {wire: column & 1 for wire, column in load.columns.items() if wire == load.tensor.pin}
-            )
+            self._emit(MIRROR, 0, {wire: column % (1 << BLOCK_BITS) for wire, column in load.columns.items()})
         if parked:
             self._emit(READ_BACK, 0, parked)
 

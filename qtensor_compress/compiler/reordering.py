@@ -37,7 +37,7 @@ def _next_pass(source: Stored, target: Labels, machine: Machine) -> Pass:
 
 def reordering(source: Stored, target: Labels, machine: Machine) -> Iterator[Pass]:
     """``target`` has the fastest label first. There is always one pass, in which the values get their true size."""
-    assert source.pin is None, "the mirrored half of a tensor is not stored"
+    assert not source.pins, "the mirrored half of a tensor is not stored"
     while True:
         yield (step := _next_pass(source, target, machine))
         source = step.result

@@ -41,6 +41,7 @@ class _Builder:
         compress_above: int | None,
         segment_bits: int,
         keep: bool,
+        summed: bool,
         given: Mapping[int, Stored],
     ) -> None:
         self.tree, self.machine, self.segment_bits, self.keep = tree, machine, segment_bits, keep
@@ -49,12 +50,12 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        self.given = given
+        self.given, self.summed = given, summed
         self.stems = stems_of(tree, leaf_bits, min(leaf_bits, self.compress_above), keep, frozenset(given))
 
-    def _stored(self, labels: Labels, pin: int | None = None, exact: bool = False) -> Stored:
+    def _stored(self, labels: Labels, exact: bool = False) -> Stored:
         packed = len(labels) > self.compress_above and not exact
-        return Stored(next(self.numbers), labels, min(len(labels), self.segment_bits), packed, pin)
+        return Stored(next(self.numbers), labels, min(len(labels), self.segment_bits), packed)
 
     def build(self, node: int) -> Generator[int, Stored, Stored]:
         """Adds the steps that leave ``node`` on the device. It yields the nodes that it needs there first."""
@@ -75,10 +76,9 @@ class _Builder:
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [*map(folded, drafts)]
-            layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetric)
-            self.steps += layout.passes(
-                sides[0].stored, lambda labels, pin, last: self._stored(labels, pin, exact and last)
-            )
+            summed = self.summed and node == tree.root
+            layout = Layout(drafts, self.machine, self.segment_bits, tree.network.symmetries, summed)
+            self.steps += layout.passes(sides[0].stored, lambda labels, last: self._stored(labels, exact and last))
         return self.steps[-1].result
 
     def end_in_sums(self) -> None:
@@ -87,8 +87,8 @@ class _Builder:
         if not isinstance(last, Pass):
             labels = frozenset(last.result.labels)
             drafts = fuse(Side(self.tree.root, labels, last.result), (), labels, self.machine)
-            layout = Layout(drafts, self.machine, self.segment_bits, False)
-            self.steps += layout.passes(last.result, lambda labels, pin, _: self._stored(labels, pin))
+            layout = Layout(drafts, self.machine, self.segment_bits)
+            self.steps += layout.passes(last.result, lambda labels, _: self._stored(labels))
         result = dataclasses.replace(self.steps[-1].result, packed=False, summed=True)
         self.steps[-1] = dataclasses.replace(self.steps[-1], result=result)
 
@@ -151,7 +151,7 @@ def make_schedule(
     if held and len(tree.network.inputs) == 1:
         return Schedule(tree, (), first, segment_bits)
     given = {0: held} if held else given
-    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, given or {})
+    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, summed, given or {})
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:
         return Schedule(tree, host, (), segment_bits)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..network.network import Labels
+from .pins import Pin
 
 Columns = Mapping[int, int]
 #: Columns from here up put an index outside any tensor, which is how a store drops what it does not want.
@@ -31,22 +32,28 @@ class Stored:
     labels: Labels  # fastest first
     segment_bits: int
     packed: bool = False
-    #: Of a symmetric tensor we store the half where this label is 0. The other is its mirror image.
-    pin: int | None = None
+    #: Of a symmetric tensor we store the part where these labels are 0: see ``pins.py``.
+    pins: tuple[Pin, ...] = ()
     #: It takes no room: its pass only sums its squares, in waves as if it had segments.
     summed: bool = False
+    #: Its further symmetries, which the layout had no room to use.
+    unpinned: int = 0
 
     @property
     def bits(self) -> int:
         return len(self.labels)
 
     @property
+    def free_bits(self) -> int:
+        """Of the values that no symmetry repeats."""
+        return self.bits - self.unpinned
+
+    @property
     def segments(self) -> int:
         return 1 << self.bits - self.segment_bits
 
     def columns(self) -> dict[int, int]:
-        columns = {label: 1 << place for place, label in enumerate(self.labels)}
-        return columns if self.pin is None else {**columns, self.pin: (1 << self.bits) - 1}
+        return {label: 1 << place for place, label in enumerate(self.labels)} | dict(self.pins)
 
 
 @dataclasses.dataclass(frozen=True)

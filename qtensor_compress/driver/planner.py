@@ -227,19 +227,23 @@ def _moved(contraction: Contraction, machine: Machine) -> Contraction:
 
 
 def _shape(own: Demand | Contraction) -> Hashable:
-    return own.network.inputs, own.network.output, own.network.symmetric, own.keep
+    return own.network.inputs, own.network.output, own.keep
+
+
+def _serves(contraction: Contraction, demand: Demand) -> bool:
+    """A plan uses the symmetries that it was made with, which may be fewer than there are."""
+    return _shape(contraction) == _shape(demand) and all(
+        map(demand.network.has_symmetry, contraction.network.symmetries)
+    )
 
 
 def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
     """One state's plan serves its expectations and its samples, which read it in different ways."""
     summed, even = contraction.summed and demand.summed, demand.partial_error is not None
-    if (contraction.network, contraction.summed, contraction.partial_error is not None) == (
-        demand.network,
-        summed,
-        even,
-    ):
+    network = dataclasses.replace(demand.network, symmetries=contraction.network.symmetries)
+    if (contraction.network, contraction.summed, contraction.partial_error is not None) == (network, summed, even):
         return contraction
-    return dataclasses.replace(contraction, network=demand.network, summed=summed, partial_error=demand.partial_error)
+    return dataclasses.replace(contraction, network=network, summed=summed, partial_error=demand.partial_error)
 
 
 def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -> Plan:
@@ -247,7 +251,7 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
     limits = setting.limits
     job = next((job for job in jobs if job.serves(plan)), None)
     demands = _demands(job, limits, options, options.tolerance, Caution()) if job else []
-    if job is None or [*map(_shape, demands)] != [*map(_shape, plan.contractions)]:
+    if job is None or len(demands) != len(plan.contractions) or not all(map(_serves, plan.contractions, demands)):
         raise ValueError(
             "The plan is for another problem, depth or route, or for the same terms in another order. "
             "It can be reused only with other values."

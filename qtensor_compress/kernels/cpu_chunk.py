@@ -123,8 +123,8 @@ def load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, al
             real, imag = real * v.floats(view.scale), imag * v.floats(view.scale)
         if view.floor:
             real, imag = real + v.floats(view.floor), imag + v.floats(view.floor)
-        if index & 1:  # the mirror image of a symmetric tensor
-            real, imag = v.reverse(real), v.reverse(imag)
+        if index & 15:  # an image of a symmetric tensor
+            real, imag = v.flipped(real, index & 15), v.flipped(imag, index & 15)
         if merge:
             multiply(chunk + BLOCK_BYTES * row, real, imag)
         else:

@@ -14,6 +14,8 @@ from .padding import bits_for, in_bits
 
 Labels = tuple[int, ...]
 CONSTANT, ORDINARY = -1, -2
+#: A planner counts on each, but one on few wires may fail to halve a tensor. This bounds how far it can be misled.
+MOST_SYMMETRIES = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Network:
     #: The inputs are a circuit on the all-ones state, in time order, and the output is its state. Every intermediate
     #: then has a root mean square of one, and the result stays in storage, where it may be compressed.
     state: bool = False
-    #: Every input is unchanged by flipping all of its labels, so half of each intermediate is enough.
-    symmetric: bool = False
+    #: Independent sets of labels. Flipping those of a set leaves every input as it is, so each halves an intermediate.
+    symmetries: tuple[frozenset[int], ...] = ()
     #: Of a state, numbers of inputs after which a pass ends. They cut its contraction into *legs*.
     stops: Labels = ()
     #: The last leg of a round trip measures as it goes. For each of its inputs, this is the number of the sum that it
@@ -36,14 +38,27 @@ class Network:
     @functools.cached_property
     def digest(self) -> str:
         """Checkpoints hold it, so it names its fields. It leaves out the ``groups``, which follow from them."""
-        fields = (self.inputs, self.output, self.state, self.symmetric, self.stops)
+        fields = (self.inputs, self.output, self.state, [*map(sorted, self.symmetries)] or False, self.stops)
         return hashlib.sha256(repr(fields).encode()).hexdigest()
+
+    @property
+    def halvings(self) -> int:
+        """The bits that symmetries take off the whole state."""
+        return len(self.symmetries)
+
+    def has_symmetry(self, labels: frozenset[int]) -> bool:
+        """Whether they are a combination of its own."""
+        span = [frozenset[int]()]
+        for string in self.symmetries:
+            span += [string ^ other for other in span]
+        return labels in span
 
     def without(self, sliced: Iterable[int]) -> "Network":
         gone = set(sliced)
         if not gone:
             return self
-        return dataclasses.replace(self, inputs=tuple(tuple(x for x in t if x not in gone) for t in self.inputs))
+        inputs = tuple(tuple(x for x in t if x not in gone) for t in self.inputs)
+        return dataclasses.replace(self, inputs=inputs, symmetries=())
 
 
 @dataclasses.dataclass(frozen=True)

@@ -33,7 +33,7 @@ _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the e
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
-    return tree_seconds(tree, Rates.of(machine)) * 2.0 ** (min(sliced, 600) - tree.network.symmetric)
+    return tree_seconds(tree, Rates.of(machine)) * 2.0 ** (min(sliced, 600) - tree.network.halvings)
 
 
 def rough_seconds(demand: Demand, machine: Machine) -> float:
@@ -113,7 +113,7 @@ class _Chooser:
 
     def _segment_sizes(self, tree: Tree) -> range:
         """From the fastest to the one that needs least room."""
-        bits = tree.width - tree.network.symmetric
+        bits = tree.width - tree.network.halvings
         efficient = 28 if self.machine.kind == "gpu" else 20
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
         least = self.demand.held.paging.least_segment_bits if self.demand.held else LEAST_SEGMENT_BITS
@@ -156,7 +156,7 @@ class _Chooser:
         if self.limits.compress_above is not None:
             return [self.limits.compress_above]
         # Tensors smaller than the largest by the ratio take no more room dense than it does compressed.
-        bits = tree.width - tree.network.symmetric
+        bits = tree.width - tree.network.halvings
         return [max(0, bits - drop) for drop in (3, 5, 8)]
 
     def _candidates(self, tree: Tree, sliced: Labels, lossy: bool) -> Iterator[Contraction]:
@@ -183,7 +183,7 @@ class _Chooser:
         With ``slicing`` it slices on until it fits or is too slow.
         """
         # A pass does not store the widest step of a tree, if that is summed down again at once.
-        hopeful = min(_WIDEST_BITS, int(math.log2(self._capacity(lossy, True))) + 3 + tree.network.symmetric)
+        hopeful = min(_WIDEST_BITS, int(math.log2(self._capacity(lossy, True))) + 3 + tree.network.halvings)
         hopeful = max(hopeful, _NARROWEST_BITS)
         given = sliced
         while True:
@@ -312,7 +312,7 @@ class _Chooser:
         if all(tree.width > _WIDEST_BITS for tree in trees):
             if trees and self.may_slice and self.least_seconds < math.inf:
                 return never_whole(limits.budget_bytes, self.least_seconds, best.width, self.rough_seconds(best))
-            return too_wide(best.width, 8 << best.width - best.network.symmetric, self.rough_seconds(best))
+            return too_wide(best.width, 8 << best.width - best.network.halvings, self.rough_seconds(best))
         if self.may_slice and self.least_seconds < math.inf:
             return too_slow(limits.budget_bytes, self.least_seconds, self._unsliced_bytes(trees, losses))
         need = self._need(self.leanest, "forecast") if self.leanest else self._unsliced_bytes(trees, losses)

@@ -92,8 +92,8 @@ class Contraction:
         total = sum(shares[bits] for bits in sizes)
         error = min(self.error, _MOST_ERROR)
         errors = {bits: error * (share / total) ** 0.5 for bits, share in shares.items()}
-        for bits in errors:
-            if self.partial_error and (lacking := self.whole_bits - bits) > 0:
+        for bits, free_bits in {(tensor.bits, tensor.free_bits) for tensor in self.schedule.packed}:
+            if self.partial_error and (lacking := self.whole_bits - free_bits) > 0:
                 errors[bits] = min(errors[bits], self.partial_error * 2.0 ** -min(lacking - 1, _FINEST_SHARE_BITS))
         return errors
 
@@ -110,8 +110,8 @@ class Contraction:
 
     @property
     def whole_bits(self) -> int:
-        """Of a state, as it is stored."""
-        return self.schedule.steps[self.legs[0].stop - 1].result.bits
+        """Of a state, less its symmetries."""
+        return self.schedule.steps[self.legs[0].stop - 1].result.free_bits
 
     @functools.cached_property
     def part_bits(self) -> dict[int, float]:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, ORDINARY, Labels, Network
+from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -63,7 +63,7 @@ def digest(content: Any) -> str:
 
 
 def _network_from_version_1(old: Document) -> Document:
-    """A round trip had a further stop after each layer of its way back, and measured layer by layer."""
+    """A round trip measured layer by layer, with a stop after each. The one symmetry was the flip of every label."""
     stops = old.get("stops", [])
     uses = collections.Counter(itertools.chain(*old["inputs"], old["output"]) if stops else ())
     # Only a projection has a label that nothing else has.
@@ -72,7 +72,8 @@ def _network_from_version_1(old: Document) -> Document:
         for group, pair in enumerate(itertools.pairwise(stops[1:]))
         for number in range(*pair)
     ]
-    return old | {"stops": stops[:2], "groups": groups}
+    symmetries = [sorted({*itertools.chain(*old["inputs"])})] if old["symmetric"] else []
+    return old | {"stops": stops[:2], "groups": groups, "symmetries": symmetries}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -231,7 +232,7 @@ def _network_document(network: Network) -> Document:
         "inputs": network.inputs,
         "output": network.output,
         "state": network.state,
-        "symmetric": network.symmetric,
+        "symmetries": [*map(sorted, network.symmetries)],
         "stops": network.stops,
         "groups": network.groups,
     }
@@ -242,7 +243,7 @@ def _read_network(saved: _Record) -> Network:
         inputs=saved.rows("inputs"),
         output=saved.integers("output"),
         state=saved.flag("state"),
-        symmetric=saved.flag("symmetric"),
+        symmetries=tuple(map(frozenset, saved.rows("symmetries"))),
         stops=saved.integers("stops"),
         groups=saved.integers("groups"),
     )
@@ -251,6 +252,8 @@ def _read_network(saved: _Record) -> Network:
         raise ValueError("it has impossible stops")
     if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):
         raise ValueError("its round trip has impossible groups")
+    if network.halvings > MOST_SYMMETRIES or (network.symmetries and not network.state):
+        raise ValueError("it has impossible symmetries")
     return network
 
 
@@ -288,6 +291,6 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
     summed = {label for term in made.network.inputs for label in term} - set(made.network.output)
     if len(summed.intersection(made.sliced)) != len(made.sliced):
         raise ValueError("it slices a label that is not summed")
-    if made.segment_bits < made.tree.width - 12:
+    if made.segment_bits < made.tree.width - 12 - made.network.halvings:
         raise ValueError("its segments have an impossible size")
     return made

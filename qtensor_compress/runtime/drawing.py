@@ -43,7 +43,7 @@ class Weights:
         self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits), most_bits)
         piece = extraction(stored, stored.labels[: self.bits], contraction.machine)
         extract = stack.enter_context(engine.extractor(normalised(tensor)[0], piece))
-        held = {} if stored.pin is None else {stored.pin: 0}
+        held = {pin.label: 0 for pin in stored.pins}
         self._extract = lambda number: extract(bits_of(number, stored.labels[self.bits :]) | held)
         self.pieces, self._number = 1 << stored.bits - self.bits, -1
 
@@ -123,9 +123,13 @@ def draw(engine: Engine, tensor: Tensor, count: int, rng: np.random.Generator) -
                 weights.load(number)
                 found.append(number << weights.bits | weights.draw(min(_DRAWS_AT_ONCE, own - start), rng.random))
     indices, drawn = rng.permutation(np.concatenate(found)), np.zeros(count, np.int64)
+    for label, column in stored.pins:
+        images = rng.integers(2, size=count)
+        indices ^= images * column
+        drawn |= images << output.index(label)
     for place, label in enumerate(stored.labels):
         drawn |= (indices >> place & 1) << output.index(label)
-    return drawn if stored.pin is None else drawn ^ rng.integers(2, size=count) * ((1 << len(output)) - 1)
+    return drawn
 
 
 def _by_piece(engine: Engine, outcomes: np.ndarray, bits: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -142,9 +146,9 @@ def _by_piece(engine: Engine, outcomes: np.ndarray, bits: int) -> Iterator[tuple
 
 def chances(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
     """The probability that ``draw`` gives each of these numbers."""
-    found, halved = np.empty(len(outcomes)), engine.contraction.schedule.steps[-1].result.pin is not None
+    found, pins = np.empty(len(outcomes)), engine.contraction.schedule.steps[-1].result.pins
     with _weights(engine, tensor) as weights:
-        total = weights.masses().sum() * (1 + halved)
+        total = weights.masses().sum() * 2 ** len(pins)
         for number, members, indices in _by_piece(engine, outcomes, weights.bits):
             weights.load(number)
             found[members] = weights.at(indices)

@@ -20,7 +20,7 @@ _MOST_SUMS, _MOST_DRIFT = 64, 2.0**80
 _MOST_UNREAD = 16
 
 #: A rounding's squared error over the squared norm, the same if it had been the full step^2 / 6 in every part, and
-#: the number of elements. Even noise is given twice, and over a norm that includes it.
+#: the number of elements that no symmetry repeats. Even noise is given twice, and over a norm that includes it.
 Noise = tuple[float, float, int]
 
 
@@ -88,8 +88,8 @@ class Norms:
             result.doubts = rounding.doubts(step, table_gain, operands, result)
             if result.view.dither:
                 share = error * result.view.step**2 / (result.squared_norm + error * result.view.step**2 or 1)
-                self.noise.append((share, share, 1 << result.bits))
+                self.noise.append((share, share, 1 << step.result.free_bits))
             elif result.packed:
                 unit = result.view.step**2 / (result.squared_norm or 1)
-                self.noise.append((error * unit, 2**result.bits / 3 * unit, 1 << result.bits))
+                self.noise.append((error * unit, 2**result.bits / 3 * unit, 1 << step.result.free_bits))
         self._unread, self._unread_sums = [], 0

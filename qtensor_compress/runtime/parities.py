@@ -17,7 +17,7 @@ def scratch_bytes(kind: str, workers: int, terms: int) -> int:
 
 
 def parities(engine: Engine, tensor: Tensor, groups: Groups, step: int = -1) -> np.ndarray:
-    """One sum for each group of labels, over the stored half of a symmetric tensor, in the scale of ``normalised``."""
+    """One sum for each group of labels, over the stored part of a symmetric tensor, in the scale of ``normalised``."""
     stored, view = engine.contraction.schedule.steps[step].result, normalised(tensor)[0]
     if stored.summed:
         raise ValueError("This tensor was never stored. Give the groups to Engine.contract, and read its sums.")

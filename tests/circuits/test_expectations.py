@@ -114,7 +114,7 @@ def test_qiskits_qaoa_gets_the_plan_of_ours(form, route):
     assert result.value + 15 == pytest.approx(ours.value, abs=1e-4)
     plans = circuits.expectation_plan(circuit, cost, values, route=route), qaoa.plan(graph, gamma, beta, route=route)
     widest = [max(plan.contractions, key=lambda c: len(c.network.inputs)).network for plan in plans]
-    assert len({(len(network.inputs), network.symmetric) for network in widest}) == 1
+    assert len({(len(network.inputs), network.halvings) for network in widest}) == 1
 
 
 def test_an_odd_string_is_zero_in_a_symmetric_state():
@@ -122,7 +122,7 @@ def test_an_odd_string_is_zero_in_a_symmetric_state():
         SparsePauliOp.from_sparse_list([("ZZ", [n, (n + 1) % 17], 1) for n in range(17)], 17), 9
     )
     job = (circuit, "Z0 + Z0 Z1 + Z2 Z5 Z9", [0.3] * 18)
-    assert circuits.expectation_plan(*job, route="state").contractions[0].network.symmetric
+    assert circuits.expectation_plan(*job, route="state").contractions[0].network.halvings
     first, second, third = qc.expectation(*job, route="state").terms
     assert first == third == 0 != second
 

@@ -38,7 +38,7 @@ def test_summing_one_label_of_a_rank_33_tensor_of_ones():
     steps = contraction.schedule.steps
     ones, summed = steps[-1].result, steps[-1].result.labels[-1]
     drafts = fusion.fuse(fusion.Side(0, frozenset(ones.labels), ones), (), frozenset(ones.labels) - {summed}, machine)
-    (last,) = Layout(drafts, machine, 26, False).passes(ones, lambda labels, *_: Stored(999, labels, 26))
+    (last,) = Layout(drafts, machine, 26).passes(ones, lambda labels, *_: Stored(999, labels, 26))
     contraction.__dict__["schedule"] = dataclasses.replace(contraction.schedule, steps=(*steps, last))
     host = HostRun(contraction, Inputs([np.ones(2)]), np.zeros(33, int), {})
     with Engine(device, contraction, 2**62, 0) as engine:

@@ -50,7 +50,8 @@ def state_network(qubits, gates, symmetric=False):
             now[qubit] += qubits
         inputs.append((*(now[qubit] for qubit in chosen), *old))
         arrays.append(values.reshape((2,) * len(inputs[-1])))
-    return Network(tuple(inputs), tuple(now), True, symmetric), arrays
+    everything = frozenset(label for term in inputs for label in term)
+    return Network(tuple(inputs), tuple(now), True, (everything,) * symmetric), arrays
 
 
 def contraction_of(network, machine, above=None, segment_bits=16, **fields):

@@ -66,7 +66,7 @@ class Cone(NamedTuple):
 
 def _role(source: Source, groups: dict[Hashable, int]) -> Hashable:
     group = groups.setdefault(source.generator, len(groups))
-    return source.kind, group, source.symmetric, len(source.chained)
+    return source.kind, group, source.checks, len(source.chained)
 
 
 def cone_of(operations: Operations, string: String, first_layer: int = 0) -> Cone:

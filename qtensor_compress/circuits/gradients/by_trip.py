@@ -47,7 +47,7 @@ class ByTrip(Method):
 
     @classmethod
     def least_seconds(cls, subject: Subject) -> float:
-        """Each sign undoes the changes, on the whole state or, if it is symmetric, on a half."""
+        """Each sign undoes the changes, on the whole state or, if it has one symmetry, on a half."""
         source, question = subject.contraction, subject.question()
         elements, changes = 1 << len(question.wires) - 1, sum(bool(op.changed) for op in question.operations.members)
         if (

@@ -59,7 +59,7 @@ class Readings:
 
 def affordable_noise(trip: RoundTrip, sensitivities: np.ndarray, error: float) -> float:
     """The share of noise, in all roundings together, at which the scatter should come to ``error``."""
-    turn, elements = trip.turn, 2.0 ** (len(trip.state.wires) - trip.network.symmetric)
+    turn, elements = trip.turn, 2.0 ** (len(trip.state.wires) - trip.network.halvings)
     leverage = (1 + (turn.kappa * turn.spread) ** 2 * turn.coherence) / (2 * turn.kappa)
     variance, means = (sum(x * sensitivities[n] ** 2 for n, x in each.items()) for each in trip.variances[:2])
     # It solves noise * (variance + noise * means) = budget, with the value as one more generator.

@@ -33,17 +33,22 @@ def has_round_trip(question: Question) -> bool:
     )
 
 
+def _turned(question: Question) -> tuple[Labels, ...]:
+    """The wires on which each tensor of the turn has a product of Z. A wide term has a tensor for each wire."""
+    terms = (wires for basis in question.bases for wires in basis.wires)
+    return tuple(own for wires in terms for own in ([wires] if len(wires) <= LINK_QUBITS else zip(wires)))
+
+
 class RoundTrip:
     """For the gradient of a question's one observable."""
 
     def __init__(self, question: Question) -> None:
-        even = all(len(wires) % 2 == 0 and len(wires) <= LINK_QUBITS for wires, _ in question.strings)
-        self.question, self.state = question, state_of(question, even)
+        self.question, self.state = question, state_of(question, _turned(question))
         state, outward = self.state, self.state.network
         self.readings = readings_of(question, state)
         shift = 1 + max(max(labels) for labels in outward.inputs)
         tracer = Tracer(outward.output, itertools.count(2 * shift))
-        self.turn = Turn([*self._bases()], tracer, outward.symmetric)
+        self.turn = Turn([*self._bases()], tracer, (1 << len(state.wires)) - 1 in state.symmetries)
         # The way back mirrors the way out, with new labels for all but those that the turn leaves.
         last = dict(zip(state.final, tracer.labels, strict=True))
         inputs, listed = [*outward.inputs, *self.turn.inputs], [*state.sources]
@@ -54,6 +59,8 @@ class RoundTrip:
         #: For each input of the way back. That of a projection is ``None``.
         self._undone: list[Source | None] = []
         groups: list[int] = []
+        #: For each label that the way out lacks, the one there that it flips with.
+        images = dict.fromkeys(self.turn.flags, self.turn.reference[0]) if self.turn.reference else {}
         numbers: dict[Hashable, int] = {}
         for number, place in self._reversed():
             if number is None:
@@ -61,6 +68,7 @@ class RoundTrip:
                 self._projecting[place] = len(inputs)
                 inputs.append((next(tracer.spare), last.get(place, place + shift)))
                 self._undone.append(None)
+                images[inputs[-1][0]] = place
                 groups.append(CONSTANT)
                 continue
             span, source = state.spans[number], question.operations.sources[state.members[number].source]
@@ -69,7 +77,9 @@ class RoundTrip:
             self._undone += [listed[state.numbers[n]] for n in span]
             unmeasured = CONSTANT if source.kind == Kind.PHASE else ORDINARY
             groups += [numbers.setdefault(source.generator, len(numbers)) if source.varies else unmeasured] * len(span)
-        self.network = Network(tuple(inputs), (), True, outward.symmetric, stops, tuple(groups))
+        images |= {x + shift: x for term in outward.inputs for x in term if x not in last} if outward.symmetries else {}
+        strings = tuple(own.union(x for x, image in images.items() if image in own) for own in outward.symmetries)
+        self.network = Network(tuple(inputs), (), True, strings, stops, tuple(groups))
         #: About the most pairs of sums that a pass can need.
         self.slots = min(len(numbers) + 4, 256)
 

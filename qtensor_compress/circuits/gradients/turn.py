@@ -2,7 +2,7 @@
 
 A network can only multiply, and C is a sum. So the chain carries one more bit, which says whether a term has been
 chosen yet: each link keeps that bit or, at the price of its terms, sets it. Between links the state is turned to the
-next basis. In a symmetric network the bit is stored XOR one qubit, so that flipping all labels leaves it alone.
+next basis. Where flipping all labels is a symmetry, the bit is stored XOR one qubit, so that it flips with that one.
 """
 
 import collections
@@ -37,8 +37,10 @@ class Turn:
         #: From the difference of two unnormalised expectations to a derivative.
         self.leverage = 1 / (2 * self.kappa * self.shrink**2)
         _, first_places = bases[0][0][0]
-        reference = (tracer.labels[first_places[0]],) if symmetric else ()
+        self.reference = reference = (tracer.labels[first_places[0]],) if symmetric else ()
         flag, self.inputs = next(tracer.spare), tracer.inputs
+        #: The labels of the bit, but for those after wide terms.
+        self.flags = [flag]
         self.inputs.append((flag, *reference))
         self._unset = np.eye(2) if symmetric else np.array([1.0, 0.0])
         # Each array after the first is its first part, plus ±iκ times its second.
@@ -76,10 +78,11 @@ class Turn:
             after, before = after ^ bits[0], before ^ bits[0]
         cost = sum(c * (-1.0) ** sum(bits[labels.index(label)] for label in qubits) for c, qubits in members)
         self.inputs.append((new, old, *labels))
+        self.flags.append(new)
         self._parts.append((after == before, (after > before) * cost))
 
     def _wide_link(self, new: int, old: int, chosen: int, coefficient: float, qubits: Labels) -> None:
-        """A term too wide for one table, which a symmetric network never has, puts a Z on each qubit if ``chosen``."""
+        """A term too wide for one table, whose qubits no symmetry flips, puts a Z on each qubit if ``chosen``."""
         after, taken, before = np.indices((2, 2, 2))
         self.inputs += [(new, chosen, old), *((chosen, label) for label in qubits)]
         self._parts.append(((after == before) & (taken == 0), (after > before) * taken * coefficient))
