@@ -14,10 +14,11 @@ import numpy as np
 
 from ..compiler.machine import TABLE_BITS
 from ..driver.pilot import SLICE_BITS, steered_tail_bits
-from ..network.network import Labels, Network
+from ..network.network import Diagonal, Labels, Network
 from ..network.tree import Tree
 from ..runtime.host.inputs import Inputs
 from .bases import Step
+from .diagonals import Terms
 from .operations import ONES, Kind, Operation, Operations, Source, SourceList, Values, tensors
 from .ordering import Stretch, stretches
 from .symmetries import checks_of, mask_of, symmetries
@@ -55,10 +56,18 @@ def order_key(operation: Operation, layer: int) -> tuple[int, int, bool]:
 def _narrow_order(operations: Operations, wires: Iterable[int]) -> list[int]:
     """Neighbours close together let the state grow late, and let a layer start before the last has ended."""
     graph = nx.Graph()
-    for support in dict.fromkeys(kept + changed for _, kept, changed in operations.members):
+    for support in operations.supports():
         nx.add_path(graph, support)
     graph.add_nodes_from(wires)
     return list(nx.utils.cuthill_mckee_ordering(graph))
+
+
+def _diagonals(sources: Sequence[Source]) -> tuple[Diagonal, ...]:
+    inputs = collections.defaultdict[Terms, list[int]](list)
+    for number, source in enumerate(sources):
+        if source.terms:
+            inputs[source.terms].append(number)
+    return tuple(Diagonal(tuple(numbers), terms.masks) for terms, numbers in inputs.items())
 
 
 class StateNetwork:
@@ -78,6 +87,7 @@ class StateNetwork:
         respected: Iterable[Labels] | None = None,
         given: bool = False,
     ) -> None:
+        self.operations = operations
         #: For each place.
         self.wires = list(wires) if given else _narrow_order(operations, wires)
         self.place = {wire: n for n, wire in enumerate(self.wires)}
@@ -111,8 +121,8 @@ class StateNetwork:
         self.final, self.circuit_inputs = tuple(tracer.labels), len(tracer.inputs)
         for wire in () if given else sorted(self.place.keys() - operations.on_wire.keys()):
             tracer.add(ONES, (self.place[wire],), ())
-        # A pass can end only after a pair has met.
-        if len(tracer.inputs) < 2:
+        # A pass can end only after a pair has met, and the last input may have to take a global phase.
+        if len(tracer.inputs) < 2 or tracer.sources[-1].terms:
             tracer.add(ONES, (0,), ())
         stops, self._read = [], []
         for steps in changes:
@@ -124,18 +134,21 @@ class StateNetwork:
         #: For each input, the number of its source.
         self.numbers = np.array([self.sources[source] for source in tracer.sources])
         # A pass that merges two stored tensors cannot read their images.
-        allowed = respected is not None and max(map(len, tracer.inputs)) <= TABLE_BITS
+        allowed = respected is not None and all(
+            len(term) <= TABLE_BITS or source.terms for term, source in zip(tracer.inputs, tracer.sources, strict=True)
+        )
         #: As masks of places.
-        self.symmetries = symmetries(self._checks(operations, changes, respected or ()), count) if allowed else []
+        self.symmetries = symmetries(self._checks(changes, respected or ()), count) if allowed else []
         labels = {x for term in tracer.inputs for x in term if x < self._first_spare} if self.symmetries else ()
         strings = tuple(frozenset(x for x in labels if mask >> x % count & 1) for mask in self.symmetries)
-        self.network = Network(tuple(tracer.inputs), self._read[-1], True, strings, tuple(stops[:-1]))
+        inputs, diagonals = tuple(tracer.inputs), _diagonals(tracer.sources)
+        self.network = Network(inputs, self._read[-1], True, strings, tuple(stops[:-1]), diagonals=diagonals)
 
-    def _checks(
-        self, operations: Operations, changes: Sequence[Sequence[Step]], respected: Iterable[Labels]
-    ) -> Iterator[int]:
-        for source, kept, changed in self.members:
-            yield from checks_of(operations.sources[source], kept + changed)
+    def _checks(self, changes: Sequence[Sequence[Step]], respected: Iterable[Labels]) -> Iterator[int]:
+        # Layers differ in their angles, which no check depends on.
+        plain = [source._replace(number=0, coefficient=0.0) for source in self.operations.sources]
+        for own, places in {(plain[source], kept + changed) for source, kept, changed in self.members}:
+            yield from checks_of(own, places)
         for own, kept, changed in itertools.chain(*changes):
             yield from checks_of(own, self.places(kept + changed))
         yield from (mask_of(self.places(wires)) for wires in respected)

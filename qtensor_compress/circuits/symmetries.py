@@ -22,6 +22,8 @@ def checks_of(source: Source, wires: Labels) -> list[int]:
     """``wires`` are those that it keeps, then those that it changes."""
     if source.kind == Kind.MIXER or source == ONES:
         return []
+    if source.terms:
+        return [*map(mask_of, source.terms.on(wires))]
     if source.kind == Kind.MATRIX and not source.chained:
         return [mask_of(wire for n, wire in enumerate(wires) if check >> n & 1) for check in source.checks]
     if source.kind == Kind.PHASE and len(wires) <= WIDEST_PHASE:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Labels, Network
+from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Diagonal, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -73,7 +73,7 @@ def _network_from_version_1(old: Document) -> Document:
         for number in range(*pair)
     ]
     symmetries = [sorted({*itertools.chain(*old["inputs"])})] if old["symmetric"] else []
-    return old | {"stops": stops[:2], "groups": groups, "symmetries": symmetries}
+    return old | {"stops": stops[:2], "groups": groups, "symmetries": symmetries, "diagonals": []}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -235,6 +235,7 @@ def _network_document(network: Network) -> Document:
         "symmetries": [*map(sorted, network.symmetries)],
         "stops": network.stops,
         "groups": network.groups,
+        "diagonals": [{"inputs": own.inputs, "masks": own.masks} for own in network.diagonals],
     }
 
 
@@ -246,6 +247,7 @@ def _read_network(saved: _Record) -> Network:
         symmetries=tuple(map(frozenset, saved.rows("symmetries"))),
         stops=saved.integers("stops"),
         groups=saved.integers("groups"),
+        diagonals=tuple(Diagonal(own.integers("inputs"), own.integers("masks")) for own in saved.records("diagonals")),
     )
     stops, groups, count = network.stops, network.groups, len(network.inputs)
     if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
@@ -254,6 +256,10 @@ def _read_network(saved: _Record) -> Network:
         raise ValueError("its round trip has impossible groups")
     if network.halvings > MOST_SYMMETRIES or (network.symmetries and not network.state):
         raise ValueError("it has impossible symmetries")
+    for number, own in network.diagonal_of.items():
+        fits = 0 <= number < count and all(0 < mask < 1 << min(63, len(network.inputs[number])) for mask in own.masks)
+        if not (fits and own.masks and network.state) or groups:
+            raise ValueError("it has an impossible diagonal")
     return network
 
 

@@ -1,8 +1,6 @@
 """Every string of X that commutes with a circuit halves its stored state, and changes no result."""
 
-import collections
 import dataclasses
-import itertools
 
 import networkx as nx
 import numpy as np
@@ -18,15 +16,6 @@ from tests.qaoa import reference
 from tests.support.reference import noise
 
 GAMMA, BETA = [0.21, 0.43, 0.35], [0.52, 0.37, 0.19]
-
-
-def labs(qubits):
-    counts = collections.Counter(
-        tuple(sorted({i, i + gap} ^ {j, j + gap}))
-        for gap in range(1, qubits)
-        for i, j in itertools.combinations(range(qubits - gap), 2)
-    )
-    return qaoa.Problem.from_terms([(count / qubits, term) for term, count in counts.items()])
 
 
 def parts(*sizes, fields=()):
@@ -45,7 +34,7 @@ def strings(*masks, qubits=19):
 
 
 PROBLEMS = {
-    "labs": (labs(18), 2),
+    "labs": (qaoa.Problem.labs(18), 2),
     "two parts": (parts(12, 6), 2),
     "five parts": (parts(2, 2, 2, 2, 11), 4),
     "a field on one part": (parts(7, 10, fields=[2]), 1),
