@@ -76,7 +76,7 @@ INLINE void run(const Instruction* program, const float2* tables, const Operands
                 case DIAGONAL: many_phases(v, (const u64*)table, head.z, position); break;
 #endif
                 case MIRROR:
-                    if ((offset ^ (u32)operands.view[0].origin) & 1) reverse(v);
+                    mirror(v, offset ^ (u32)operands.view[0].origin);
                     break;
                 default: {
                     // An exchange: the next instruction says how to read the chunk back. In a merge, a load comes between.

@@ -29,7 +29,6 @@ class Terms:
         self.supports = [tuple([place[qubit] for qubit in term.qubits]) for term in terms]
         self.masks = tuple([sum([1 << n for n in support]) for support in self.supports])
         self.coefficients = np.array([term.coefficient for term in terms], float)
-        self.even = not any(len(support) % 2 for support in self.supports)
         self._name = digest(self.masks, arrays=[self.coefficients])
 
     def on(self, wires: Labels) -> list[Labels]:

@@ -70,14 +70,14 @@ class Lowered:
         varies = not isinstance(rotation.angle, float)
         self._phases.append((angle, rotation.generator.constant))
         if terms := split.diagonal:
-            fuser.rotate(Source(Kind.DIAGONAL, angle, varies=varies, symmetric=terms.even, terms=terms), terms.qubits)
+            fuser.rotate(Source(Kind.DIAGONAL, angle, varies=varies, terms=terms), terms.qubits)
         for coefficient, qubits, paulis in split.others:
             if not qubits:
                 self._phases.append((angle, coefficient))
             elif paulis in ("X", "Y"):
                 # Y is X between two quarter turns about Z.
                 quarter = Source(Kind.PHASE, self._angle(math.pi / 4), -1.0) if paulis == "Y" else None
-                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,), symmetric=True)
+                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,))
                 for source in (quarter, mixer, quarter._replace(coefficient=1.0)) if quarter else (mixer,):
                     fuser.rotate(source, qubits)
             else:
