@@ -39,9 +39,10 @@ _MOST_VARIANCES, _PAIRS = 4, 128
 
 
 @functools.lru_cache(maxsize=4)
-def state_of(question: Question, symmetric: bool = True) -> StateNetwork:
+def state_of(question: Question, respected: tuple[Labels, ...] = (), compact: bool = False) -> StateNetwork:
     changes = [change(*pair) for pair in itertools.pairwise([COMPUTATIONAL, *question.bases])]
-    return StateNetwork(question.relevant, question.wires, changes, symmetric=symmetric)
+    operations = question.relevant_compact if compact else question.relevant
+    return StateNetwork(operations, question.wires, changes, respected=respected)
 
 
 def kept_share(noise: Sequence[Noise]) -> float:
@@ -145,8 +146,8 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
         tensor = follow(engine, host, leg, tensor, seed, advance, groups=groups)
         sums = parities.parities(engine, tensor, groups, leg.stop - 1) if tensor.sums is None else tensor.sums
         kept = kept_share(noise := noise + engine.noise)
-        if contraction.network.symmetric:
-            sums *= [1 - len(group) % 2 for group in groups]
+        for string in contraction.network.symmetries:
+            sums *= [1 - len(string.intersection(group)) % 2 for group in groups]
         means, products = np.split(sums[1:] / (sums[0] * kept), [len(reading.members)])
         expectations[reading.members] = reading.signs * means
         if noise:
@@ -197,19 +198,29 @@ class StateJob(Job):
 
     route = "state"
 
-    def __init__(self, question: Question, values: Values, identity: Callable[[str], str] = str) -> None:
-        self.question, self.values, self._identity = question, values, identity
-        self.structure, self.finish = (self.route, question.name), results.dense
+    def __init__(
+        self, question: Question, values: Values, identity: Callable[[str], str] = str, compact: bool = True
+    ) -> None:
+        self.question, self.values, self._identity, self._compact = question, values, identity, compact
+        self.structure, self.finish = (self.route, question.name, compact), results.dense
 
     @property
     def state(self) -> StateNetwork:
-        return state_of(self.question)
+        return state_of(self.question, compact=self._compact)
+
+    def _expanded(self) -> "StateJob":
+        """Complex128 has no passes, and neither had plans of version 1 any diagonals."""
+        has_diagonals = self.question.relevant_compact.has_diagonals
+        return StateJob(self.question, self.values, self._identity, False) if has_diagonals else self
+
+    def as_planned(self, plan: Plan) -> Job:
+        return self if any(own.network.diagonals for own in plan.contractions) else self._expanded()
 
     def demands(self, limits: Limits, tolerance: float) -> list[Demand]:
         """The noise at which the scatter should stay below a quarter of the tolerance, for four times the spread."""
         network, spread = self.state.network, spread_of(self.question) * len(self.question.bases) ** 0.5
         allowed = tolerance / 4 / spread if spread else 0.0
-        noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.symmetric - 5))
+        noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.halvings - 5))
         demand = Demand(
             network,
             math.sqrt(2 * noise),  # even rounding has half the noise that an error stands for
@@ -243,7 +254,7 @@ class StateJob(Job):
         return self.question.scale * spread_of(self.question) * math.hypot(biased - noise, math.sqrt(2 * half_variance))
 
     def float32_error(self, errors: list[float]) -> float:
-        return rounding.state_error(len(self.state.network.inputs)) * self.question.scale * spread_of(self.question)
+        return rounding.state_error(self.state.network) * self.question.scale * spread_of(self.question)
 
     def in_complex128(self, contract: Contract) -> Solution:
         """A contraction for each basis."""
@@ -254,10 +265,11 @@ class StateJob(Job):
                 own = dataclasses.replace(question, strings=strings, weights=question.weights[:, members])
                 expectations[members] = StateJob(own, self.values).in_complex128(contract).result
             return Solution(expectations, question.scale, 0.0)
-        chances = squares(contract(self, 1)[0]).reshape((2,) * len(self.state.wires))
+        job = self._expanded()
+        chances = squares(contract(job, 1)[0]).reshape((2,) * len(job.state.wires))
         ((_, members, wires, signs),) = question.bases
         for member, string, sign in zip(members, wires, signs, strict=True):
-            axes: Any = [*range(chances.ndim)], [*self.state.places(string)]
+            axes: Any = [*range(chances.ndim)], [*job.state.places(string)]
             marginal = np.einsum(chances, *axes).ravel()
             parity = np.where(np.bitwise_count(np.arange(marginal.size)) & 1, -1.0, 1.0)
             expectations[member] = sign * (marginal @ parity) / marginal.sum()

@@ -5,7 +5,8 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
-says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask.
+says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask,
+and that of a diagonal is its number of terms.
 """
 
 import itertools
@@ -16,6 +17,7 @@ import numpy as np
 
 from ..codec.format import BLOCK, BLOCK_BITS
 from ..kernels.instructions import (
+    DIAGONAL,
     GATE,
     LANES_AT,
     LOAD,
@@ -35,7 +37,7 @@ from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
 from .rounds import Room, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Pass, Undo
+from .steps import Apply, Columns, Load, Pass, Phases, Undo
 
 _STAGE_WIRES = 3
 
@@ -82,6 +84,10 @@ class _Writer:
 
     def _apply(self, operation: Apply, later: list[int]) -> None:
         assert self.host is not None
+        if isinstance(operation, Phases):
+            offset = self.host.diagonal_table(operation, (*self.lanes, *self.rows, *self.step.outer))
+            self._emit((DIAGONAL, offset, operation.terms, 0), {})
+            return
         gated = _gated(operation)
         for coming in gated:
             if coming in self.lanes:

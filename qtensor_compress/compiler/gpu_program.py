@@ -17,13 +17,14 @@ from .exchanges import BANK_BITS, Arrangement
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
 from .rounds import Room, Round, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Pass, Undo
+from .steps import Apply, Columns, Load, Pass, Phases, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
 SHEARS, WITH_PHASES = 16, 1 << 4
 UNDO = 16  # added to the kind of a multiplication or a gate
 WIDE_GATE = 32  # plus the mask of its register bits
+DIAGONAL = 48
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _MOST_TABLE_WIRES = 8
 _LINE_WIRES = 3  # beside a register bit, in one cache line of a stage's table
@@ -99,11 +100,9 @@ class _Writer:
         parked = self._emit(MERGE, 0, {}) if self.current else None
         self.current = target
         self._emit(LOAD, number, load.columns)
-        if load.tensor.packed and load.tensor.pin in load.columns:
+        if load.tensor.packed and any(pin.label in load.columns for pin in load.tensor.pins):
             assert not parked, "a symmetric network has no merges"
-            self._emit(
-                MIRROR, 0, {wire: column & 1 for wire, column in load.columns.items() if wire == load.tensor.pin}
-            )
+            self._emit(MIRROR, 0, {wire: column % (1 << BLOCK_BITS) for wire, column in load.columns.items()})
         if parked:
             self._chain.append((parked, self._emit(READ_BACK, 0, {})))
 
@@ -126,6 +125,10 @@ class _Writer:
             return self._stage(operation)
         assert self.current is not None
         assert self.host is not None
+        if isinstance(operation, Phases):
+            offset = self.host.diagonal_table(operation, (*self.current, *self.step.outer))
+            self._emit(DIAGONAL, offset, {}, operation.terms)
+            return
         # Lanes first, so that a warp reads neighbouring entries.
         registers = self.current[:BLOCK_BITS]
         order = (*self.current[BLOCK_BITS:TILE_BITS], *registers, *self.current[TILE_BITS:], *self.step.outer)

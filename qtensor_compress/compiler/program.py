@@ -14,7 +14,7 @@ from .host_program import Batch, HostProgram
 from .machine import Machine
 from .schedule import Schedule
 from .shears import Shearing
-from .steps import OUTSIDE_BIT, Apply, Load, Pass, Product, Step, Stored
+from .steps import OUTSIDE_BIT, Apply, Load, Pass, Phases, Product, Step, Stored
 
 _WRITERS = {"cpu": cpu_program.write_program, "gpu": gpu_program.write_program}
 
@@ -39,7 +39,8 @@ class Code:
         # Each wire that the result lacks holds every value twice, unless it is projected away.
         copies = 2 ** (len(step.local) + len(step.outer) - len(step.columns) - self.projections)
         wide = any(operation.more for operation in step.operations if isinstance(operation, Apply))
-        return Routine(self.words, len(step.local), len(self.sums), wide, copies)
+        diagonal = any(isinstance(operation, Phases) for operation in step.operations)
+        return Routine(self.words, len(step.local), len(self.sums), wide, copies, diagonal)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

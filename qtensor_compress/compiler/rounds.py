@@ -210,6 +210,9 @@ def staged(step: Pass, operations: Sequence[Apply], room: Room) -> list[Round]:
             best = price, rounds, stages, iter(tables)
     assert best
     return [
-        ([wires[n] for n in _members(registers)], [op for stage in own for op in graph.operations(stage, next(best[3]))])
+        (
+            [wires[n] for n in _members(registers)],
+            [op for stage in own for op in graph.operations(stage, next(best[3]))],
+        )
         for (registers, _), own in zip(best[1], best[2], strict=True)
     ]

@@ -83,9 +83,7 @@ class Shearing:
 
     def __call__(self, step: Pass, settle: bool) -> Pass:
         """The result lacks no phases if it is to ``settle``, unless only its squares are wanted."""
-        operations = [
-            own for op in step.operations for own in ([op] if isinstance(op, Load) else self._split(op))
-        ]
+        operations = [own for op in step.operations for own in ([op] if isinstance(op, Load) else self._split(op))]
         if settle:
             wire_of = {step.result.labels[column.bit_length() - 1]: wire for wire, column in step.columns.items()}
             if not step.result.summed:
