@@ -10,19 +10,30 @@ enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GAT
 enum Waits { WAIT_TO_WRITE = 1, WAIT_TO_READ };  // of an exchange: see qtensor_compress/compiler/exchanges.py
 
 struct Instruction {
-    uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums
-    uint4 registers[2];              // [0] has the low halves of the columns, and [1] the high halves
-    u32 lanes[2][32], outer[2][32];  // for each lane its XOR of columns; a column for each warp and chunk bit
+    u32 kind, slot, operand, unused;  // a slot for sums, and a table's offset or a view's number
+    uint4 registers[2];               // [0] has the low halves of the columns, and [1] the high halves
+    u32 lanes[2][32], outer[2][32];   // for each lane its XOR of columns; a column for each warp and chunk bit
 };
 
 struct Operands {
     View view[4];
 };
 
-INLINE u32 thread_offset(const Instruction* op, u32 position, int half) {
-    const u32 lane = threadIdx.x % 32, column = __ldg(&op->outer[half][lane]);
-    return __ldg(&op->lanes[half][lane]) ^ warp_xor(position >> lane & 1 ? column : 0);
+// What a thread needs to start on an instruction.
+struct Fetched {
+    u32 kind, operand, own, column;
+};
+
+INLINE Fetched fetch(const Instruction* op, int half = 0) {
+    const u32 lane = threadIdx.x % 32;
+    return {__ldg(&op->kind), __ldg(&op->operand), __ldg(&op->lanes[half][lane]), __ldg(&op->outer[half][lane])};
 }
+
+INLINE u32 thread_offset(const Fetched& op, u32 position) {
+    return op.own ^ warp_xor(position >> threadIdx.x % 32 & 1 ? op.column : 0);
+}
+
+INLINE u32 thread_offset(const Instruction* op, u32 position, int half) { return thread_offset(fetch(op, half), position); }
 
 INLINE u32 register_offset(const uint4& columns, int r) {
     return (r & 1 ? columns.x : 0) ^ (r & 2 ? columns.y : 0) ^ (r & 4 ? columns.z : 0) ^ (r & 8 ? columns.w : 0);
@@ -34,18 +45,30 @@ INLINE void multiply(float2& own, float2 by) {
     own = make_float2(__fmaf_rn(own.x, by.x, real), __fmaf_rn(own.y, by.x, imag));
 }
 
+// Keeps the values out of the first cache, where they would push out the program and its tables.
+INLINE float2 read_once(const float2* at) {
+#ifdef __CUDA_ARCH__
+    float2 value;
+    asm("ld.global.nc.L1::no_allocate.v2.f32 {%0, %1}, [%2];" : "=f"(value.x), "=f"(value.y) : "l"(at));
+    return value;
+#else
+    return *at;
+#endif
+}
+
 // Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
 template <class Visit>
 INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
-    if (!view.pitch) {
-#pragma unroll
-        for (int r = 0; r < BLOCK; ++r) visit(r, (float2*)view.pages + ((u32)index ^ register_offset(low, r)));
-        return;
-    }
-    const u32 bits = view.page_bits - 1, mask = (1u << bits) - 1;
+    const u32 bits = view.page_bits - 1, mask = view.pitch ? (1u << bits) - 1 : ~0u;
     const auto page = [=](u32 below, u32 above) { return __funnelshift_r(below, above & (OUTSIDE - 1), bits); };
     const uint4 pages = make_uint4(page(low.x, high.x), page(low.y, high.y), page(low.z, high.z), page(low.w, high.w));
     const u32 first = page((u32)index, (u32)(index >> 32));
+    if (!view.pitch || !(pages.x | pages.y | pages.z | pages.w)) {
+        float2* start = (float2*)(view.pitch ? __ldg((const u64*)view.pages + first) : view.pages);
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) visit(r, start + (((u32)index & mask) ^ register_offset(low, r)));
+        return;
+    }
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
         float2* start = (float2*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
@@ -65,7 +88,7 @@ INLINE void load(const View& view, const Instruction* op, u32 position, u32 offs
         for (int i = 0; i < 32; ++i) part(v, i) += view.floor;
     } else {
         const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
+        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = read_once(at); });
 #pragma unroll
         for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(part(v, i), view.scale, view.floor);
     }
@@ -130,6 +153,24 @@ INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
 }
 
 #define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
+
+// One half of a word. With a shift, the compiler would take the half of each address and not of its terms.
+template <int HALF>
+INLINE u32 half_of(u32 word) { return __byte_perm(word, 0, HALF ? 0x4432 : 0x4410); }
+
+template <int HALF>
+INLINE uint4 half_of(const uint4& words) {
+    return make_uint4(half_of<HALF>(words.x), half_of<HALF>(words.y), half_of<HALF>(words.z), half_of<HALF>(words.w));
+}
+
+// The offset and the columns are for the writing in their low halves, and for the reading in their high halves.
+INLINE void exchange(float2 (&v)[BLOCK], u32 offset, const uint4& columns, u32 waits) {
+    if (waits & WAIT_TO_WRITE) __syncthreads();
+    EACH_REGISTER exchanged(half_of<0>(offset), half_of<0>(columns), r) = v[r];
+    if (waits & WAIT_TO_READ) __syncthreads();
+    else __syncwarp();
+    EACH_REGISTER v[r] = exchanged(half_of<1>(offset), half_of<1>(columns), r);
+}
 
 INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
     const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;

@@ -3,7 +3,8 @@
 #pragma once
 #include "chunk.cuh"
 
-constexpr u32 SHEARS = 16, WITH_PHASES = 1 << 4;
+constexpr u32 SHEARS = 64, PHASES_AND_SHEARS = 65;  // the last kinds
+constexpr u32 PHASES_AT = 16;  // from the shears, a cache line on
 
 // The table's fastest bits are register bit 0, three bits of the thread, and the other register bits. So a thread's
 // entries lie at fixed distances, and eight lanes read one cache line.
@@ -19,31 +20,31 @@ INLINE void phases(float2 (&v)[BLOCK], const float2* entries) {
 // Returns a + i t b.
 INLINE float2 sheared(float2 a, float t, float2 b) { return make_float2(__fmaf_rn(-t, b.y, a.x), __fmaf_rn(t, b.x, a.y)); }
 
-// The second shear reads the result of the first, so both work in place.
+// The second shear reads the result of the first, so both work in place. Their factors have the sign of `down`, and if
+// `up` has the other, a swap follows.
 template <int BIT>
-INLINE void shear(float2 (&v)[BLOCK], const float2* entry) {
-    const float4 own = __ldg((const float4*)entry);
+INLINE void shear(float2 (&v)[BLOCK], float up, float down) {
+    if (!(__float_as_uint(up) | __float_as_uint(down))) return;
+    const u32 swap = (__float_as_uint(up) ^ __float_as_uint(down)) & 1u << 31;
+    up = __uint_as_float(__float_as_uint(up) ^ swap);
     EACH_REGISTER {
         if (r >> BIT & 1) continue;
-        v[r] = sheared(v[r], own.x, v[r | 1 << BIT]);
-        v[r | 1 << BIT] = sheared(v[r | 1 << BIT], own.y, v[r]);
+        v[r] = sheared(v[r], up, v[r | 1 << BIT]);
+        v[r | 1 << BIT] = sheared(v[r | 1 << BIT], down, v[r]);
     }
     // Written as a branch, the swap would be predicated, and take as long when it is off.
 #pragma unroll 1
-    for (u32 swap = __float_as_uint(own.z); swap; swap >>= 30) {
-        EACH_REGISTER {
-            if (r >> BIT & 1) continue;
-            const float2 other = v[r | 1 << BIT];
-            v[r | 1 << BIT] = v[r], v[r] = other;
-        }
-    }
+    for (u32 left = swap; left; left += left) flip<1 << BIT>(v);
 }
 
-// `which` has a bit for each register bit that is rotated, whose column is then the offset of its shears.
-INLINE void shears(float2 (&v)[BLOCK], const float2* tables, u32 offset, const uint4& columns, u32 which) {
-    if (which & WITH_PHASES) phases(v, tables + offset);
-    if (which & 1) shear<0>(v, tables + columns.x);
-    if (which & 2) shear<1>(v, tables + columns.y);
-    if (which & 4) shear<2>(v, tables + columns.z);
-    if (which & 8) shear<3>(v, tables + columns.w);
+// Fetches the `next` instruction along with the shears, so that the thread waits once for both.
+INLINE Fetched stage(float2 (&v)[BLOCK], u32 kind, const float2* table, u32 offset, const Instruction* next) {
+    if (kind == PHASES_AND_SHEARS) phases(v, table + PHASES_AT + offset);
+    const float4 low = __ldg((const float4*)table), high = __ldg((const float4*)table + 1);
+    const Fetched fetched = fetch(next);
+    shear<0>(v, low.x, low.y);
+    shear<1>(v, low.z, low.w);
+    shear<2>(v, high.x, high.y);
+    shear<3>(v, high.z, high.w);
+    return fetched;
 }

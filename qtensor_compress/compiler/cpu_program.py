@@ -19,7 +19,6 @@ from ..codec.format import BLOCK, BLOCK_BITS
 from ..kernels.instructions import (
     DIAGONAL,
     GATE,
-    LANES_AT,
     LOAD,
     MERGE,
     MULTIPLY,
@@ -126,7 +125,7 @@ class _Writer:
         """Takes over the trades just before it, as far as they are for its three row bits.
 
         Its bit has a byte for each of those: the row bit, plus 16 times one more than the lane that it first trades
-        with. In place of the lanes' columns are the offsets of their shears.
+        with. Its table has the shears, and any phases after them.
         """
         assert self.host is not None
         label_of, held, traded = {wire: label for label, wire in stage.wires.items()}, _gated(stage), dict[int, int]()
@@ -139,13 +138,14 @@ class _Writer:
         held = [*dict.fromkeys([*held, *sorted(self.rows, key=lambda x: x not in label_of)])][:_STAGE_WIRES]
         wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of and wire not in held]
         labels = [label_of.get(wire) for wire in (*self.lanes, *held, *wires)]
-        offset = self.host.phases(stage, labels, PLANAR) if stage.nodes else 0
+        gates = {shear.wire: shear.nodes[0] for shear in stage.shears}
+        offset = self.host.shears([gates.get(wire) for wire in held])
+        if stage.nodes:
+            self.host.phases(stage, labels, PLANAR)
         rows = [self.rows.index(wire) for wire in held]
         bits = sum(row + 16 * (traded.get(row, -1) + 1) << 8 * place for place, row in enumerate(rows))
         columns = {wire: 1 << place for place, wire in enumerate(wires, BLOCK_BITS + _STAGE_WIRES)}
         self._emit((SHEARS, offset, bits, bool(stage.nodes)), columns, [x for x in self.rows if x not in held])
-        offsets = [self.host.shears(shear.nodes[0]) for shear in stage.shears]
-        self.code[-1][LANES_AT : LANES_AT + _STAGE_WIRES] = offsets + [-1] * (_STAGE_WIRES - len(offsets))
 
     def _operations(self) -> Iterator[Apply | Load]:
         step = self.step

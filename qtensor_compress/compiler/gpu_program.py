@@ -21,10 +21,10 @@ from .steps import Apply, Columns, Load, Pass, Phases, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
-SHEARS, WITH_PHASES = 16, 1 << 4
 UNDO = 16  # added to the kind of a multiplication or a gate
 WIDE_GATE = 32  # plus the mask of its register bits
 DIAGONAL = 48
+SHEARS = 64  # plus one with phases
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _MOST_TABLE_WIRES = 8
 _LINE_WIRES = 3  # beside a register bit, in one cache line of a stage's table
@@ -114,11 +114,11 @@ class _Writer:
         line = [*others, *[None] * _LINE_WIRES][:_LINE_WIRES]
         order = [registers[0], *line, *registers[1:], *others[_LINE_WIRES:]]
         labels = [None if wire is None else label_of.get(wire) for wire in order]
-        offset = self.host.phases(stage, labels, 0) if stage.nodes else 0
-        columns = {wire: 1 << order.index(wire) for wire in others}
-        offsets = {shear.targets[0].wire: self.host.shears(shear.nodes[0]) for shear in stage.shears}
-        which = sum(1 << registers.index(wire) for wire in offsets) + WITH_PHASES * bool(stage.nodes)
-        self._emit(SHEARS, offset, columns | offsets, which)
+        gates = {shear.wire: shear.nodes[0] for shear in stage.shears}
+        offset = self.host.shears([gates.get(wire) for wire in registers])
+        if stage.nodes:
+            self.host.phases(stage, labels, 0)
+        self._emit(SHEARS + bool(stage.nodes), offset, {wire: 1 << order.index(wire) for wire in others})
 
     def _apply(self, operation: Apply) -> None:
         if isinstance(operation, Stage):
@@ -127,6 +127,7 @@ class _Writer:
         assert self.host is not None
         if isinstance(operation, Phases):
             offset = self.host.diagonal_table(operation, (*self.current, *self.step.outer))
+            self._end_chain()
             self._emit(DIAGONAL, offset, {}, operation.terms)
             return
         # Lanes first, so that a warp reads neighbouring entries.
@@ -210,19 +211,25 @@ class _Writer:
         fixed = slice(0, TILE_BITS) if self.step.result.packed else slice(BLOCK_BITS, BLOCK_BITS + BANK_BITS)
         if self.current[fixed] != final[fixed] and not self.step.result.summed:
             self._arrange(final)
+        # After an exchange, a warp's stage for its encoding is what only that warp has read.
+        crowded = not self._chain and any(row.kind == DIAGONAL for row in self.rows)
         self._end_chain()
-        self._emit(STORE, 0, self.step.store_columns())
+        self._emit(STORE, crowded, self.step.store_columns())
 
         columns = np.zeros((len(self.rows), TILE_BITS + 32), np.uint64)
         wires_of = [(*row.wires, *self.step.outer) for row in self.rows]
         columns[:, : len(wires_of[0])] = [
             [row.columns.get(wire, 0) for wire in wires] for row, wires in zip(self.rows, wires_of, strict=True)
         ]
-        heads = [(row.kind, row.operand, row.slot, 0) for row in self.rows]
+        heads = np.array([(row.kind, row.slot, row.operand, 0) for row in self.rows], np.uint32)
+        # An exchange is one instruction, with the columns for reading above those for writing.
+        reads = np.flatnonzero(heads[:, 0] == EXCHANGE) + 1
+        columns[reads - 1] |= columns[reads] << np.uint64(16)
+        heads, columns = np.delete(heads, reads, axis=0), np.delete(columns, reads, axis=0)
         lanes = np.bitwise_xor.reduce(columns[:, None, BLOCK_BITS:TILE_BITS] * _LANE_BITS.astype(np.uint64), axis=2)
         parts = (columns[:, :BLOCK_BITS], lanes, columns[:, TILE_BITS:])
         halves = [(part >> np.uint64(shift)).astype(np.uint32) for part in parts for shift in (0, 32)]
-        return np.concatenate([np.array(heads, np.uint32), *halves], axis=1)
+        return np.concatenate([heads, *halves], axis=1)
 
 
 def write_program(step: Pass, host: HostProgram | None) -> tuple[np.ndarray, Labels]:

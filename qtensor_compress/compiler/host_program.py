@@ -120,9 +120,12 @@ class HostProgram:
         flags = part + UNSCALED + COMMUTES_WITH_X * (self._network.form(gate) == Form.X_UNITARY)
         return self._emit(self.operand(gate), self._one, self._network.inputs[gate][::-1], (), table, flags)[0]
 
-    def shears(self, gate: int) -> int:
-        """Adds a table of four floats: the two shears of a gate, whether a swap follows, and 0. Returns its offset."""
-        self._release(self._part(gate, SHEARS, offset := self._reserve(2)))
+    def shears(self, gates: Sequence[int | None]) -> int:
+        """Adds a table with the two factors of each gate, or zeros. Their signs differ if a swap follows."""
+        offset = self._reserve(2)
+        for place, gate in enumerate(gates):
+            if gate is not None:
+                self._release(self._part(gate, SHEARS, offset + place))
         return offset
 
     def phases(self, stage: Apply, labels: Sequence[int | None], flags: int) -> int:

@@ -69,9 +69,9 @@ def run_pass(
                     gate(op, chunk, rows, table, index, bit, 0)
             elif kind == SHEARS:
                 if flag:
-                    shears(op, chunk, rows, tables, table, index, 1)
+                    shears(op, chunk, rows, table, index, 1)
                 else:
-                    shears(op, chunk, rows, tables, table, index, 0)
+                    shears(op, chunk, rows, table, index, 0)
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:

@@ -5,17 +5,17 @@ from typing import Any
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from .cpu_chunk import row_step, trade_vectors
-from .instructions import LANES_AT
+
+_PHASES_AT = 128  # bytes from the shears
 
 
 @v.inlined
-def _shears_of(op: int, tables: int, which: int) -> tuple[Any, Any, int, int]:
+def _shears_of(op: int, table: int, which: int) -> tuple[Any, Any, int, int]:
     """Its two factors, the distance between its rows, and the same if they are to be swapped."""
-    offset, distance = v.peek64(op + 8 * (LANES_AT + which)), BLOCK_BYTES << (v.peek64(op + 16) >> 8 * which & 15)
-    if offset < 0:
-        return v.half_floats(0), v.half_floats(0), distance, 0
-    at = tables + 8 * offset
-    return v.half_floats(v.peek_float(at)), v.half_floats(v.peek_float(at + 4)), distance, distance * (v.peek32(at + 8) != 0)
+    at, distance = table + 8 * which, BLOCK_BYTES << (v.peek64(op + 16) >> 8 * which & 15)
+    swap = (v.peek32(at) ^ v.peek32(at + 4)) >> 31
+    up = v.as_float(v.peek32(at) ^ swap << 31)
+    return v.half_floats(up), v.half_floats(v.peek_float(at + 4)), distance, distance * swap
 
 
 @v.inlined
@@ -70,15 +70,15 @@ def _finish(chunk: int, to: int, rows: Any, first: Any, second: Any, third: Any,
 
 
 @v.inlined
-def shears(op: int, chunk: int, rows: int, tables: int, table: int, index: int, phases: int) -> None:
+def shears(op: int, chunk: int, rows: int, table: int, index: int, phases: int) -> None:
     """The table's fastest bits are the lanes and the three row bits. A swap only changes where the rows are stored."""
-    first, second, third = _shears_of(op, tables, 0), _shears_of(op, tables, 1), _shears_of(op, tables, 2)
+    first, second, third = _shears_of(op, table, 0), _shears_of(op, table, 1), _shears_of(op, table, 2)
     x, y, z, swaps = first[2], second[2], third[2], first[3] | second[3] | third[3]
     place, trades = 0, v.peek64(op + 16) & 0xF0F0F0
     for group in range(rows // 8):
         _trade(chunk + place, trades, x, y, z)
         for half in range(0, 64, 32):
-            at, entry = chunk + half + place, table + half + 8 * index
+            at, entry = chunk + half + place, table + _PHASES_AT + half + 8 * index
             a, b = _row(at, entry, phases), _row(at + x, entry + BLOCK_BYTES, phases)
             c, d = _row(at + y, entry + 2 * BLOCK_BYTES, phases), _row(at + y + x, entry + 3 * BLOCK_BYTES, phases)
             at, entry = at + z, entry + 4 * BLOCK_BYTES

@@ -162,6 +162,9 @@ class Engine:
                     waves = self._waves(reads, stored, result)
                     for _ in writer.sum(waves, groups) if stored.summed else writer.write(waves, rounding):
                         advance(contraction.forecast.step_seconds[number] / stored.segments)
+                        # The device is busy now, and will be idle between two compressed passes.
+                        if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
+                            host.tables(contraction.program.codes[number + 1].batch)
                 self._count(result, writer.most_live_bytes)
                 norms.after(step, table_gain, operands, result)
                 self.spiller.settle()

@@ -43,7 +43,7 @@ def circuit(random, qubits, count, symmetric, others):
 
 def shears_in(contraction):
     kind = gpu_program.SHEARS if contraction.machine.kind == "gpu" else instructions.SHEARS
-    return sum((code.words[:, 0] == kind).sum() for code in contraction.program.codes)
+    return sum((code.words[:, 0] >= kind).sum() for code in contraction.program.codes)
 
 
 @pytest.mark.parametrize("others", [False, True])

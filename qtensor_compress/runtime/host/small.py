@@ -57,8 +57,8 @@ def _most_gain(values: np.ndarray, flags: int) -> float:
 
 
 @simd.inlined
-def _take_part(matrix: np.ndarray, flags: int) -> None:
-    """Puts a part of a unitary in its first two entries. ``compiler/shears.py`` names the parts."""
+def _part(matrix: np.ndarray, flags: int) -> np.ndarray:
+    """Puts a part of a unitary in its first entries, and returns those. ``compiler/shears.py`` names the parts."""
     swap = abs(matrix[0]) < _LEAST_COSINE
     a, b, c, d = matrix[2 * swap], matrix[2 * swap + 1], matrix[2 - 2 * swap], matrix[3 - 2 * swap]
     cos, sin = abs(a), (c / a).imag * abs(a) if flags & COMMUTES_WITH_X else abs(c)
@@ -69,8 +69,9 @@ def _take_part(matrix: np.ndarray, flags: int) -> None:
         matrix[0], matrix[1] = a, before / cos
     elif flags & AFTER:
         matrix[int(swap)], matrix[1 - swap] = 1, after
-    elif flags & SHEARS:
-        matrix[0], matrix[1] = complex(sin * cos, sin / cos), swap
+    else:
+        matrix[0] = complex(-sin * cos if swap else sin * cos, sin / cos)
+    return matrix[: 1 if flags & SHEARS else 2]
 
 
 @simd.inlined
@@ -156,7 +157,7 @@ def _run(
             smallest *= 2.0**-shift
         least[slot], table_exponents[slot], table_gains[slot] = smallest, 0, 1.0
         if flags >= BEFORE:
-            _take_part(out, flags)
+            out = _part(out, flags)
         if table >= 0:
             shift, debt = _write_table(out, tables[2 * table :], flags, debt)
             table_exponents[slot] = exponents[slot] + shift
