@@ -21,7 +21,7 @@ from .bases import Step
 from .diagonals import Terms
 from .operations import ONES, Kind, Operation, Operations, Source, SourceList, Values, tensors
 from .ordering import Stretch, stretches
-from .symmetries import checks_of, mask_of, symmetries
+from .symmetries import checks_of, interleaved, mask_of, symmetries
 
 #: No card comes near it. A wider state is not even planned.
 MOST_WIRES = 64
@@ -167,7 +167,12 @@ class StateNetwork:
 
     @functools.cached_property
     def stretches(self) -> list[Stretch]:
-        return stretches(self.members, len(self.wires))
+        found = stretches(self.members, len(self.wires))
+        # Where every change waits for the whole state, their order within a layer is free.
+        if len(self.symmetries) > 1 and not any(stretch.changes for stretch in found[:-1]):
+            turns = interleaved(self.symmetries, len(self.wires))
+            found[-1].changes.sort(key=lambda n: (self.layers[n], turns[self.members[n].changed[0]]))
+        return found
 
     @functools.cached_property
     def order(self) -> Labels:

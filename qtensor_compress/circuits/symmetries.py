@@ -5,7 +5,8 @@ A string is a mask of wires. An operation lets it through if it has an even over
 one for each connected part, and LABS has two: all qubits, and every other one.
 """
 
-from collections.abc import Iterable, Iterator
+import collections
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -72,3 +73,11 @@ def symmetries(checks: Iterable[int], count: int) -> list[int]:
         # Each mask has a wire that no other has, so this is their sum, and can stand in for any of them.
         basis = [everything, *basis[:-1]]
     return basis[:MOST_SYMMETRIES]
+
+
+def interleaved(strings: Sequence[int], count: int) -> dict[int, float]:
+    """Turns for the wires that spread each string evenly. A pass that holds all of a string does twice the work."""
+    kinds = collections.defaultdict[Labels, list[int]](list)
+    for wire in range(count):
+        kinds[tuple(string >> wire & 1 for string in strings)].append(wire)
+    return {wire: (n + 0.5) / len(wires) for wires in kinds.values() for n, wire in enumerate(wires)}
