@@ -44,7 +44,7 @@ INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 pos
     u32* table = (u32*)shared;
     const u32 warps = blockDim.x / 32, warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     uint4* row = (uint4*)(table + threadIdx.x / 2 * ANGLE_PITCH);
-    // Other warps may still be reading an exchange, or the last table.
+    // Other warps may still be reading an exchange.
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < 4; ++i) row[2 * i + lane % 2] = make_uint4(0, 0, 0, 0);
@@ -69,6 +69,8 @@ INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 pos
         a[4 * i] = low.x + sign * high.x, a[4 * i + 1] = low.y + sign * high.y;
         a[4 * i + 2] = low.z + sign * high.z, a[4 * i + 3] = low.w + sign * high.w;
     }
+    // With a barrier at each end, whatever else uses shared memory need not know of this.
+    __syncthreads();
     angle_butterflies(a, 1);
     EACH_REGISTER multiply(v[r], phase_of(a[r]));
 }

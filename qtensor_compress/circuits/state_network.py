@@ -141,8 +141,11 @@ class StateNetwork:
         self.symmetries = symmetries(self._checks(changes, respected or ()), count) if allowed else []
         labels = {x for term in tracer.inputs for x in term if x < self._first_spare} if self.symmetries else ()
         strings = tuple(frozenset(x for x in labels if mask >> x % count & 1) for mask in self.symmetries)
+        forms = tuple([int(own.form(len(labels))) for own, labels in zip(tracer.sources, tracer.inputs, strict=True)])
         inputs, diagonals = tuple(tracer.inputs), _diagonals(tracer.sources)
-        self.network = Network(inputs, self._read[-1], True, strings, tuple(stops[:-1]), diagonals=diagonals)
+        self.network = Network(
+            inputs, self._read[-1], True, strings, tuple(stops[:-1]), diagonals=diagonals, forms=forms
+        )
 
     def _checks(self, changes: Sequence[Sequence[Step]], respected: Iterable[Labels]) -> Iterator[int]:
         # Layers differ in their angles, which no check depends on.

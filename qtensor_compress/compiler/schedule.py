@@ -87,7 +87,7 @@ class _Builder:
             drafts, machine = _fused(sides, tree.labels[node], self.machine)
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
-                drafts = [*map(folded, drafts)]
+                drafts = [folded(draft, tree.network) for draft in drafts]
             summed = self.summed and node == tree.root
             layout = Layout(drafts, machine, self.segment_bits, tree.network.symmetries, summed)
             self.steps += layout.passes(sides[0].stored, lambda labels, last: self._stored(labels, exact and last))

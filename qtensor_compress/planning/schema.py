@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Diagonal, Labels, Network
+from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Diagonal, Form, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -73,7 +73,7 @@ def _network_from_version_1(old: Document) -> Document:
         for number in range(*pair)
     ]
     symmetries = [sorted({*itertools.chain(*old["inputs"])})] if old["symmetric"] else []
-    return old | {"stops": stops[:2], "groups": groups, "symmetries": symmetries, "diagonals": []}
+    return old | {"forms": [], "stops": stops[:2], "groups": groups, "symmetries": symmetries, "diagonals": []}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -230,6 +230,7 @@ def _read_machine(saved: _Record) -> Machine:
 def _network_document(network: Network) -> Document:
     return {
         "inputs": network.inputs,
+        "forms": network.forms,
         "output": network.output,
         "state": network.state,
         "symmetries": [*map(sorted, network.symmetries)],
@@ -242,6 +243,7 @@ def _network_document(network: Network) -> Document:
 def _read_network(saved: _Record) -> Network:
     network = Network(
         inputs=saved.rows("inputs"),
+        forms=saved.integers("forms"),
         output=saved.integers("output"),
         state=saved.flag("state"),
         symmetries=tuple(map(frozenset, saved.rows("symmetries"))),
@@ -250,6 +252,8 @@ def _read_network(saved: _Record) -> Network:
         diagonals=tuple(Diagonal(own.integers("inputs"), own.integers("masks")) for own in saved.records("diagonals")),
     )
     stops, groups, count = network.stops, network.groups, len(network.inputs)
+    if len(network.forms) > count * network.state or not set(network.forms) <= set(Form):
+        raise ValueError("it has impossible forms")
     if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
         raise ValueError("it has impossible stops")
     if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):

@@ -79,7 +79,7 @@ class RoundTrip:
             groups += [numbers.setdefault(source.generator, len(numbers)) if source.varies else unmeasured] * len(span)
         images |= {x + shift: x for term in outward.inputs for x in term if x not in last} if outward.symmetries else {}
         strings = tuple(own.union(x for x, image in images.items() if image in own) for own in outward.symmetries)
-        self.network = Network(tuple(inputs), (), True, strings, stops, tuple(groups))
+        self.network = Network(tuple(inputs), (), True, strings, stops, tuple(groups), forms=outward.forms)
         #: About the most pairs of sums that a pass can need.
         self.slots = min(len(numbers) + 4, 256)
 
