@@ -16,8 +16,8 @@ from .gates import Gate, Rotation
 from .observable import Observable, Term
 
 _MOST_QUBITS = 63  # of a mask
-#: With fewer neighbours to a qubit, its terms fit in the table of its next gate, and layers can overlap in a pass.
-LEAST_NEIGHBOURS = 8
+#: With fewer neighbours to a qubit, single phases cost less: they share tables, and let layers overlap in a pass.
+LEAST_NEIGHBOURS = 10
 
 
 class Terms:

@@ -18,8 +18,12 @@ from qtensor_compress.api.expectations import expectation_plan
 from qtensor_compress.circuits import Circuit, Gate, Observable, Rotation, diagonals
 from qtensor_compress.circuits.gates import HADAMARD
 from qtensor_compress.circuits.operations import Operations
+from qtensor_compress.circuits.state_job import state_of
 from qtensor_compress.compiler import schedule
+from qtensor_compress.driver import pilot
+from qtensor_compress.network.tree import Tree
 from qtensor_compress.planning import schema
+from qtensor_compress.planning.search.orders import in_time_order
 from qtensor_compress.qaoa.ansatz import Ansatz, ansatz_of
 from tests.qaoa import reference
 
@@ -146,6 +150,18 @@ def test_planning_expands_nothing(monkeypatch):
 def test_expanding_gives_the_operations_of_single_phases(expanding):
     whole = Ansatz(LABS, 3).lowered.operations
     assert whole.has_diagonals and whole.expanded == expanding(Ansatz, LABS, 3).lowered.operations
+
+
+def test_the_pilot_sees_what_it_would_of_single_phases():
+    ansatz = Ansatz(qaoa.Problem.maxcut(nx.complete_graph(16)), 1)
+    values, found = ansatz.at(([0.15], [-0.4])).values, []
+    for compact in (True, False):
+        state = state_of(ansatz.experiment.question, compact=compact)
+        tree, arrays = Tree(state.network, in_time_order(state.network)), state.sources.arrays(values)
+        fixed = {label: label % 2 for term in state.network.inputs for label in term if label % 16 in (3, 8, 9, 14)}
+        (sample,) = pilot._samples([arrays[n] for n in state.numbers], tree, fixed, {tree.root})
+        found.append(np.sort(np.abs(sample).ravel()))
+    assert found[0] == pytest.approx(found[1]) and found[0].std() > 0.01
 
 
 def test_a_sparse_generator_stays_apart():

@@ -16,7 +16,7 @@ from .qiskit_parameters import as_angle
 #: Each of Qiskit's letters is a Pauli matrix, or a projector on one of its eigenvectors.
 _AXIS = {letter: axis for axis, letters in enumerate(("X+-", "Yrl", "Z01"), 1) for letter in letters}
 #: With so many products of Z for each qubit an evolution stays one rotation, which a pass may apply at once.
-_MANY_TERMS = 4
+_MANY_TERMS = 5
 
 
 class _Term(NamedTuple):
