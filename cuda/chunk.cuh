@@ -45,17 +45,6 @@ INLINE void multiply(float2& own, float2 by) {
     own = make_float2(__fmaf_rn(own.x, by.x, real), __fmaf_rn(own.y, by.x, imag));
 }
 
-// Keeps the values out of the first cache, where they would push out the program and its tables.
-INLINE float2 read_once(const float2* at) {
-#ifdef __CUDA_ARCH__
-    float2 value;
-    asm("ld.global.nc.L1::no_allocate.v2.f32 {%0, %1}, [%2];" : "=f"(value.x), "=f"(value.y) : "l"(at));
-    return value;
-#else
-    return *at;
-#endif
-}
-
 // Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
 template <class Visit>
 INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
@@ -88,7 +77,7 @@ INLINE void load(const View& view, const Instruction* op, u32 position, u32 offs
         for (int i = 0; i < 32; ++i) part(v, i) += view.floor;
     } else {
         const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = read_once(at); });
+        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
 #pragma unroll
         for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(part(v, i), view.scale, view.floor);
     }

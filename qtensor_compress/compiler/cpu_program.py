@@ -145,7 +145,11 @@ class _Writer:
         rows = [self.rows.index(wire) for wire in held]
         bits = sum(row + 16 * (traded.get(row, -1) + 1) << 8 * place for place, row in enumerate(rows))
         columns = {wire: 1 << place for place, wire in enumerate(wires, BLOCK_BITS + _STAGE_WIRES)}
-        self._emit((SHEARS, offset, bits, bool(stage.nodes)), columns, [x for x in self.rows if x not in held])
+        self._emit(
+            (SHEARS, offset, bits, bool(stage.nodes) + 2 * bool(gates)),
+            columns,
+            [x for x in self.rows if x not in held],
+        )
 
     def _operations(self) -> Iterator[Apply | Load]:
         step = self.step

@@ -165,7 +165,7 @@ class _Writer:
         if not set(warps).isdisjoint(wires):
             uses = [*dict.fromkeys([*(wire for own, _ in rounds for wire in own), *final])]
             warps = tuple(uses[TILE_BITS:])
-        # Wires that a gate's table does not depend on make its cheapest registers and lanes. A stage's has all registers.
+        # Wires that a table lacks make the cheapest lanes and, except in a stage, the cheapest registers.
         busy = {wire for op in operations if op.targets or isinstance(op, Stage) for wire in op.wires.values()}
         rest = sorted((wire for wire in local if wire not in warps and wire not in wires), key=busy.__contains__)
         spare = BLOCK_BITS - len(wires)

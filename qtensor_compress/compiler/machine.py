@@ -8,6 +8,9 @@ HOST_BITS = 15  # the most labels that meet in a step of the host
 PRODUCT_BITS = 4  # a pair with this many row, column and summed bits is a matrix product
 #: The price of a diagonal, and of a gate on one, two and three wires, in ``gate_seconds``, from brickworks on an H200.
 GATE_PRICES = (1.0, 1.0, 2.0, 4.6)
+#: The same of a gate that runs as shears, and what a GPU's pass of those adds for each compressed operand or result,
+#: whose blocks take a round of their own. From QAOA on an H100.
+SHEAR_PRICE, BLOCK_PRICE = 0.4, 1.2
 #: The same of a diagonal of many terms, and what each term adds for each chunk.
 DIAGONAL_PRICE, TERM_PRICE = 4.0, 8.0
 

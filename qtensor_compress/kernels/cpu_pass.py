@@ -68,10 +68,7 @@ def run_pass(
                 else:
                     gate(op, chunk, rows, table, index, bit, 0)
             elif kind == SHEARS:
-                if flag:
-                    shears(op, chunk, rows, table, index, 1)
-                else:
-                    shears(op, chunk, rows, table, index, 0)
+                shears(op, chunk, rows, table, index, flag)
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:

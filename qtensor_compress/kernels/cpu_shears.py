@@ -1,40 +1,39 @@
-"""Phases, and then shears on three row bits, in one sweep of the chunk: the counterpart of ``cuda/shears.cuh``."""
+"""Phases, and then shears on three row bits, in one sweep of the chunk: the counterpart of ``cuda/shears.cuh``.
+
+The sweep takes eight rows at a time, which stay in the first cache for all that is done to them.
+"""
 
 from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from .cpu_chunk import row_step, trade_vectors
+from .cpu_chunk import entry, multiply, row_step, trade_vectors
 
 _PHASES_AT = 128  # bytes from the shears
 
 
 @v.inlined
 def _shears_of(op: int, table: int, which: int) -> tuple[Any, Any, int, int]:
-    """Its two factors, the distance between its rows, and the same if they are to be swapped."""
+    """Its two factors, the distance between its rows, and whether they are then swapped."""
     at, distance = table + 8 * which, BLOCK_BYTES << (v.peek64(op + 16) >> 8 * which & 15)
     swap = (v.peek32(at) ^ v.peek32(at + 4)) >> 31
     up = v.as_float(v.peek32(at) ^ swap << 31)
-    return v.half_floats(up), v.half_floats(v.peek_float(at + 4)), distance, distance * swap
+    return v.half_floats(up), v.half_floats(v.peek_float(at + 4)), distance, swap
 
 
 @v.inlined
-def _trade(at: int, bits: int, x: int, y: int, z: int) -> None:
-    while bits:
-        lane = (bits >> 4 & 15) - 1
-        for n in range(8 if lane >= 0 else 0):
+def _move(at: int, moves: int, x: int, y: int, z: int) -> None:
+    """For each row bit a byte of ``moves`` has 16 times one more than a lane to trade with, or 1 for a swap."""
+    while moves:
+        for n in range(8 if moves & 255 else 0):
             low = at + 64 * (n & 1) + y * (n >> 1 & 1) + z * (n >> 2)
-            trade_vectors(low, low + x, lane)
-        bits, x, y, z = bits >> 8, y, z, x
-
-
-@v.inlined
-def _row(at: int, entry: int, phases: int) -> tuple[Any, Any]:
-    a, b = v.load_half(at), v.load_half(at + 64)
-    if not phases:
-        return a, b
-    real, imag = v.load_half(entry), v.load_half(entry + 64)
-    return v.half_fnma(b, imag, a * real), v.half_fma(a, imag, b * real)
+            if moves & 1:
+                a, b = v.load(low), v.load(low + x)
+                v.store(low, b)
+                v.store(low + x, a)
+            else:
+                trade_vectors(low, low + x, (moves >> 4 & 15) - 1)
+        moves, x, y, z = moves >> 8, y, z, x
 
 
 @v.inlined
@@ -48,43 +47,47 @@ def _shear(low: Any, high: Any, own: Any, imaginary: int) -> tuple[Any, Any]:
 
 
 @v.inlined
-def _finish(chunk: int, to: int, rows: Any, first: Any, second: Any, third: Any, even: int) -> None:
-    """Shears mix part ``even`` of the rows whose number has even parity only with the other part of the others."""
+def _quarter(at: int, first: Any, second: Any, third: Any, even: int) -> None:
+    """Shears mix part ``even`` of the rows whose number has even parity only with the other part of the others.
+
+    Half the lanes of those, and the six factors, just fit in the registers of AVX2.
+    """
     odd, x, y, z = 1 - even, first[2], second[2], third[2]
-    a, b = _shear(rows[0], rows[1], first, even)
-    c, d = _shear(rows[2], rows[3], first, odd)
-    e, f = _shear(rows[4], rows[5], first, odd)
-    g, h = _shear(rows[6], rows[7], first, even)
+    same, other = at + 64 * even, at + 64 * odd
+    a, b = _shear(v.load_half(same), v.load_half(other + x), first, even)
+    c, d = _shear(v.load_half(other + y), v.load_half(same + y + x), first, odd)
+    e, f = _shear(v.load_half(other + z), v.load_half(same + z + x), first, odd)
+    g, h = _shear(v.load_half(same + z + y), v.load_half(other + z + y + x), first, even)
     (a, c), (b, d) = _shear(a, c, second, even), _shear(b, d, second, odd)
     (e, g), (f, h) = _shear(e, g, second, odd), _shear(f, h, second, even)
     (a, e), (b, f) = _shear(a, e, third, even), _shear(b, f, third, odd)
     (c, g), (d, h) = _shear(c, g, third, odd), _shear(d, h, third, even)
-    v.store_half(chunk + 64 * even + to, a)
-    v.store_half(chunk + 64 * odd + (to ^ x), b)
-    v.store_half(chunk + 64 * odd + (to ^ y), c)
-    v.store_half(chunk + 64 * even + (to ^ x ^ y), d)
-    v.store_half(chunk + 64 * odd + (to ^ z), e)
-    v.store_half(chunk + 64 * even + (to ^ x ^ z), f)
-    v.store_half(chunk + 64 * even + (to ^ y ^ z), g)
-    v.store_half(chunk + 64 * odd + (to ^ x ^ y ^ z), h)
+    v.store_half(same, a)
+    v.store_half(other + x, b)
+    v.store_half(other + y, c)
+    v.store_half(same + y + x, d)
+    v.store_half(other + z, e)
+    v.store_half(same + z + x, f)
+    v.store_half(same + z + y, g)
+    v.store_half(other + z + y + x, h)
 
 
 @v.inlined
-def shears(op: int, chunk: int, rows: int, table: int, index: int, phases: int) -> None:
-    """The table's fastest bits are the lanes and the three row bits. A swap only changes where the rows are stored."""
+def shears(op: int, chunk: int, rows: int, table: int, index: int, flag: int) -> None:
+    """The flag is 1 for phases plus 2 for shears. The phases' fastest bits are the lanes and the three row bits."""
     first, second, third = _shears_of(op, table, 0), _shears_of(op, table, 1), _shears_of(op, table, 2)
-    x, y, z, swaps = first[2], second[2], third[2], first[3] | second[3] | third[3]
-    place, trades = 0, v.peek64(op + 16) & 0xF0F0F0
+    x, y, z, place = first[2], second[2], third[2], 0
+    trades, swaps = v.peek64(op + 16) & 0xF0F0F0, first[3] | second[3] << 8 | third[3] << 16
     for group in range(rows // 8):
-        _trade(chunk + place, trades, x, y, z)
-        for half in range(0, 64, 32):
-            at, entry = chunk + half + place, table + _PHASES_AT + half + 8 * index
-            a, b = _row(at, entry, phases), _row(at + x, entry + BLOCK_BYTES, phases)
-            c, d = _row(at + y, entry + 2 * BLOCK_BYTES, phases), _row(at + y + x, entry + 3 * BLOCK_BYTES, phases)
-            at, entry = at + z, entry + 4 * BLOCK_BYTES
-            e, f = _row(at, entry, phases), _row(at + x, entry + BLOCK_BYTES, phases)
-            g, h = _row(at + y, entry + 2 * BLOCK_BYTES, phases), _row(at + y + x, entry + 3 * BLOCK_BYTES, phases)
-            to = place | swaps
-            _finish(chunk + half, to, (a[0], b[1], c[1], d[0], e[1], f[0], g[0], h[1]), first, second, third, 0)
-            _finish(chunk + half, to, (a[1], b[0], c[0], d[1], e[0], f[1], g[1], h[0]), first, second, third, 1)
+        at = chunk + place
+        _move(at, trades, x, y, z)
+        if flag & 1:
+            for n in range(8):
+                real, imag = entry(table + _PHASES_AT + 8 * index, n, 1)
+                multiply(at + x * (n & 1) + y * (n >> 1 & 1) + z * (n >> 2), real, imag)
+        if flag & 2:
+            for half in range(0, 64, 32):
+                _quarter(at + half, first, second, third, 0)
+                _quarter(at + half, first, second, third, 1)
+        _move(at, swaps, x, y, z)
         place, index = ((place | x | y | z) + BLOCK_BYTES) & ~(x | y | z), index ^ row_step(op, group)

@@ -1,7 +1,7 @@
 """Writes the result of one step, wave by wave.
 
 A compressed segment's size is known only after its wave. If it is lent its worst case, the host waits for the device to
-take back the pages that it did not fill. So where a GPU's segments come out far smaller, each is lent only a little more
+take back the pages that it did not fill. So where a GPU's segments come out far smaller, each is lent a little more
 than the largest so far, and the next wave is queued behind it. Together they hold less than one worst case. Their input
 is kept until they are known to fit, and a wave that did not fit runs again.
 """

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ...compiler.machine import DIAGONAL_PRICE, GATE_PRICES, TERM_PRICE, Machine
+from ...compiler.machine import BLOCK_PRICE, DIAGONAL_PRICE, GATE_PRICES, SHEAR_PRICE, TERM_PRICE, Machine
 from ...compiler.schedule import Schedule
+from ...compiler.shears import can_shear
 from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves
+from ...network.network import Network
 from ...storage.paging import SLABS, Paging
 from ..given import Given
 from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
@@ -52,7 +54,16 @@ def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> 
     return packed_seconds if tensor.packed else machine.dense_seconds
 
 
-def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
+def _gates(step: Pass, machine: Machine, network: Network) -> float:
+    applied = [op for op in step.operations if isinstance(op, Apply)]
+    shears = sum(op.wire is not None and can_shear(op, network) for op in applied) if machine.gate_wires > 1 else 0
+    gates = sum(GATE_PRICES[len(op.targets)] for op in applied) + (SHEAR_PRICE - GATE_PRICES[1]) * shears
+    if shears and machine.kind == "gpu":
+        gates += BLOCK_PRICE * (step.result.packed + sum(load.tensor.packed for load in step.loads))
+    return gates + len(step.loads[1:])
+
+
+def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool) -> float:
     if isinstance(step, Held):
         return 0.0
     result = step.result
@@ -64,9 +75,7 @@ def _step_seconds(step: Step, machine: Machine, sampled: bool) -> float:
     seconds = each * 2**result.bits
     launches = result.segments + 1
     if isinstance(step, Pass):
-        gates = sum(GATE_PRICES[len(op.targets)] for op in step.operations if isinstance(op, Apply)) + len(
-            step.loads[1:]
-        )
+        gates = _gates(step, machine, network)
         terms = [op.terms for op in step.operations if isinstance(op, Phases)]
         gates += (DIAGONAL_PRICE - GATE_PRICES[0]) * len(terms) + TERM_PRICE * sum(terms) / 2 ** len(step.local)
         elements = 2 ** (len(step.local) + len(step.outer))
@@ -214,8 +223,8 @@ def forecast(
     paging = given.paging if given else paging
     peak = fixed + _most_reserved(uses, paging)
     most_outside = int(max((outside for _, _, outside in uses), default=0))
-    step_seconds = tuple(_step_seconds(step, machine, not tree.network.state) for step in schedule.steps)
-    step_seconds += tuple(_step_seconds(step, machine, False) for step in schedule.reordering)
+    step_seconds = tuple(_step_seconds(step, machine, tree.network, not tree.network.state) for step in schedule.steps)
+    step_seconds += tuple(_step_seconds(step, machine, tree.network, False) for step in schedule.reordering)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
     return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes))
