@@ -7,21 +7,33 @@ constexpr int THREADS = 512;
 constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
 
 enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
+enum Waits { WAIT_TO_WRITE = 1, WAIT_TO_READ };  // of an exchange: see qtensor_compress/compiler/exchanges.py
 
 struct Instruction {
-    uint4 head;                      // the kind, a table's offset or a view's number, and a slot for sums
-    uint4 registers[2];              // [0] has the low halves of the columns, and [1] the high halves
-    u32 lanes[2][32], outer[2][32];  // for each lane its XOR of columns; a column for each warp and chunk bit
+    u32 kind, slot, operand, unused;  // a slot for sums, and a table's offset or a view's number
+    uint4 registers[2];               // [0] has the low halves of the columns, and [1] the high halves
+    u32 lanes[2][32], outer[2][32];   // for each lane its XOR of columns; a column for each warp and chunk bit
 };
 
 struct Operands {
     View view[4];
 };
 
-INLINE u32 thread_offset(const Instruction* op, u32 position, int half) {
-    const u32 lane = threadIdx.x % 32, column = __ldg(&op->outer[half][lane]);
-    return __ldg(&op->lanes[half][lane]) ^ warp_xor(position >> lane & 1 ? column : 0);
+// What a thread needs to start on an instruction.
+struct Fetched {
+    u32 kind, operand, own, column;
+};
+
+INLINE Fetched fetch(const Instruction* op, int half = 0) {
+    const u32 lane = threadIdx.x % 32;
+    return {__ldg(&op->kind), __ldg(&op->operand), __ldg(&op->lanes[half][lane]), __ldg(&op->outer[half][lane])};
 }
+
+INLINE u32 thread_offset(const Fetched& op, u32 position) {
+    return op.own ^ warp_xor(position >> threadIdx.x % 32 & 1 ? op.column : 0);
+}
+
+INLINE u32 thread_offset(const Instruction* op, u32 position, int half) { return thread_offset(fetch(op, half), position); }
 
 INLINE u32 register_offset(const uint4& columns, int r) {
     return (r & 1 ? columns.x : 0) ^ (r & 2 ? columns.y : 0) ^ (r & 4 ? columns.z : 0) ^ (r & 8 ? columns.w : 0);
@@ -36,15 +48,16 @@ INLINE void multiply(float2& own, float2 by) {
 // Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
 template <class Visit>
 INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
-    if (!view.pitch) {
-#pragma unroll
-        for (int r = 0; r < BLOCK; ++r) visit(r, (float2*)view.pages + ((u32)index ^ register_offset(low, r)));
-        return;
-    }
-    const u32 bits = view.page_bits - 1, mask = (1u << bits) - 1;
+    const u32 bits = view.page_bits - 1, mask = view.pitch ? (1u << bits) - 1 : ~0u;
     const auto page = [=](u32 below, u32 above) { return __funnelshift_r(below, above & (OUTSIDE - 1), bits); };
     const uint4 pages = make_uint4(page(low.x, high.x), page(low.y, high.y), page(low.z, high.z), page(low.w, high.w));
     const u32 first = page((u32)index, (u32)(index >> 32));
+    if (!view.pitch || !(pages.x | pages.y | pages.z | pages.w)) {
+        float2* start = (float2*)(view.pitch ? __ldg((const u64*)view.pages + first) : view.pages);
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) visit(r, start + (((u32)index & mask) ^ register_offset(low, r)));
+        return;
+    }
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
         float2* start = (float2*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
@@ -105,13 +118,23 @@ INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
     return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
 }
 
-// The mirror image of a symmetric tensor has each block backwards.
-INLINE void reverse(float2 (&v)[BLOCK]) {
+template <int MASK>
+INLINE void flip(float2 (&v)[BLOCK]) {
 #pragma unroll
-    for (int r = 0; r < BLOCK / 2; ++r) {
-        const float2 other = v[BLOCK - 1 - r];
-        v[BLOCK - 1 - r] = v[r], v[r] = other;
+    for (int r = 0; r < BLOCK; ++r) {
+        if (r > (r ^ MASK)) continue;
+        const float2 other = v[r ^ MASK];
+        v[r ^ MASK] = v[r], v[r] = other;
     }
+}
+
+// An image of a symmetric tensor has value r of a block at r ^ index. The commonest has each block backwards.
+INLINE void mirror(float2 (&v)[BLOCK], u32 index) {
+    if (index & 8) flip<15>(v), index = ~index;
+    if (!(index & 7)) return;
+    if (index & 4) flip<4>(v);
+    if (index & 2) flip<2>(v);
+    if (index & 1) flip<1>(v);
 }
 
 INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
@@ -119,6 +142,24 @@ INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
 }
 
 #define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
+
+// One half of a word. With a shift, the compiler would take the half of each address and not of its terms.
+template <int HALF>
+INLINE u32 half_of(u32 word) { return __byte_perm(word, 0, HALF ? 0x4432 : 0x4410); }
+
+template <int HALF>
+INLINE uint4 half_of(const uint4& words) {
+    return make_uint4(half_of<HALF>(words.x), half_of<HALF>(words.y), half_of<HALF>(words.z), half_of<HALF>(words.w));
+}
+
+// The offset and the columns are for the writing in their low halves, and for the reading in their high halves.
+INLINE void exchange(float2 (&v)[BLOCK], u32 offset, const uint4& columns, u32 waits) {
+    if (waits & WAIT_TO_WRITE) __syncthreads();
+    EACH_REGISTER exchanged(half_of<0>(offset), half_of<0>(columns), r) = v[r];
+    if (waits & WAIT_TO_READ) __syncthreads();
+    else __syncwarp();
+    EACH_REGISTER v[r] = exchanged(half_of<1>(offset), half_of<1>(columns), r);
+}
 
 INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
     const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;

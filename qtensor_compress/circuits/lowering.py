@@ -11,9 +11,10 @@ import numpy as np
 from ..driver.job import digest
 from ..network.network import Labels
 from .circuit import Circuit
+from .diagonals import Split, split_gates
 from .fusing import Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
-from .operations import ALONG_X, WIDEST_PHASE, Kind, Operation, Operations, Source, SourceList, Values
+from .operations import ALONG_X, Kind, Operation, Operations, Source, SourceList, Values
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,8 +53,8 @@ class Lowered:
         #: The angles and coefficients of the global phase.
         self._phases: list[tuple[int, float]] = []
         self._fuser = fuser = Fuser(circuit.qubits, from_zeros)
-        for gate in circuit.gates:
-            self._rotate(gate) if isinstance(gate, Rotation) else fuser.apply(gate)
+        for gate in split_gates(circuit):
+            fuser.apply(gate) if isinstance(gate, Gate) else self._rotate(*gate)
         #: For each qubit, its wire at the end.
         self.wires = list(range(circuit.qubits))
         self.matrices: list[np.ndarray] = []
@@ -64,17 +65,19 @@ class Lowered:
     def _angle(self, angle: Hashable) -> int:
         return self._angles.setdefault(angle, len(self._angles))
 
-    def _rotate(self, rotation: Rotation) -> None:
+    def _rotate(self, rotation: Rotation, split: Split) -> None:
         fuser, angle = self._fuser, self._angle(rotation.angle)
         varies = not isinstance(rotation.angle, float)
         self._phases.append((angle, rotation.generator.constant))
-        for coefficient, qubits, paulis in rotation.generator.terms:
+        if terms := split.diagonal:
+            fuser.rotate(Source(Kind.DIAGONAL, angle, varies=varies, terms=terms), terms.qubits)
+        for coefficient, qubits, paulis in split.others:
             if not qubits:
                 self._phases.append((angle, coefficient))
             elif paulis in ("X", "Y"):
                 # Y is X between two quarter turns about Z.
                 quarter = Source(Kind.PHASE, self._angle(math.pi / 4), -1.0) if paulis == "Y" else None
-                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,), symmetric=True)
+                mixer = Source(Kind.MIXER, angle, coefficient, varies=varies, axes=(ALONG_X,))
                 for source in (quarter, mixer, quarter._replace(coefficient=1.0)) if quarter else (mixer,):
                     fuser.rotate(source, qubits)
             else:
@@ -93,10 +96,12 @@ class Lowered:
             own, rotation = tuple([wires[qubit] for qubit in block.qubits]), block.rotation
             if rotation and rotation.kind == Kind.MIXER:
                 members.append(Operation(sources[rotation], (), own))
+            elif rotation and rotation.kind == Kind.DIAGONAL:
+                members.append(Operation(sources[rotation], own))
             elif rotation:
                 if (rotation, order := len(own)) not in phases:
-                    symmetric = order % 2 == 0 and order <= WIDEST_PHASE
-                    phases[rotation, order] = sources[rotation._replace(order=order, symmetric=symmetric)]
+                    phase = Source.phase(rotation.number, rotation.coefficient, order, rotation.varies)
+                    phases[rotation, order] = sources[phase]
                 members.append(Operation(phases[rotation, order], tuple(sorted(own))))
             else:
                 if (key := (block.matrix, block.controls, is_chained(block))) not in known:

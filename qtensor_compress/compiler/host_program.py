@@ -17,14 +17,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..network.network import Network
+from ..network.network import Form, Network
 from ..network.tree import Tree
+from .diagonal_tables import DiagonalTable, table_size
 from .measuring import UndoTables
-from .steps import Apply, Undo
+from .shears import gate_of
+from .steps import Apply, Phases, Undo
 
 HEADER = 7
 #: A table's flags are the sum of these: one GATE for each wire that it sums.
 PLANAR, GATE = 1, 2
+#: A table of ``Stage``, which is not scaled. Any of the last three puts that part of a gate in place of its matrix.
+UNSCALED, COMMUTES_WITH_X, BEFORE, AFTER, SHEARS = 8, 16, 32, 64, 128
 _TABLE_ALIGNMENT = 16
 _STRIDES = [1 << place for place in range(64)]
 
@@ -39,6 +43,7 @@ class Batch(NamedTuple):
     workspace_size: int
     table_size: int
     undo_tables: UndoTables
+    diagonal_tables: list[DiagonalTable]
 
 
 class HostProgram:
@@ -54,10 +59,11 @@ class HostProgram:
         self._free: dict[int, list[int]] = collections.defaultdict(list)
         self.slots, self.table_size, self._workspace_size = tree.leaves, 0, 0
         self._undo_tables = UndoTables()
+        self._diagonal_tables: list[DiagonalTable] = []
 
     def batch(self) -> Batch:
         sizes = (self.slots, self._workspace_size, self.table_size)
-        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables)
+        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables, self._diagonal_tables)
 
     def _release(self, slot: int) -> None:
         if place := self._places.pop(slot, None):
@@ -90,6 +96,9 @@ class HostProgram:
     def operand(self, node: int) -> _Operand:
         """Adds the steps of a node's subtree, in the order of the path."""
         tree, inputs = self._tree, self._network.inputs
+        if node < 0:
+            gate, after = gate_of(node)
+            return self._part(gate, AFTER if after else BEFORE), {inputs[gate][not after]: 1}
         if node < len(inputs):
             return node, dict(zip(reversed(inputs[node]), _STRIDES, strict=False))
         inner, stack = [], [node]
@@ -107,13 +116,38 @@ class HostProgram:
             made[member] = self._emit(*operands, labels, summed)
         return made[node]
 
+    def _part(self, gate: int, part: int, table: int = -1) -> int:
+        flags = part + UNSCALED + COMMUTES_WITH_X * (self._network.form(gate) == Form.X_UNITARY)
+        return self._emit(self.operand(gate), self._one, self._network.inputs[gate][::-1], (), table, flags)[0]
+
+    def shears(self, gates: Sequence[int | None]) -> int:
+        """Adds a table with the two factors of each gate, or zeros. Their signs differ if a swap follows."""
+        offset = self._reserve(2)
+        for place, gate in enumerate(gates):
+            if gate is not None:
+                self._release(self._part(gate, SHEARS, offset + place))
+        return offset
+
+    def phases(self, stage: Apply, labels: Sequence[int | None], flags: int) -> int:
+        """As ``table``, for a stage. The product grows by as few labels at a time as it can."""
+        factors = [self.operand(node) for node in stage.nodes]
+        uses = collections.Counter(label for _, strides in factors for label in strides)
+        rank = {label: n for n, (label, _) in enumerate(uses.most_common())}
+        *others, last = sorted(factors, key=lambda factor: max(map(rank.__getitem__, factor[1]), default=0))
+        product = others[0] if others else self._one
+        for factor in others[1:]:
+            product = self._emit(product, factor, [x for x in labels if x in product[1] or x in factor[1]])
+        self._release(self._emit(product, last, labels, (), offset := self._reserve(len(labels)), flags + UNSCALED)[0])
+        return offset
+
     def table(self, operation: Apply, labels: Sequence[int | None], flags: int) -> int:
         """Adds the product of its nodes, with ``labels`` fastest first (``None`` repeats it). Returns its offset.
 
         An inner label is summed after the last node that has it. Any other, a symmetric tensor's pin, is 0.
         """
         *others, last = operation.nodes or [self._one[0]]
-        ends = {x: node for node in operation.nodes for x in operation.inner if x in self._tree.labels[node]}
+        held = self._tree.labels
+        ends = {x: node for node in operation.nodes for x in operation.inner if node >= 0 and x in held[node]}
         # Unless something is summed the order is free, and this one is what the workspace of saved plans allows for.
         if not ends:
             others = others[-1:] + others[:-1]
@@ -137,6 +171,14 @@ class HostProgram:
         offset = self._reserve(bits + 1)
         self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
         return offset, {wire: 2 << place for wire, place in places.items()}
+
+    def diagonal_table(self, phases: Phases, wires: Sequence[int]) -> int:
+        """Leaves room for its terms, for a kernel that numbers values by ``wires``, fastest first. Returns where."""
+        (node,), offset, column = phases.nodes, self.table_size, dict(zip(wires, _STRIDES, strict=False))
+        columns = tuple(column.get(phases.wires[label], 0) for label in self._network.inputs[node])
+        self._diagonal_tables.append(DiagonalTable(node, offset, columns))
+        self.table_size += -(-table_size(phases.terms) // _TABLE_ALIGNMENT) * _TABLE_ALIGNMENT
+        return offset
 
     def _reserve(self, bits: int) -> int:
         offset = self.table_size

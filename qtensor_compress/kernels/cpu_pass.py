@@ -11,10 +11,12 @@ from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
+from .cpu_diagonal import many_phases
 from .cpu_measuring import undo
 from .cpu_parities import add_parities
+from .cpu_shears import shears
 from .cpu_wide import wide_gate
-from .instructions import GATE, MERGE, MULTIPLY, ONES, STORE, TRADE, WIDE_GATE, WORDS
+from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -36,6 +38,7 @@ def run_pass(
     sink: Sink | None,
     measured: tuple[int, int] | None,
     wide: bool | None,
+    diagonals: bool | None,
     parities: tuple[int, int, int] | None,
 ) -> None:
     """Runs chunks ``first + (i * stride & mask)``, where ``chunks`` is those three.
@@ -64,6 +67,8 @@ def run_pass(
                     gate(op, chunk, rows, table, index, bit, 1)
                 else:
                     gate(op, chunk, rows, table, index, bit, 0)
+            elif kind == SHEARS:
+                shears(op, chunk, rows, table, index, flag)
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:
@@ -78,6 +83,9 @@ def run_pass(
             elif kind == WIDE_GATE:
                 if wide is not None:
                     wide_gate(op, chunk, rows, table, index, bit, flag, spare)
+            elif kind == DIAGONAL:
+                if diagonals is not None:
+                    many_phases(chunk, rows, number, table, bit, spare)
             elif measured is not None:
                 cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
                 add_pair(measured[0] + 16 * (worker * measured[1] + (flag >> 1)), cost, flips)

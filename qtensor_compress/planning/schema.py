@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..compiler.machine import Machine
-from ..network.network import CONSTANT, ORDINARY, Labels, Network
+from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Diagonal, Form, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
@@ -63,7 +63,7 @@ def digest(content: Any) -> str:
 
 
 def _network_from_version_1(old: Document) -> Document:
-    """A round trip had a further stop after each layer of its way back, and measured layer by layer."""
+    """A round trip measured layer by layer, with a stop after each. The one symmetry was the flip of every label."""
     stops = old.get("stops", [])
     uses = collections.Counter(itertools.chain(*old["inputs"], old["output"]) if stops else ())
     # Only a projection has a label that nothing else has.
@@ -72,7 +72,8 @@ def _network_from_version_1(old: Document) -> Document:
         for group, pair in enumerate(itertools.pairwise(stops[1:]))
         for number in range(*pair)
     ]
-    return old | {"stops": stops[:2], "groups": groups}
+    symmetries = [sorted({*itertools.chain(*old["inputs"])})] if old["symmetric"] else []
+    return old | {"forms": [], "stops": stops[:2], "groups": groups, "symmetries": symmetries, "diagonals": []}
 
 
 def _from_version_1(old: Document) -> Document:
@@ -229,28 +230,40 @@ def _read_machine(saved: _Record) -> Machine:
 def _network_document(network: Network) -> Document:
     return {
         "inputs": network.inputs,
+        "forms": network.forms,
         "output": network.output,
         "state": network.state,
-        "symmetric": network.symmetric,
+        "symmetries": [*map(sorted, network.symmetries)],
         "stops": network.stops,
         "groups": network.groups,
+        "diagonals": [{"inputs": own.inputs, "masks": own.masks} for own in network.diagonals],
     }
 
 
 def _read_network(saved: _Record) -> Network:
     network = Network(
         inputs=saved.rows("inputs"),
+        forms=saved.integers("forms"),
         output=saved.integers("output"),
         state=saved.flag("state"),
-        symmetric=saved.flag("symmetric"),
+        symmetries=tuple(map(frozenset, saved.rows("symmetries"))),
         stops=saved.integers("stops"),
         groups=saved.integers("groups"),
+        diagonals=tuple(Diagonal(own.integers("inputs"), own.integers("masks")) for own in saved.records("diagonals")),
     )
     stops, groups, count = network.stops, network.groups, len(network.inputs)
+    if len(network.forms) > count * network.state or not set(network.forms) <= set(Form):
+        raise ValueError("it has impossible forms")
     if not all(before < after for before, after in itertools.pairwise([1, *stops, count]) if stops):
         raise ValueError("it has impossible stops")
     if groups and (len(stops) < 2 or len(groups) != count - stops[-1] or min(groups) < ORDINARY):
         raise ValueError("its round trip has impossible groups")
+    if network.halvings > MOST_SYMMETRIES or (network.symmetries and not network.state):
+        raise ValueError("it has impossible symmetries")
+    for number, own in network.diagonal_of.items():
+        fits = 0 <= number < count and all(0 < mask < 1 << min(63, len(network.inputs[number])) for mask in own.masks)
+        if not (fits and own.masks and network.state) or groups:
+            raise ValueError("it has an impossible diagonal")
     return network
 
 
@@ -288,6 +301,6 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
     summed = {label for term in made.network.inputs for label in term} - set(made.network.output)
     if len(summed.intersection(made.sliced)) != len(made.sliced):
         raise ValueError("it slices a label that is not summed")
-    if made.segment_bits < made.tree.width - 12:
+    if made.segment_bits < made.tree.width - 12 - made.network.halvings:
         raise ValueError("its segments have an impossible size")
     return made
