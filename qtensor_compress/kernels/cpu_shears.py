@@ -15,7 +15,12 @@ def _shears_of(op: int, tables: int, which: int) -> tuple[Any, Any, int, int]:
     if offset < 0:
         return v.half_floats(0), v.half_floats(0), distance, 0
     at = tables + 8 * offset
-    return v.half_floats(v.peek_float(at)), v.half_floats(v.peek_float(at + 4)), distance, distance * (v.peek32(at + 8) != 0)
+    return (
+        v.half_floats(v.peek_float(at)),
+        v.half_floats(v.peek_float(at + 4)),
+        distance,
+        distance * (v.peek32(at + 8) != 0),
+    )
 
 
 @v.inlined

@@ -71,8 +71,8 @@ def test_energy(kernels, name, above):
 
 @each
 @both_ways
-def test_probabilities_and_samples(kernels, name, above):
-    problem, chosen = PROBLEMS[name][0], options(kernels, above) | {"tolerance": 1e-3}
+def test_probabilities_and_samples(library, name, above):
+    problem, chosen = PROBLEMS[name][0], options(library, above) | {"tolerance": 1e-3}
     exact, powers = reference.probabilities(problem, GAMMA, BETA), np.arange(problem.qubits)[::-1]
     outcomes = np.random.default_rng(0).integers(len(exact), size=300)
     result = qaoa.probability(problem, GAMMA, BETA, outcomes[:, None] >> powers & 1, **chosen)
@@ -87,9 +87,9 @@ def test_probabilities_and_samples(kernels, name, above):
 
 @each
 @both_ways
-def test_gradient(kernels, name, above):
+def test_gradient(library, name, above):
     (problem, count), angles = PROBLEMS[name], (GAMMA[:2], BETA[:2])
-    chosen = options(kernels, above) | {"route": "state", "tolerance": 1e-3}
+    chosen = options(library, above) | {"route": "state", "tolerance": 1e-3}
     assert qaoa.gradient_plan(problem, *angles, **chosen).contractions[0].network.halvings == count
     result, exact = qaoa.gradient(problem, *angles, **chosen), reference.finite_differences(problem, *angles)
     assert (result.report.compressed_tensors > 0) == bool(above)
@@ -116,9 +116,9 @@ def checkerboard(qubits=18):
 
 @both_ways
 @pytest.mark.parametrize(("more", "count"), [([], 2), ([("XX", [0, 4], 0.6), ("YY", [2, 6], 0.3)], 1)])
-def test_any_circuit(kernels, more, count, above):
+def test_any_circuit(library, more, count, above):
     """Reading X or Y on a qubit gives up the symmetries that flip it."""
-    circuit, values, chosen = checkerboard(), np.array([0.3, -0.7, 0.5]), options(kernels, above) | {"route": "state"}
+    circuit, values, chosen = checkerboard(), np.array([0.3, -0.7, 0.5]), options(library, above) | {"route": "state"}
     terms = [("ZZ", [n, (n + gap) % 18], 1 / gap) for n in range(18) for gap in (2, 1)] + more
     observable = SparsePauliOp.from_sparse_list(terms, 18)
     assert circuits.expectation_plan(circuit, observable, values, **chosen).contractions[0].network.halvings == count
