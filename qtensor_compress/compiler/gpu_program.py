@@ -26,7 +26,7 @@ WIDE_GATE = 32  # plus the mask of its register bits
 DIAGONAL = 48
 SHEARS = 64  # plus one with phases
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
-_MOST_TABLE_WIRES = 8
+_MOST_TABLE_WIRES = 10
 _LINE_WIRES = 3  # beside a register bit, in one cache line of a stage's table
 
 
@@ -186,8 +186,8 @@ class _Writer:
         last = step.local if step.result.summed else free(step.columns, step.result.packed)
         # Wider tables, or more tries, would take the host longer than they save.
         bits = len(step.local) + len(step.outer)
-        table_wires, tries = min(_MOST_TABLE_WIRES, max(_LINE_WIRES, bits - 20)), 1 << min(5, max(0, bits - 26))
-        return staged(step, operations, Room(BLOCK_BITS, table_wires, first, last, tries))
+        table_wires, tries = min(_MOST_TABLE_WIRES, bits - 20, bits // 2 - 6), 1 << min(5, max(0, bits - 26))
+        return staged(step, operations, Room(BLOCK_BITS, max(_LINE_WIRES, table_wires), first, last, tries))
 
     def write(self) -> np.ndarray:
         runs: list[tuple[Load | None, list[Apply]]] = [(None, [])]
