@@ -2,7 +2,7 @@
 
 An *arrangement* lists the local wires as the kernel holds them: four register bits, five lane bits, then warp bits.
 Gates act on register bits, so the gates of a pass are taken in *rounds* of at most four wires, with an exchange
-through shared memory between rounds.
+through shared memory between rounds. ``rounds.py`` chooses the rounds of a pass that has shears.
 """
 
 import dataclasses

@@ -1,6 +1,6 @@
 """The tensors of one run, and the memory that they lie in.
 
-A segment is lent the pages for its worst case while it is written, and keeps those it used. So a kernel cannot run
+A segment is lent pages while it is written, and keeps those it used. With those for its worst case a kernel cannot run
 out of room: a shortage shows before a wave starts, while its input is still whole. Pages that are given back may be
 lent again at once, because all kernels of a run are on one stream.
 """

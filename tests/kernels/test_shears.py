@@ -80,3 +80,24 @@ def test_a_wrong_form_is_not_believed():
     network, arrays = state_network(16, gates, forms=[Form.UNITARY] * len(gates))
     with pytest.raises(AssertionError, match="no unitary"), contracted("numpy", network, arrays):
         pass
+
+
+def test_exact_flips_and_identities_keep_exact_zeros(kernels):
+    x, y, to_zero = np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([2**0.5, 0])
+    gates, forms = [(to_zero, [wire]) for wire in range(16)], [Form.ANY] * 16
+    choices = [
+        (x, Form.X_UNITARY),
+        (-x, Form.X_UNITARY),
+        (y, Form.UNITARY),
+        (x, Form.UNITARY),
+        (np.eye(2), Form.UNITARY),
+    ]
+    for number in range(48):
+        gates.append((choices[number % 5][0], [number % 16]))
+        forms.append(choices[number % 5][1])
+    network, arrays = state_network(16, gates, forms=forms)
+    with contracted(kernels, network, arrays) as (engine, tensor):
+        assert shears_in(engine.contraction)
+        value = results.dense(engine, tensor).ravel()
+    assert np.count_nonzero(value) == 1
+    assert relative_error(value, einsum(arrays, network.inputs, network.output).ravel()) < 1e-6
