@@ -156,7 +156,7 @@ class _Writer:
         last = [wire for wire in step.local if step.result.summed or step.columns.get(wire, BLOCK) >= BLOCK]
         # Wider tables, or more tries, would take the host longer than they save.
         bits = len(step.local) + len(step.outer)
-        table_wires, tries = min(7, max(2, bits - 17)), 1 << min(4, max(0, bits - 22))
+        table_wires, tries = min(8, max(2, bits - 17)), 1 << min(4, max(0, bits - 22))
         room = Room(_STAGE_WIRES, table_wires, self.rows, last, tries, lasting=False)
         for _, group in itertools.groupby(step.operations, lambda operation: isinstance(operation, Load)):
             if has_shears(run := list(group)):
