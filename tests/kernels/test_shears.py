@@ -4,10 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparsePauliOp, Statevector
 
-import qtensor_compress as qc
 from qtensor_compress.compiler import gpu_program
 from qtensor_compress.kernels import instructions
 from qtensor_compress.network.network import Form
@@ -85,16 +82,22 @@ def test_a_wrong_form_is_not_believed():
         pass
 
 
-def test_a_circuit_gets_shears_and_settles_its_phases_before_each_basis(kernels):
-    random, gates = np.random.default_rng(1), QuantumCircuit(17)
-    for layer in range(4):
-        for qubit in range(17):
-            gates.u(*random.uniform(0, 7, 3), qubit)
-        for qubit in range(layer % 2, 16, 2):
-            gates.cx(qubit, qubit + 1) if qubit % 5 == 0 else gates.cz(qubit, qubit + 1)
-    observable = SparsePauliOp.from_sparse_list([(p, [n], 1) for p in "XYZ" for n in range(17)], 17)
-    state, result = Statevector(gates), qc.expectation(gates, observable, route="state", backend=kernels)
-    (contraction,) = qc.expectation_plan(gates, observable, route="state", backend=kernels).contractions
-    assert len(contraction.legs) == 3
-    assert shears_in(contraction) > 10
-    assert result.terms == pytest.approx([state.expectation_value(term).real for term in observable], abs=3e-6)
+def test_exact_flips_and_identities_keep_exact_zeros(kernels):
+    x, y, to_zero = np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([2**0.5, 0])
+    gates, forms = [(to_zero, [wire]) for wire in range(16)], [Form.ANY] * 16
+    choices = [
+        (x, Form.X_UNITARY),
+        (-x, Form.X_UNITARY),
+        (y, Form.UNITARY),
+        (x, Form.UNITARY),
+        (np.eye(2), Form.UNITARY),
+    ]
+    for number in range(48):
+        gates.append((choices[number % 5][0], [number % 16]))
+        forms.append(choices[number % 5][1])
+    network, arrays = state_network(16, gates, forms=forms)
+    with contracted(kernels, network, arrays) as (engine, tensor):
+        assert shears_in(engine.contraction)
+        value = results.dense(engine, tensor).ravel()
+    assert np.count_nonzero(value) == 1
+    assert relative_error(value, einsum(arrays, network.inputs, network.output).ravel()) < 1e-6
