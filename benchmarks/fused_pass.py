@@ -47,7 +47,7 @@ def pass_seconds(values, packed, places):
     contraction.__dict__["schedule"] = dataclasses.replace(contraction.schedule, steps=steps)
     arrays = [np.broadcast_to(1.0, (2,) * BITS)] + [GATE] * len(places)
     host, code = HostRun(contraction, Inputs(arrays, {0}), np.arange(len(arrays)), {}), contraction.program.codes[1]
-    out, words, tables = cupy.empty_like(values), cupy.asarray(code.words), cupy.asarray(host.tables)
+    out, words, tables = cupy.empty_like(values), cupy.asarray(code.words), cupy.asarray(host.tables(code.batch))
     with Engine(device, contraction, 2**62, 0) as engine:
         launcher = engine.launcher
         sink, view = Sink(View(out.data.ptr), values.size, launcher.cursor, 2 * values.size), View(values.data.ptr)

@@ -42,10 +42,11 @@ def test_each_set_of_kernels_reads_every_basis(kernels, seed, above):
 
 
 def ghz(qubits):
-    """It is mixed and unmixed, so that its roundings meet both flat and peaked states."""
+    """It is mixed and unmixed, so that its roundings meet both flat and peaked states. A GPU fits four rounds
+    of that into one pass, and would store nothing."""
     circuit = QuantumCircuit(qubits)
     circuit.ry(1.0, 0)
-    for sign in (0, 1, -1, 1, -1):
+    for sign in (0, *(1, -1) * 5):
         circuit.rx(0.9 * sign, range(qubits))
         for n in range(qubits - 1) if sign <= 0 else reversed(range(qubits - 1)):
             circuit.cx(n, n + 1) if sign == 0 else circuit.rzz(0.01, n, n + 1)

@@ -27,15 +27,17 @@ def test_error_bars_are_true_and_not_inflated(library):
 
 
 @pytest.mark.parametrize(
-    ("graph", "angles", "tolerance", "least"),
+    ("graph", "angles", "tolerance", "above", "least"),
     [
-        pytest.param(nx.complete_graph(18), ([0.15], [-0.35]), 1e-4, 0.4, id="the cost varies widely"),
-        pytest.param(nx.grid_2d_graph(4, 5), qc.qaoa.fixed_angles(6), 1e-2, 0.2, id="a deep state rounds coarsely"),
-        pytest.param(nx.grid_2d_graph(4, 5), ([0.55], [0.39]), 1e-2, 0.1, id="it is a bound on a growing state's bias"),
+        pytest.param(nx.complete_graph(18), ([0.15], [-0.35]), 1e-4, 14, 0.4, id="the cost varies widely"),
+        pytest.param(nx.grid_2d_graph(4, 5), qc.qaoa.fixed_angles(6), 1e-2, 18, 0.2, id="a deep state rounds coarsely"),
+        pytest.param(
+            nx.grid_2d_graph(4, 5), qc.qaoa.fixed_angles(2), 1e-2, 12, 0.1, id="it bounds a growing state's bias"
+        ),
     ],
 )
-def test_the_error_bar_of_a_state_is_true_where(library, graph, angles, tolerance, least):
-    problem, lossy = qc.qaoa.Problem.maxcut(graph), {"backend": f"{library}_compressed", "compress_above": 14}
+def test_the_error_bar_of_a_state_is_true_where(library, graph, angles, tolerance, above, least):
+    problem, lossy = qc.qaoa.Problem.maxcut(graph), {"backend": f"{library}_compressed", "compress_above": above}
     runs = [qc.qaoa.energy(problem, *angles, route="state", tolerance=tolerance, seed=n, **lossy) for n in range(12)]
     errors = np.array([run.value for run in runs]) - qaoa_energy(problem, *angles)
     assert all(run.report.compressed_tensors for run in runs)
