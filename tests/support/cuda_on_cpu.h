@@ -25,13 +25,23 @@ size_t shared_size = sizeof shared;
 
 struct Barrier { unsigned arrived, round; };
 static Barrier block_barrier, named_barriers[16], warp_barriers[32];
-static ucontext_t scheduler, fibers[1024];
+static void *scheduler[5], *fibers[1024][5];
+static struct { const Barrier* barrier; unsigned round; } waits[1024];
 static unsigned long long offered[2][1024];
+
+// swapcontext would make a system call at each switch.
+[[gnu::noinline]] static void jump(void** to) { __builtin_longjmp(to, 1); }
+[[gnu::noinline]] static void hand_over(void** from, void** to) {
+    if (!__builtin_setjmp(from)) jump(to);
+}
 
 static void meet(Barrier& barrier, unsigned members) {
     const unsigned round = barrier.round;
     if (++barrier.arrived == members) barrier = {0, round + 1};
-    while (barrier.round == round) swapcontext(&fibers[threadIdx.x], &scheduler);
+    if (barrier.round != round) return;
+    waits[threadIdx.x] = {&barrier, round};
+    hand_over(fibers[threadIdx.x], scheduler);
+    waits[threadIdx.x] = {};
 }
 static void __syncthreads() { meet(block_barrier, blockDim.x); }
 static void named_barrier(unsigned number, unsigned members) { meet(named_barriers[number], members); }
@@ -84,23 +94,39 @@ static unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
 static std::function<void()> body;
 static bool finished[1024];
 
+static void serve() {
+    for (;;) {
+        hand_over(fibers[threadIdx.x], scheduler);
+        body(), finished[threadIdx.x] = true;
+    }
+}
+
+// Runs the current thread's coroutine up to its first wait for a kernel. Stacks are staggered over the cache's sets.
+[[gnu::noinline]] static void start_fiber() {
+    constexpr size_t STACK = (1 << 16) + 320;
+    static std::vector<char> stacks(1024 * STACK);
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {&stacks[threadIdx.x * STACK], 0, STACK};
+    makecontext(&context, serve, 0);
+    if (!__builtin_setjmp(scheduler)) setcontext(&context);
+}
+
 template <class... A, size_t... I>
 static void run_grid(void (*kernel)(A...), unsigned blocks, unsigned threads, void** arguments, std::index_sequence<I...>) {
-    constexpr size_t STACK = 1 << 16;
-    static std::vector<char> stacks(1024 * STACK);
+    for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) {
+        if (!fibers[threadIdx.x][1]) start_fiber();
+    }
     body = [=] { kernel(*(A*)arguments[I]...); };
     gridDim.x = blocks, blockDim.x = threads;
     for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
         memset(shared, 0xff, sizeof shared);
-        for (unsigned t = 0; t < threads; ++t) {
-            getcontext(&fibers[t]);
-            fibers[t].uc_stack = {&stacks[t * STACK], 0, STACK}, fibers[t].uc_link = &scheduler, finished[t] = false;
-            makecontext(&fibers[t], [] { body(), finished[threadIdx.x] = true; }, 0);
-        }
+        memset(finished, 0, sizeof finished);
         for (unsigned left = threads; left;) {
             for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) {
-                if (finished[threadIdx.x]) continue;
-                swapcontext(&scheduler, &fibers[threadIdx.x]);
+                const auto& wait = waits[threadIdx.x];
+                if (finished[threadIdx.x] || (wait.barrier && wait.barrier->round == wait.round)) continue;
+                hand_over(scheduler, fibers[threadIdx.x]);
                 left -= finished[threadIdx.x];
             }
         }

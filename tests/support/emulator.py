@@ -24,6 +24,7 @@ def _library(name):
     flags = [
         "-std=c++17",
         "-O1",
+        "-march=native",
         "-w",
         "-shared",
         "-fPIC",
