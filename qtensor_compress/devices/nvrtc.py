@@ -50,12 +50,12 @@ def why_not_for(architecture: int) -> str | None:
     return f"NVRTC {major}.{minor} cannot compile for compute capability {architecture / 10}. {cure}"
 
 
-def compile_source(source: str, architecture: int) -> bytes:
-    """Machine code for a compute capability such as 90."""
+def compile_source(source: str, architecture: int, *options: bytes) -> bytes:
+    """Machine code for a compute capability such as 90. ``options`` are further flags of NVRTC."""
     nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"qtensor_compress.cu", 0, [], [])
     try:
-        flags = [f"--gpu-architecture=sm_{architecture}".encode(), b"--std=c++17"]
+        flags = [f"--gpu-architecture=sm_{architecture}".encode(), b"--std=c++17", *options]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])

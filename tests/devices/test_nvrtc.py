@@ -8,7 +8,8 @@ from qtensor_compress.devices import cache, gpu, nvrtc, open_device
 
 @pytest.mark.parametrize("name", sorted(path.name for path in nvrtc.SOURCES.glob("*.cu")))
 def test_every_kernel_compiles(name):
-    assert nvrtc.compile_source(nvrtc.assemble(name), 90).startswith(b"\x7fELF")
+    """Without the optimiser, which takes 20 s for a wide pass. The next test runs it."""
+    assert nvrtc.compile_source(nvrtc.assemble(name), 90, b"--Ofast-compile=max").startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(("name", "architecture"), [("pass.cu", 75), ("codec.cu", 75), ("codec.cu", 120)])
