@@ -1,18 +1,19 @@
-// What every pass does to its chunk: loads, gates on one bit, exchanges and stores. pass.cuh describes the layout.
+// What every pass does to its chunk: loads, gates on one bit, exchanges and stores. pass.cu describes the layout.
 #pragma once
+#include "arithmetic.cuh"
 #include "claim.cuh"
 #include "decode.cuh"
 
 constexpr int THREADS = 512;
 constexpr u32 OUTSIDE = 1 << 16;  // in the high half of an index
 
-enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4 };
+enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE, VARYING_GATE = GATE + 4, LANE_GATE = 32 };
 enum Waits { WAIT_TO_WRITE = 1, WAIT_TO_READ };  // of an exchange: see qtensor_compress/compiler/exchanges.py
 
 struct Instruction {
-    u32 kind, slot, operand, unused;  // a slot for sums, and a table's offset or a view's number
-    uint4 registers[2];               // [0] has the low halves of the columns, and [1] the high halves
-    u32 lanes[2][32], outer[2][32];   // for each lane its XOR of columns; a column for each warp and chunk bit
+    u32 kind, slot, operand, entries;  // a slot for sums; a table's offset or a view's number; the table's size
+    uint4 registers[2];                // [0] has the low halves of the columns, and [1] the high halves
+    u32 lanes[2][32], outer[2][32];    // for each lane its XOR of columns; a column for each warp and chunk bit
 };
 
 struct Operands {
@@ -39,28 +40,22 @@ INLINE u32 register_offset(const uint4& columns, int r) {
     return (r & 1 ? columns.x : 0) ^ (r & 2 ? columns.y : 0) ^ (r & 4 ? columns.z : 0) ^ (r & 8 ? columns.w : 0);
 }
 
-// Each part's last operation reads only that part of `own`, so results land in the registers that they replace.
-INLINE void multiply(float2& own, float2 by) {
-    const float real = -own.y * by.y, imag = own.x * by.y;
-    own = make_float2(__fmaf_rn(own.x, by.x, real), __fmaf_rn(own.y, by.x, imag));
-}
-
 // Calls visit(r, address) for each register's element of a dense tensor, in 32-bit arithmetic.
-template <class Visit>
+template <class Element, class Visit>
 INLINE void each_element(const View& view, u64 index, const uint4& low, const uint4& high, Visit visit) {
-    const u32 bits = view.page_bits - 1, mask = view.pitch ? (1u << bits) - 1 : ~0u;
+    const u32 bits = view.page_bits - sizeof(Element) / 8, mask = view.pitch ? (1u << bits) - 1 : ~0u;
     const auto page = [=](u32 below, u32 above) { return __funnelshift_r(below, above & (OUTSIDE - 1), bits); };
     const uint4 pages = make_uint4(page(low.x, high.x), page(low.y, high.y), page(low.z, high.z), page(low.w, high.w));
     const u32 first = page((u32)index, (u32)(index >> 32));
     if (!view.pitch || !(pages.x | pages.y | pages.z | pages.w)) {
-        float2* start = (float2*)(view.pitch ? __ldg((const u64*)view.pages + first) : view.pages);
+        Element* start = (Element*)(view.pitch ? __ldg((const u64*)view.pages + first) : view.pages);
 #pragma unroll
         for (int r = 0; r < BLOCK; ++r) visit(r, start + (((u32)index & mask) ^ register_offset(low, r)));
         return;
     }
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
-        float2* start = (float2*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
+        Element* start = (Element*)__ldg((const u64*)view.pages + (first ^ register_offset(pages, r)));
         visit(r, start + (((u32)index ^ register_offset(low, r)) & mask));
     }
 }
@@ -77,13 +72,19 @@ INLINE void load(const View& view, const Instruction* op, u32 position, u32 offs
         for (int i = 0; i < 32; ++i) part(v, i) += view.floor;
     } else {
         const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
-        each_element(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
+        each_element<float2>(view, index, low, high, [&](int r, const float2* at) { v[r] = __ldg(at); });
 #pragma unroll
         for (int i = 0; i < 32; ++i) part(v, i) = __fmaf_rn(part(v, i), view.scale, view.floor);
     }
 }
 
+INLINE void put(float2* at, float2 value) { *at = value; }
+#if HALF
+INLINE void put(u32* at, float2 value) { *at = halves(value.x, value.y); }
+#endif
+
 // A bit that the result lacks has a column outside it, which drops every duplicate. Returns the squared norm.
+template <class Element>
 INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, float2 (&v)[BLOCK]) {
     const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
     u32 wanted = index >> 32 < OUTSIDE ? 0xffff : 0;
@@ -98,8 +99,8 @@ INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, flo
     if (!wanted) return 0;
     const float norm = squared_norm(v);
     if (!sink.measure) {
-        each_element(sink.target, index, low, high, [&](int r, float2* at) {
-            if (wanted >> r & 1) *global(at) = v[r];
+        each_element<Element>(sink.target, index, low, high, [&](int r, Element* at) {
+            if (wanted >> r & 1) put(global(at), v[r]);
         });
     }
     return norm;
@@ -118,18 +119,19 @@ INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
     return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
 }
 
-template <int MASK>
-INLINE void flip(float2 (&v)[BLOCK]) {
+template <int MASK, class Value>
+INLINE void flip(Value (&v)[BLOCK]) {
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
         if (r > (r ^ MASK)) continue;
-        const float2 other = v[r ^ MASK];
+        const Value other = v[r ^ MASK];
         v[r ^ MASK] = v[r], v[r] = other;
     }
 }
 
 // An image of a symmetric tensor has value r of a block at r ^ index. The commonest has each block backwards.
-INLINE void mirror(float2 (&v)[BLOCK], u32 index) {
+template <class Value>
+INLINE void mirror(Value (&v)[BLOCK], u32 index) {
     if (index & 8) flip<15>(v), index = ~index;
     if (!(index & 7)) return;
     if (index & 4) flip<4>(v);
@@ -144,12 +146,12 @@ INLINE float2& exchanged(u32 offset, const uint4& columns, int r) {
 #define EACH_REGISTER _Pragma("unroll") for (int r = 0; r < BLOCK; ++r)
 
 // One half of a word. With a shift, the compiler would take the half of each address and not of its terms.
-template <int HALF>
-INLINE u32 half_of(u32 word) { return __byte_perm(word, 0, HALF ? 0x4432 : 0x4410); }
+template <int HIGH>
+INLINE u32 half_of(u32 word) { return __byte_perm(word, 0, HIGH ? 0x4432 : 0x4410); }
 
-template <int HALF>
+template <int HIGH>
 INLINE uint4 half_of(const uint4& words) {
-    return make_uint4(half_of<HALF>(words.x), half_of<HALF>(words.y), half_of<HALF>(words.z), half_of<HALF>(words.w));
+    return make_uint4(half_of<HIGH>(words.x), half_of<HIGH>(words.y), half_of<HIGH>(words.z), half_of<HIGH>(words.w));
 }
 
 // The offset and the columns are for the writing in their low halves, and for the reading in their high halves.
@@ -159,13 +161,6 @@ INLINE void exchange(float2 (&v)[BLOCK], u32 offset, const uint4& columns, u32 w
     if (waits & WAIT_TO_READ) __syncthreads();
     else __syncwarp();
     EACH_REGISTER v[r] = exchanged(half_of<1>(offset), half_of<1>(columns), r);
-}
-
-INLINE void rotate(float2& a, float2& b, float4 top, float4 bottom) {
-    const float ax = top.z * b.x - top.w * b.y - top.y * a.y, ay = top.z * b.y + top.w * b.x + top.y * a.x;
-    const float bx = bottom.x * a.x - bottom.y * a.y - bottom.w * b.y, by = bottom.x * a.y + bottom.y * a.x + bottom.w * b.x;
-    a = make_float2(__fmaf_rn(a.x, top.x, ax), __fmaf_rn(a.y, top.x, ay));
-    b = make_float2(__fmaf_rn(b.x, bottom.z, bx), __fmaf_rn(b.y, bottom.z, by));
 }
 
 // Sums register bit BIT against a 2 x 2 matrix, whose other index takes its place. The matrix may depend on any

@@ -21,6 +21,7 @@ struct View {
     float step, fine, scale;
     u32 dither;
     float floor;
+    u32 half;
 };
 
 // Where a tensor is written, and how it is rounded.

@@ -40,7 +40,7 @@ INLINE float2 phase_of(u32 angle) {
 }
 
 // `masks` are over (chunk, thread, register), slowest first, and are followed by the angles.
-INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 position) {
+INLINE void chunk_angles(u32 (&a)[BLOCK], const u64* masks, u32 terms, u32 position) {
     u32* table = (u32*)shared;
     const u32 warps = blockDim.x / 32, warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     uint4* row = (uint4*)(table + threadIdx.x / 2 * ANGLE_PITCH);
@@ -61,7 +61,6 @@ INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 pos
     __syncthreads();
     transform_angles(table + warp * BLOCK * ANGLE_PITCH + lane, ANGLE_PITCH, 1);
     __syncwarp();
-    u32 a[BLOCK];
     const u32 sign = lane % 2 ? -1 : 1;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -72,5 +71,25 @@ INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 pos
     // With a barrier at each end, whatever else uses shared memory need not know of this.
     __syncthreads();
     angle_butterflies(a, 1);
+}
+
+INLINE void many_phases(float2 (&v)[BLOCK], const u64* masks, u32 terms, u32 position) {
+    u32 a[BLOCK];
+#if HALF
+    // One twin at a time, while the other is multiplied by one. The hardware's sine is good enough here.
+#pragma unroll 1
+    for (u32 twin = 0; twin < 2; ++twin, position += blockDim.x / 32) {
+        chunk_angles(a, masks, terms, position);
+        const u32 dither = mix(position * 32 + threadIdx.x % 32 + (u32)__ldg(masks + terms));
+        EACH_REGISTER {
+            const float angle = (int)a[r] * (3.14159265f * 0x1p-31f);
+            const u32 both = dithered_halves(__cosf(angle), dither, __sinf(angle), dither >> 16);
+            const u32 real = __byte_perm(both, 0x3c00, twin ? 0x1054 : 0x5410), imag = __byte_perm(both, 0, twin ? 0x3244 : 0x4432);
+            multiply(v[r], make_float2(__uint_as_float(real), __uint_as_float(imag)));
+        }
+    }
+#else
+    chunk_angles(a, masks, terms, position);
     EACH_REGISTER multiply(v[r], phase_of(a[r]));
+#endif
 }

@@ -17,15 +17,12 @@ INLINE void phases(float2 (&v)[BLOCK], const float2* entries) {
     }
 }
 
-// Returns a + i t b.
-INLINE float2 sheared(float2 a, float t, float2 b) { return make_float2(__fmaf_rn(-t, b.y, a.x), __fmaf_rn(t, b.x, a.y)); }
-
 // The second shear reads the result of the first, so both work in place. Their factors have the sign of `down`, and if
 // `up` has the other, a swap follows.
 template <int BIT>
 INLINE void shear(float2 (&v)[BLOCK], float up, float down) {
     if (!(__float_as_uint(up) | __float_as_uint(down))) return;
-    const u32 swap = (__float_as_uint(up) ^ __float_as_uint(down)) & 1u << 31;
+    const u32 swap = (__float_as_uint(up) ^ __float_as_uint(down)) & SIGNS;
     up = __uint_as_float(__float_as_uint(up) ^ swap);
     EACH_REGISTER {
         if (r >> BIT & 1) continue;
@@ -34,7 +31,7 @@ INLINE void shear(float2 (&v)[BLOCK], float up, float down) {
     }
     // Written as a branch, the swap would be predicated, and take as long when it is off.
 #pragma unroll 1
-    for (u32 left = swap; left; left += left) flip<1 << BIT>(v);
+    for (u32 left = swap & 1u << 31; left; left += left) flip<1 << BIT>(v);
 }
 
 // Fetches the `next` instruction along with the shears, so that the thread waits once for both.

@@ -34,6 +34,8 @@ from .state_network import StateNetwork
 
 #: Past this share of the state, more noise saves few bits and drowns the small amplitudes that make blocks short.
 MOST_NOISE = 0.2
+#: In quarters of the tolerance, the scatter of half precision. With the codec's one, that is under two.
+_HALF_SHARE = 1.7
 #: The variance of up to so many observables is measured, each on so many pairs of its strings.
 _MOST_VARIANCES, _PAIRS = 4, 128
 
@@ -150,9 +152,11 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
             sums *= [1 - len(string.intersection(group)) % 2 for group in groups]
         means, products = np.split(sums[1:] / (sums[0] * kept), [len(reading.members)])
         expectations[reading.members] = reading.signs * means
-        if noise:
+        if contraction.lossy:
             variances = reading.variances(means, products) + (1 - kept) * (reading.weights @ means) ** 2
-            scatter += np.sqrt(2 * variances * sum(even / size for _, even, size in noise)) / kept
+            half, cross = engine.half_error, sum(even / size for _, even, size in noise)
+            scatter += np.sqrt(variances * (2 * cross + 4 * half.scatter**2)) / kept
+            bias += 2 * np.sqrt(variances) * half.lost
             bias += np.linalg.norm(reading.weights, axis=1) * lopsided_share(noise, 1 << contraction.whole_bits)
     assert tensor
     return Read(tensor, noise, expectations, bias, scatter)
@@ -230,6 +234,7 @@ class StateJob(Job):
             pilot=functools.partial(self.state.tail_bits, self.values, noise),
             summed=True,
             partial_error=partial_error(allowed),
+            half_error=_HALF_SHARE * allowed / 2,
         )
         return [demand]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .format import Quantiser
 
 WHOLE = 62  # as segment_bits: one segment
-_VIEW, _SINK = struct.Struct("q4iq3fIf4x"), struct.Struct("3q2iq4f")
+_VIEW, _SINK = struct.Struct("q4iq3fIfi"), struct.Struct("3q2iq4f")
 
 
 class View(NamedTuple):
@@ -27,6 +27,7 @@ class View(NamedTuple):
     scale: float = 1.0  # a power of two that multiplies the values as they are read
     dither: int = 0  # unless 0, the seed of a random rounding whose dither is subtracted as the values are read
     floor: float = 0.0  # added to every part that a pass loads, after the scale
+    half: int = 0  # a dense tensor has its parts in half precision
 
     def __bytes__(self) -> bytes:
         return _VIEW.pack(*self)

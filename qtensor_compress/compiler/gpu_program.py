@@ -1,4 +1,4 @@
-"""Writes a pass as instructions for ``cuda/pass.cuh``.
+"""Writes a pass as instructions for ``cuda/pass.cu``.
 
 An *arrangement* lists the local wires as the kernel holds them: four register bits, five lane bits, then warp bits.
 Gates act on register bits, so the gates of a pass are taken in *rounds* of at most four wires, with an exchange
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..network.network import Labels
-from . import exchanges
+from . import exchanges, lanes
 from .exchanges import BANK_BITS, Arrangement
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
@@ -22,7 +22,7 @@ from .steps import Apply, Columns, Load, Pass, Phases, Undo
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
 UNDO = 16  # added to the kind of a multiplication or a gate
-WIDE_GATE = 32  # plus the mask of its register bits
+WIDE_GATE = 32  # plus the mask of its register bits or, in half precision, the number of its one register bit
 DIAGONAL = 48
 SHEARS = 64  # plus one with phases
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
@@ -54,6 +54,7 @@ class _Row:
     slot: int
     wires: Arrangement
     columns: Columns
+    entries: int = 0  # of its table
 
 
 class _Writer:
@@ -69,6 +70,13 @@ class _Writer:
         self.rows.append(_Row(kind, operand, slot, self.current, columns))
         return self.rows[-1]
 
+    def _with_table(self, kind: int, offset: int, columns: Columns, slot: int = 0) -> "_Row":
+        """For the table at ``offset``, which is the host's latest."""
+        assert self.host is not None
+        row = self._emit(kind, offset, columns, slot)
+        row.entries = self.host.table_size - offset
+        return row
+
     def _end_chain(self) -> None:
         """Something else is about to use shared memory."""
         arrangements = [write.wires for write, _ in self._chain[:1]] + [read.wires for _, read in self._chain]
@@ -83,8 +91,10 @@ class _Writer:
         if packed:
             return tuple(dict.fromkeys(_fastest(columns, local, BLOCK_BITS) + ascending))
         # Four lane bits on the fastest labels make whole cache lines.
-        lanes = _fastest(columns, local, BANK_BITS)
-        registers = [wire for wire in dict.fromkeys([*wanted, *reversed(ascending)]) if wire not in lanes][:BLOCK_BITS]
+        fastest = _fastest(columns, local, BANK_BITS)
+        registers = [wire for wire in dict.fromkeys([*wanted, *reversed(ascending)]) if wire not in fastest][
+            :BLOCK_BITS
+        ]
         return tuple(dict.fromkeys(registers + ascending))
 
     def _arrange(self, target: Arrangement) -> None:
@@ -100,7 +110,8 @@ class _Writer:
         parked = self._emit(MERGE, 0, {}) if self.current else None
         self.current = target
         self._emit(LOAD, number, load.columns)
-        if load.tensor.packed and any(pin.label in load.columns for pin in load.tensor.pins):
+        # In half precision, loading includes this.
+        if load.tensor.packed and not self.step.half and any(pin.label in load.columns for pin in load.tensor.pins):
             assert not parked, "a symmetric network has no merges"
             self._emit(MIRROR, 0, {wire: column % (1 << BLOCK_BITS) for wire, column in load.columns.items()})
         if parked:
@@ -118,7 +129,7 @@ class _Writer:
         offset = self.host.shears([gates.get(wire) for wire in registers])
         if stage.nodes:
             self.host.phases(stage, labels, 0)
-        self._emit(SHEARS + bool(stage.nodes), offset, {wire: 1 << order.index(wire) for wire in others})
+        self._with_table(SHEARS + bool(stage.nodes), offset, {wire: 1 << order.index(wire) for wire in others})
 
     def _apply(self, operation: Apply) -> None:
         if isinstance(operation, Stage):
@@ -128,24 +139,29 @@ class _Writer:
         if isinstance(operation, Phases):
             offset = self.host.diagonal_table(operation, (*self.current, *self.step.outer))
             self._end_chain()
-            self._emit(DIAGONAL, offset, {}, operation.terms)
+            self._with_table(DIAGONAL, offset, {}, operation.terms)
             return
         # Lanes first, so that a warp reads neighbouring entries.
         registers = self.current[:BLOCK_BITS]
         order = (*self.current[BLOCK_BITS:TILE_BITS], *registers, *self.current[TILE_BITS:], *self.step.outer)
         label_of = {wire: label for label, wire in operation.wires.items()}
         wires = [wire for wire in order if wire in label_of]
-        kind, targets = MULTIPLY, sorted(operation.targets, key=lambda target: registers.index(target.wire))
-        if operation.more:
+        kind, targets = MULTIPLY, sorted(operation.targets, key=lambda target: (*registers, *order).index(target.wire))
+        if operation.more and not self.step.half:
             kind = WIDE_GATE + sum(1 << registers.index(target.wire) for target in targets)
-        elif operation.wire is not None:
+        elif len(targets) == 1:
             kind = (VARYING_GATE if label_of.keys() & set(registers) else GATE) + registers.index(operation.wire)
         if isinstance(operation, Undo):
             self._emit(UNDO + kind, *self.host.undo_table(operation, (), wires), operation.slot)
             return
         matrix = [target.summed for target in targets] + [target.new for target in targets]
         offset = self.host.table(operation, matrix + [label_of[w] for w in wires], GATE_TABLE * len(targets))
-        self._emit(kind, offset, {wire: 1 << place for place, wire in enumerate(wires, len(matrix))})
+        columns = {wire: 1 << place for place, wire in enumerate(wires, len(matrix))}
+        row = self._with_table(kind, offset, columns)
+        if operation.more and self.step.half:
+            old = {target.wire: 1 << place for place, target in enumerate(targets)}
+            bit, own = lanes.addressing(self.current, old | columns, {w: c << len(old) for w, c in old.items()})
+            row.kind, row.columns = WIDE_GATE + bit, columns | dict(zip(self.current, own, strict=False))
 
     def _for_store(self, wanted: Iterable[int]) -> Arrangement:
         """Its warp bits are those that are there, if they will do."""
@@ -189,6 +205,19 @@ class _Writer:
         table_wires, tries = min(_MOST_TABLE_WIRES, bits - 20, bits // 2 - 6), 1 << min(5, max(0, bits - 26))
         return staged(step, operations, Room(BLOCK_BITS, max(_LINE_WIRES, table_wires), first, last, tries))
 
+    def _in_registers(self, rounds: Sequence[Round]) -> None:
+        for place, (wires, members) in enumerate(rounds):
+            if self.current is None or not set(wires) <= set(self.current[:BLOCK_BITS]):
+                self._arrange(self._for_round(rounds[place:]))
+            for operation in members:
+                self._apply(operation)
+
+    def _on_lanes(self, operations: Sequence[Apply]) -> None:
+        for place, operation in enumerate(operations):
+            if self.current is None or not lanes.serves(self.current, operation):
+                self._arrange(lanes.arrangement_for(operations[place:], self.current or self.step.local))
+            self._apply(operation)
+
     def write(self) -> np.ndarray:
         runs: list[tuple[Load | None, list[Apply]]] = [(None, [])]
         for operation in self.step.operations:
@@ -200,11 +229,10 @@ class _Writer:
             rounds = self._rounds(load, operations)
             if load:
                 self._load(load, number, rounds[0][0] if rounds else ())
-            for place, (wires, members) in enumerate(rounds):
-                if self.current is None or not set(wires) <= set(self.current[:BLOCK_BITS]):
-                    self._arrange(self._for_round(rounds[place:]))
-                for operation in members:
-                    self._apply(operation)
+            if self.step.half and any(operation.more for operation in operations):
+                self._on_lanes([operation for _, members in rounds for operation in members])
+            else:
+                self._in_registers(rounds)
         assert self.current is not None
         final = self._for_store(self.current[:BLOCK_BITS])
         # Warp bits may be in any order and, for a dense result, so may the upper lane bit and the registers.
@@ -221,13 +249,13 @@ class _Writer:
         columns[:, : len(wires_of[0])] = [
             [row.columns.get(wire, 0) for wire in wires] for row, wires in zip(self.rows, wires_of, strict=True)
         ]
-        heads = np.array([(row.kind, row.slot, row.operand, 0) for row in self.rows], np.uint32)
+        heads = np.array([(row.kind, row.slot, row.operand, row.entries) for row in self.rows], np.uint32)
         # An exchange is one instruction, with the columns for reading above those for writing.
         reads = np.flatnonzero(heads[:, 0] == EXCHANGE) + 1
         columns[reads - 1] |= columns[reads] << np.uint64(16)
         heads, columns = np.delete(heads, reads, axis=0), np.delete(columns, reads, axis=0)
-        lanes = np.bitwise_xor.reduce(columns[:, None, BLOCK_BITS:TILE_BITS] * _LANE_BITS.astype(np.uint64), axis=2)
-        parts = (columns[:, :BLOCK_BITS], lanes, columns[:, TILE_BITS:])
+        own = np.bitwise_xor.reduce(columns[:, None, BLOCK_BITS:TILE_BITS] * _LANE_BITS.astype(np.uint64), axis=2)
+        parts = (columns[:, :BLOCK_BITS], own, columns[:, TILE_BITS:])
         halves = [(part >> np.uint64(shift)).astype(np.uint32) for part in parts for shift in (0, 32)]
         return np.concatenate([heads, *halves], axis=1)
 

@@ -13,6 +13,8 @@ GATE_PRICES = (1.0, 1.0, 2.0, 4.6)
 SHEAR_PRICE, BLOCK_PRICE = 0.4, 1.2
 #: The same of a diagonal of many terms, and what each term adds for each chunk.
 DIAGONAL_PRICE, TERM_PRICE = 4.0, 8.0
+#: In half precision: the share that is left of the price of gates, that of a wide gate, and what each pass adds.
+HALF_SHARE, LANE_GATE_PRICE, TWIN_PRICE = 0.5, 1.0, 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Machine:
     chunk_bits: int = 13
     #: The most wires of a gate that is applied in place. With 1, as in plans of format 1, no gates are folded either.
     gate_wires: int = 3
+    #: Whether its passes can run in half precision, with wide gates on tensor cores.
+    half: bool = False
     #: The schedule sets this for a stem that it spares enough passes. It is not saved.
     short_runs: bool = False
 
@@ -57,9 +61,8 @@ def _card(name: str, gib: float, multiprocessors: int, arithmetic: float, bandwi
     """Scaled from measurements on an H200 by the data sheets, as multiples of an H100's."""
     gate, decode, encode, product = (seconds / arithmetic for seconds in (0.55e-12, 1.3e-12, 1.7e-12, 1.8e-13))
     dense = 2.9e-12 / bandwidth
-    return Machine(
-        "gpu", name, int(gib * 2**30), 12 * multiprocessors, gate, dense, decode, encode, product, 1.5e-4, 2e-11
-    )
+    rates = (gate, dense, decode, encode, product, 1.5e-4, 2e-11)
+    return Machine("gpu", name, int(gib * 2**30), 12 * multiprocessors, *rates, half=name != "v100")
 
 
 CARDS = {

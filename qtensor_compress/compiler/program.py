@@ -10,6 +10,7 @@ from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..kernels.instructions import Routine
 from ..network.network import Labels, Network
 from . import cpu_program, gpu_program, measuring
+from .halves import COPIES
 from .host_program import Batch, HostProgram
 from .machine import Machine
 from .schedule import Schedule
@@ -32,6 +33,8 @@ class Code:
     #: Of a pass that measures, the groups that each of its pairs of sums is for.
     sums: tuple[measuring.Slot, ...] = ()
     projections: int = 0
+    #: Where its tables lie among its batch's.
+    tables: range = range(0)
 
     @functools.cached_property
     def routine(self) -> Routine:
@@ -40,7 +43,8 @@ class Code:
         copies = 2 ** (len(step.local) + len(step.outer) - len(step.columns) - self.projections)
         wide = any(operation.more for operation in step.operations if isinstance(operation, Apply))
         diagonal = any(isinstance(operation, Phases) for operation in step.operations)
-        return Routine(self.words, len(step.local), len(self.sums), wide, copies, diagonal)
+        half_tables = self.tables if step.half else None
+        return Routine(self.words, len(step.local), len(self.sums), wide, copies, diagonal, half_tables)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -116,12 +120,18 @@ class Program:
     def table_size(self) -> int:
         return max(batch.table_size for batch in self.batches)
 
+    @functools.cached_property
+    def half_table_size(self) -> int:
+        """The most of one pass in half precision."""
+        return max((len(code.tables) for code in self.codes if code.step.half), default=0)
+
     @property
     def device_bytes(self) -> int:
-        """The most that one step uploads as instructions, and the largest batch of tables."""
+        """The most that one step uploads as instructions, the largest batch of tables, and their rounded copies."""
         pieces = [sum(piece.code.words.nbytes for piece in self.operands.get(n, ())) for n in range(len(self.codes))]
         steps = [code.words.nbytes + piece for code, piece in zip(self.codes, pieces, strict=True)]
-        return 8 * self.table_size + max([*steps, *(code.words.nbytes for code in self.reordering)], default=0)
+        tables = self.table_size + COPIES * self.half_table_size
+        return 8 * tables + max([*steps, *(code.words.nbytes for code in self.reordering)], default=0)
 
 
 def _goes_on(step: Pass, following: Step) -> bool:
@@ -141,10 +151,10 @@ def lower(network: Network, schedule: Schedule, machine: Machine, ends: Collecti
             if 8 * host.table_size >= machine.batch_bytes:
                 batches.append(host.batch())
                 host = HostProgram(network, schedule.tree)
-            first, (written, sums, projections) = host.slots, measuring.measured(step, network)
+            first, table, (written, sums, projections) = host.slots, host.table_size, measuring.measured(step, network)
             settle = number in ends or not _goes_on(step, schedule.steps[number + 1])
             code = _code(shearing(written, settle) if shearing and not sums else written, machine, host)
-            facts = (len(batches), range(first, host.slots), sums, projections)
+            facts = (len(batches), range(first, host.slots), sums, projections, range(table, host.table_size))
             codes.append(Code(written, code.words, code.held, *facts))
         else:
             codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))

@@ -9,6 +9,7 @@ from ..network.network import Labels
 from ..network.tree import Tree
 from .folding import folded
 from .fusion import Draft, Side, fuse
+from .halves import halved
 from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
 from .reordering import reordering
@@ -31,8 +32,17 @@ class Schedule:
 
     @property
     def packed(self) -> list[Stored]:
-        """The results that are rounded."""
-        return [step.result for step in self.steps if step.result.packed and not isinstance(step, Held)]
+        """The results that the codec rounds."""
+        return [tensor for tensor in self.rounded if tensor.packed]
+
+    @property
+    def rounded(self) -> list[Stored]:
+        """Those, and the ones in half precision."""
+        return [step.result for step in self.steps if step.result.rounded and not isinstance(step, Held)]
+
+    @property
+    def halved(self) -> list[Pass]:
+        return [step for step in self.steps if isinstance(step, Pass) and step.half]
 
 
 def _fused(sides: list[Side], kept: frozenset[int], machine: Machine) -> tuple[list[Draft], Machine]:
@@ -45,6 +55,10 @@ def _fused(sides: list[Side], kept: frozenset[int], machine: Machine) -> tuple[l
     return drafts, machine
 
 
+def _summed(step: Pass) -> Pass:
+    return dataclasses.replace(step, result=dataclasses.replace(step.result, packed=False, summed=True))
+
+
 class _Builder:
     def __init__(
         self,
@@ -55,6 +69,7 @@ class _Builder:
         keep: bool,
         summed: bool,
         given: Mapping[int, Stored],
+        half_above: int | None,
     ) -> None:
         self.tree, self.machine, self.segment_bits, self.keep = tree, machine, segment_bits, keep
         self.compress_above = float("inf") if compress_above is None else max(compress_above, BLOCK_BITS - 1)
@@ -62,7 +77,7 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        self.given, self.summed = given, summed
+        self.given, self.summed, self.half_above = given, summed, half_above
         self.stems = stems_of(tree, leaf_bits, min(leaf_bits, self.compress_above), keep, frozenset(given))
 
     def _stored(self, labels: Labels, exact: bool = False) -> Stored:
@@ -90,19 +105,20 @@ class _Builder:
                 drafts = [folded(draft, tree.network) for draft in drafts]
             summed = self.summed and node == tree.root
             layout = Layout(drafts, machine, self.segment_bits, tree.network.symmetries, summed)
-            self.steps += layout.passes(sides[0].stored, lambda labels, last: self._stored(labels, exact and last))
+            passes = [*layout.passes(sides[0].stored, lambda labels, last: self._stored(labels, exact and last))]
+            if summed:
+                passes[-1] = _summed(passes[-1])
+            self.steps += passes if self.half_above is None else halved(passes, self.half_above)
         return self.steps[-1].result
 
     def end_in_sums(self) -> None:
-        """The last pass stores nothing. After a step of another kind, a pass is added."""
+        """After a step of another kind, a pass is added that stores nothing."""
         last = self.steps[-1]
         if not isinstance(last, Pass):
             labels = frozenset(last.result.labels)
             drafts = fuse(Side(self.tree.root, labels, last.result), (), labels, self.machine)
             layout = Layout(drafts, self.machine, self.segment_bits)
-            self.steps += layout.passes(last.result, lambda labels, _: self._stored(labels))
-        result = dataclasses.replace(self.steps[-1].result, packed=False, summed=True)
-        self.steps[-1] = dataclasses.replace(self.steps[-1], result=result)
+            self.steps += map(_summed, layout.passes(last.result, lambda labels, _: self._stored(labels)))
 
     def _product(self, left: Stored, right: Stored, kept: frozenset[int], exact: bool) -> None:
         rows = tuple(x for x in left.labels if x not in right.labels)
@@ -151,6 +167,7 @@ def make_schedule(
     ordered: bool = False,
     summed: bool = False,
     held: Stored | None = None,
+    half_above: int | None = None,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
@@ -158,12 +175,13 @@ def make_schedule(
     moved into the order of the output, if it has a whole block. A ``summed`` one is not stored at all.
 
     ``held`` is input 0, if an earlier run has left it on the device. With no other input it is also the result.
+    A state's passes over more than 2^half_above elements run in half precision, if they can.
     """
     first = (Held(0, held),) if held else ()
     if held and len(tree.network.inputs) == 1:
         return Schedule(tree, (), first, segment_bits)
     given = {0: held} if held else given
-    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, summed, given or {})
+    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, summed, given or {}, half_above)
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:
         return Schedule(tree, host, (), segment_bits)

@@ -38,6 +38,12 @@ class Stored:
     summed: bool = False
     #: Its further symmetries, which the layout had no room to use.
     unpinned: int = 0
+    #: It is dense, in half precision.
+    half: bool = False
+
+    @property
+    def rounded(self) -> bool:
+        return self.packed or self.half
 
     @property
     def bits(self) -> int:
@@ -123,6 +129,7 @@ class Pass:
     operations: tuple[Load | Apply, ...]
     result: Stored
     columns: Columns  # of the result, for the wires that it has
+    half: bool = False  # it computes in half precision: see ``halves.py``
 
     @property
     def loads(self) -> list[Load]:

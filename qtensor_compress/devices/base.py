@@ -19,10 +19,11 @@ class Buffer(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """A function of ``cuda/<source>.cu``."""
+    """A function of ``cuda/<source>.cu``, compiled with some ``macros``, each a name and its value."""
 
     source: str
     name: str
+    macros: tuple[tuple[str, str | int], ...] = ()
 
 
 class Device(abc.ABC):
@@ -37,6 +38,8 @@ class Device(abc.ABC):
     granule = 64
     #: The most shared memory that a thread block can have.
     shared_bytes = 1 << 17
+    #: Whether it has the instructions of a pass in half precision.
+    half = False
     stream: Any = None
     #: Equal for devices whose work is in one order.
     queue: Any = None

@@ -23,7 +23,7 @@ _FORKED = "CUDA cannot be used in a process forked after its first use. Start wo
 _MEMCPY_DEFAULT, _PER_THREAD_STREAM = 4, 2
 _SMALL_COPY_BYTES = 1 << 16
 _COPY_WORDS = Kernel("copy", "copy_words")
-_OLDEST_ARCHITECTURE = 70
+_OLDEST_ARCHITECTURE, _HALF_ARCHITECTURE = 70, 80
 _lock = threading.RLock()
 _thread = threading.local()
 _cuda_process: int | None = None
@@ -86,7 +86,7 @@ def _function(kernel: Kernel, number: int) -> Any:
     properties = _properties(number)
     with compiling.counted(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.cubin")
-        path.write_bytes(nvrtc.machine_code(kernel.source, _architecture(number)))
+        path.write_bytes(nvrtc.machine_code(kernel, _architecture(number)))
         function = cupy.RawModule(path=str(path)).get_function(kernel.name)
         function.max_dynamic_shared_size_bytes = properties["sharedMemPerBlockOptin"]
     return function
@@ -133,6 +133,7 @@ class GpuDevice(Device):
         # A multiple of the 2, 3 or 4 thread blocks that our kernels fit on a multiprocessor.
         self.workers = 12 * properties["multiProcessorCount"]
         self.shared_bytes = properties["sharedMemPerBlockOptin"]
+        self.half = _architecture(self.number) >= _HALF_ARCHITECTURE
         self._compressible, self._pools = compressible, pools_of(self.number)
         self._lanes: dict[int, tuple[Any, list[tuple[Any, Any]]]] = {}
         _forget_finished()

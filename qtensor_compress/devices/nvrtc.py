@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import cache
+from .base import Kernel
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 SOURCES = _PACKAGE / "_cuda" if (_PACKAGE / "_cuda").is_dir() else _PACKAGE.parent / "cuda"
@@ -23,6 +24,10 @@ def assemble(name: str, seen: set[str] | None = None) -> str:
     seen.add(name)
     text = (SOURCES / name).read_text(encoding="utf-8").replace("#pragma once\n", "")
     return re.sub(r'#include "(.+)"', lambda match: assemble(match[1], seen), text)
+
+
+def source_of(kernel: Kernel) -> str:
+    return "".join(f"#define {name} {value}\n" for name, value in kernel.macros) + assemble(f"{kernel.source}.cu")
 
 
 def _library() -> Any:
@@ -68,8 +73,8 @@ def compile_source(source: str, architecture: int, *options: bytes) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
-def machine_code(name: str, architecture: int) -> bytes:
-    """The compiled form of ``cuda/<name>.cu``, from the cache on disk where it is there."""
-    source = assemble(f"{name}.cu")
+def machine_code(kernel: Kernel, architecture: int) -> bytes:
+    """From the cache on disk, where it is there."""
+    name, source = kernel.source, source_of(kernel)
     key = hashlib.sha256(f"{_library().nvrtcVersion()[1:]} {source}".encode()).hexdigest()[:24]
     return cache.remember(f"{name}-sm{architecture}-{key}.cubin", lambda: compile_source(source, architecture))

@@ -37,6 +37,7 @@ class Caution:
 
     error: float = 1.0  # multiplies the errors of tensors
     spare_bits: float = 0.0  # adds to the bits expected for each of their parts
+    half: bool = True  # whether half precision may be tried
 
 
 def _demands(job: Job, limits: Limits, options: Options, tolerance: float, caution: Caution) -> list[Demand]:
@@ -45,6 +46,7 @@ def _demands(job: Job, limits: Limits, options: Options, tolerance: float, cauti
             demand,
             error=demand.error * caution.error,
             partial_error=demand.partial_error and demand.partial_error * caution.error,
+            half_error=demand.half_error * (caution.half and caution.error == 1),
             tail_bits=demand.tail_bits - caution.spare_bits,
             repeats=demand.repeats if options.estimate else 1,
         )
@@ -223,7 +225,9 @@ def find_plan(jobs: Sequence[Job], setting: Setting, options: Options, caution: 
 def _moved(contraction: Contraction, machine: Machine) -> Contraction:
     chunk_bits = min(machine.chunk_bits, contraction.machine.chunk_bits)
     machine = dataclasses.replace(machine, chunk_bits=chunk_bits)
-    return dataclasses.replace(contraction, machine=machine)
+    return dataclasses.replace(
+        contraction, machine=machine, half_above=contraction.half_above if machine.half else None
+    )
 
 
 def _shape(own: Demand | Contraction) -> Hashable:
@@ -241,6 +245,9 @@ def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
     """One state's plan serves its expectations and its samples, which read it in different ways."""
     summed, even = contraction.summed and demand.summed, demand.partial_error is not None
     network = dataclasses.replace(demand.network, symmetries=contraction.network.symmetries)
+    if contraction.half_above is not None:
+        half_above = contraction.half_above if demand.half_error else None
+        contraction = dataclasses.replace(contraction, half_above=half_above, half_error=demand.half_error)
     if (contraction.network, contraction.summed, contraction.partial_error is not None) == (network, summed, even):
         return contraction
     return dataclasses.replace(contraction, network=network, summed=summed, partial_error=demand.partial_error)
@@ -259,7 +266,8 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
     if not options.lossy and plan.compressed_tensors:
         raise ValueError("The plan compresses, but this backend, strategy or tolerance allows no loss.")
     given, contractions = plan, tuple(map(_read_as, plan.contractions, demands))
-    if any(getattr(plan.machine, name) != getattr(limits.machine, name) for name in ("kind", "workers", "chunk_bits")):
+    other = any(getattr(plan.machine, x) != getattr(limits.machine, x) for x in ("kind", "workers", "chunk_bits"))
+    if other or plan.machine.half > limits.machine.half:
         limits = dataclasses.replace(
             limits, machine=dataclasses.replace(limits.machine, gate_wires=plan.machine.gate_wires)
         )

@@ -7,6 +7,7 @@ from ..cluster import checkpoint, ranks
 from ..options import Options
 from ..planning.plan import Plan
 from ..planning.refusal import Refusal
+from ..runtime.halves import BeyondHalf
 from ..storage.ledger import OverBudget
 from ..units import format_bytes
 from .attempt import Attempt, Stopwatch
@@ -97,6 +98,10 @@ class Runner:
             try:
                 name = f"run{len(self.plans)}"
                 attempt = Attempt(job_of(self.jobs, plan), plan, self.setting.place, self.options, self.identity, name)
+            except BeyondHalf as why:
+                self.caution = dataclasses.replace(self.caution, half=False)
+                self.notes.append(f"{why}, so the job was repeated in float32.")
+                return self.attempt()
             except MemoryError as error:
                 if recovery == _MOST_RECOVERIES or isinstance(error, Refusal):
                     raise

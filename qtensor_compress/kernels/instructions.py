@@ -19,3 +19,4 @@ class Routine(NamedTuple):
     wide: bool  # it has a gate on several wires
     copies: int  # how many times it holds each value of its result
     diagonal: bool = False  # it has one of many terms
+    half_tables: range | None = None  # if it runs in half precision, the offsets of its tables

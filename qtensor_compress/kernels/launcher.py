@@ -1,16 +1,30 @@
 """Starts the pass kernel of either device, and reads the sums that it leaves."""
 
+import functools
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ..codec.format import TILE_BITS
 from ..codec.views import Sink, View
 from ..devices.base import Kernel
 from ..storage.store import Store
 from . import cpu_pass
 from .instructions import MOST_LOADS, Routine
+
+_HALF_TABLES = Kernel("half_tables", "half_tables")
+_LOST_UNIT = 2.0**-48
+
+
+class Totals(NamedTuple):
+    """Of a pass. The last two are for one in half precision: see ``runtime/halves.py``."""
+
+    squared_norm: float
+    squared_error: float  # in steps
+    overlap: float  # the sum of the squares of the workers' shares of the squared norm
+    lost: float
 
 
 class Sums(NamedTuple):
@@ -36,6 +50,12 @@ def measuring_bytes(workers: int, slots: int) -> int:
     return 16 * workers * slots
 
 
+@functools.cache
+def pass_kernel(end: str, measures: bool, wide: bool, diagonals: bool, half: bool) -> Kernel:
+    flags = {"MEASURES": measures, "WIDE": wide, "DIAGONALS": diagonals, "HALF": half}
+    return Kernel("pass", "pass", (("END", end), *((name, int(flag)) for name, flag in flags.items())))
+
+
 class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
@@ -43,7 +63,8 @@ class Launcher:
         #: For each pass that measured, its slots' costs and flips, over its result's squared norm.
         self.measured: list[np.ndarray] = []
         self._totals_bytes = 16 * device.workers
-        self._cursor = np.zeros(1, np.int64)
+        self._cursor, self._half = np.zeros(1, np.int64), (1, 0, 0)
+        #: The cursor, what half precision has lost, and two sets of each worker's totals.
         self._counters = store.allocate(16 + 2 * self._totals_bytes, "scratch")
         self.cursor = self._counters.address
         device.zero(self.cursor, self._counters.nbytes)
@@ -55,6 +76,20 @@ class Launcher:
         """Comes before the first pass, because a run that spills takes all the room that it finds."""
         self._sums = self.store.allocate(measuring_bytes(self.device.workers, slots), "scratch")
         self.device.zero(self._sums.address, self._sums.nbytes)
+
+    def round_tables(self, routine: Routine, program: int, tables: int, out: int, copies: int, seed: int) -> int:
+        """Comes before a pass in half precision. Returns the address that it takes for its tables."""
+        assert routine.half_tables is not None
+        out, pitch, seed = out - 8 * routine.half_tables.start, len(routine.half_tables), seed % 2**32
+        self._half = (copies, pitch, seed)
+        arguments = (program, tables, out, pitch, copies, routine.chunk_bits - TILE_BITS, seed, self.cursor + 8)
+        self.device.launch(_HALF_TABLES, len(routine.words) * copies, 256, 0, *arguments)
+        return out
+
+    def blocks(self, routine: Routine, count: int, summing: bool) -> int:
+        """The thread blocks that a GPU gives to so many chunks."""
+        most = summing_rows("gpu", self.device.workers) if summing else self.device.workers
+        return min(count >> (routine.half_tables is not None), most)
 
     def run(
         self,
@@ -93,13 +128,13 @@ class Launcher:
                 f"A pass of this gradient spans {slots} layers, whose sums do not fit in the GPU's shared memory. "
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
-        source = "wide_" * routine.wide + "diagonal_" * routine.diagonal + "measuring_" * bool(slots) + "pass"
-        end = "sums" if stored is None else "packed" if stored.target.packed else "dense"
-        blocks = min(count, summing_rows("gpu", self.device.workers) if sums else self.device.workers)
+        half, target = routine.half_tables is not None, stored.target if stored else None
+        end = "SUMS" if target is None else "PACKED" if target.packed else "HALVES" if target.half else "DENSE"
+        kernel = pass_kernel(end, bool(slots), routine.wide, routine.diagonal, half)
         ends = (b"".join(map(bytes, operands)), bytes(stored or Sink(View(), 0)))
-        more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))))
-        arguments = (program, tables, *ends, first, count, *chunks[1:], totals, *more)
-        self.device.launch(Kernel(source, f"{source}_to_{end}"), blocks, rows, shared_bytes, *arguments)
+        more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))), *self._half)
+        arguments = (program, tables, *ends, first >> half, count >> half, *chunks[1:], totals, *more)
+        self.device.launch(kernel, self.blocks(routine, count, bool(sums)), rows, shared_bytes, *arguments)
 
     def set_cursor(self, words: int) -> None:
         self._cursor[0] = words
@@ -120,19 +155,23 @@ class Launcher:
         self.device.zero(address, rows.nbytes)
         return fetch
 
-    def totals_later(self) -> Callable[[], tuple[float, float]]:
-        """Starts to take the squared norm, and the squared error in steps, since the last call.
+    def totals_later(self) -> Callable[[], Totals]:
+        """Starts to take them, since the last call.
 
         The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
         routine, copies, workers = self._last, self._counted_copies, self.device.workers
-        totals = self._take_later(self.cursor + 16, (workers, 2))
+        totals = self._take_later(self.cursor + 8, (1 + 2 * workers,))
         sums = self._take_later(self._sums.address, (workers, routine.slots, 2)) if routine.slots else None
 
-        def finish() -> tuple[float, float]:
-            norm, error = totals().T.copy().sum(axis=1) / copies
+        def finish() -> Totals:
+            words = totals()
+            norms, overlap, lost = words[1::2], 0.0, 0.0
+            norm, error = float(norms.sum()), float(words[2::2].sum())
+            if routine.half_tables is not None:
+                overlap, lost = float(norms @ norms) / (norm * norm or 1), _LOST_UNIT * int(words.view(np.int64)[0])
             if sums:
-                self.measured.append(sums().sum(axis=0) / routine.copies / norm)
-            return float(norm), float(error)
+                self.measured.append(sums().sum(axis=0) / routine.copies / (norm / copies))
+            return Totals(norm / copies, error / copies, overlap, lost)
 
         return finish

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from ..compiler import halves
 from ..compiler.machine import HOST_BITS, TABLE_BITS, Machine
 from ..network.network import Labels
 from ..network.tree import Tree
@@ -30,6 +31,11 @@ _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own co
 _CLOSE = 4
 LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
 _WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
+#: Half precision is for states of more than 2^LEAST_HALF_BITS elements, and for the passes over 1/32 of them or more.
+LEAST_HALF_BITS, _HALF_DROP_BITS = 23, 6
+#: What a state that a pilot finds uneven is expected to add to the overlap of ``halves.variance``, in the mean.
+_PEAKED_TAIL_BITS, _PEAKED_OVERLAP = 0.3, 0.02
+_HALF_MARGIN = 1.2
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
@@ -120,7 +126,7 @@ class _Chooser:
         return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
 
     def _contraction(
-        self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine
+        self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine, lossy: bool
     ) -> Contraction:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
@@ -128,9 +134,24 @@ class _Chooser:
         made = Contraction(
             demand.network, machine, *facts, summed=demand.summed, partial_error=demand.partial_error, held=demand.held
         )
-        return made.on_tree(tree)
+        half = lossy and self._may_halve and self._halved(made, tree)
+        return half or made.on_tree(tree)
 
-    def _fitted(self, tree: Tree, sliced: Labels, above: int | None, spill: bool = False) -> Contraction | None:
+    @functools.cached_property
+    def _may_halve(self) -> bool:
+        network = self.demand.network
+        large = len(network.output) - network.halvings > LEAST_HALF_BITS
+        return bool(self.machine.half and self.demand.half_error and large)
+
+    def _halved(self, plain: Contraction, tree: Tree) -> Contraction | None:
+        """The same in half precision, if the tolerance should allow that."""
+        above, allowed = tree.width - tree.network.halvings - _HALF_DROP_BITS, self.demand.half_error
+        made = dataclasses.replace(plain, half_above=above, half_error=allowed).on_tree(tree)
+        overlap = 1 / self.machine.workers + _PEAKED_OVERLAP * (self._tail_bits > _PEAKED_TAIL_BITS)
+        variance = sum(halves.variance(step, overlap) for step in made.schedule.halved)
+        return made if 0 < _HALF_MARGIN * math.sqrt(variance) <= allowed else None
+
+    def _fitted(self, tree: Tree, sliced: Labels, above: int | None, lossy: bool, spill: bool) -> Contraction | None:
         sizes, machines = self._segment_sizes(tree), [self.machine]
         # Smaller chunks take more passes, but leave a small tensor enough segments to be rewritten in place.
         if (
@@ -141,7 +162,7 @@ class _Chooser:
             machines.append(dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS))
         for machine in machines:
             for segment_bits in sizes[1:] or sizes if spill else sizes:
-                candidate = self._contraction(tree, sliced, above, segment_bits, machine)
+                candidate = self._contraction(tree, sliced, above, segment_bits, machine, lossy)
                 if self._fits(candidate, spill):
                     return candidate
                 # Smaller segments save a few segments' worth, which matters to a refusal only if nothing can be sliced.
@@ -157,12 +178,14 @@ class _Chooser:
             return [self.limits.compress_above]
         # Tensors smaller than the largest by the ratio take no more room dense than it does compressed.
         bits = tree.width - tree.network.halvings
-        return [max(0, bits - drop) for drop in (3, 5, 8)]
+        coded: list[int | None] = [max(0, bits - drop) for drop in (3, 5, 8)]
+        # A state in half precision needs no codec.
+        return [None, *coded] if self._may_halve and self.limits.strategy == "auto" else coded
 
     def _candidates(self, tree: Tree, sliced: Labels, lossy: bool) -> Iterator[Contraction]:
         for spill in (False, True) if self.limits.host_bytes else (False,):
             for above in self._thresholds(tree, lossy):
-                candidate = self._fitted(tree, sliced, above, spill)
+                candidate = self._fitted(tree, sliced, above, lossy, spill)
                 if candidate and (candidate.lossy or not lossy or self.limits.compress_above is not None):
                     yield candidate
                     # Where it spills, a lower threshold may spare the growing tensors a trip that no work hides.
@@ -296,14 +319,14 @@ class _Chooser:
     def _dense_is_faster(self, best: Contraction) -> bool:
         machine = self.machine
         codec = (machine.decode_seconds + machine.encode_seconds) * self.demand.repeats
-        return not best.schedule.steps or codec > 2 * machine.dense_seconds * _WORTH_LOSS
+        return not best.schedule.steps or (codec > 2 * machine.dense_seconds * _WORTH_LOSS and not self._may_halve)
 
     def _unsliced_bytes(self, trees: list[Tree], losses: list[bool]) -> int:
         """The least memory in which one of the trees runs whole."""
         tree, needs = min(trees, key=lambda tree: tree.width), []
         for lossy in losses:
             facts = (self._thresholds(tree, lossy)[-1], self._segment_sizes(tree)[-1])
-            needs.append(self._need(self._contraction(tree, (), *facts, self.machine), "forecast"))
+            needs.append(self._need(self._contraction(tree, (), *facts, self.machine, False), "forecast"))
         return min(needs)
 
     def _refusal(self, trees: list[Tree], losses: list[bool]) -> Refusal:

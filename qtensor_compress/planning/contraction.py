@@ -40,12 +40,18 @@ class Contraction:
     #: Unless it is ``None``, a state is rounded with even noise, which readings divide out. That fails for the noise of
     #: a state that is not whole yet, so one that lacks a bit has at most this error, and half of it for each more.
     partial_error: float | None = dataclasses.field(default=None, kw_only=True)
+    #: A summed state's passes over more than 2^half_above elements run in half precision. The run is given up if their
+    #: ``HalfError`` passes ``half_error``.
+    half_above: int | None = dataclasses.field(default=None, kw_only=True)
+    half_error: float = dataclasses.field(default=0.0, kw_only=True)
     #: Such a contraction serves one stored state, so its plan is never saved.
     held: Given | None = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.summed and (self.sliced or self.network.groups):
             raise ValueError("Squares cannot be summed over slices, or at the end of a round trip.")
+        if self.half_above is not None and not (self.summed and self.network.state and self.machine.half):
+            raise ValueError("Half precision is only for the expectations of a state, on a GPU that has it.")
 
     @property
     def slices(self) -> int:
@@ -55,15 +61,15 @@ class Contraction:
     def tree(self) -> Tree:
         return Tree(self.network.without(self.sliced), self.path)
 
-    def _schedule(self, compress_above: int | None) -> Schedule:
+    def _schedule(self, compress_above: int | None, half_above: int | None = None) -> Schedule:
         ordered = self.keep and not (self.network.state or self.summed)
-        decisions = (compress_above, self.segment_bits, self.keep)
+        decisions = (self.tree, self.machine, compress_above, self.segment_bits, self.keep)
         held = self.held.stored if self.held else None
-        return make_schedule(self.tree, self.machine, *decisions, ordered=ordered, summed=self.summed, held=held)
+        return make_schedule(*decisions, ordered=ordered, summed=self.summed, held=held, half_above=half_above)
 
     @functools.cached_property
     def schedule(self) -> Schedule:
-        return self._schedule(self.compress_above)
+        return self._schedule(self.compress_above, self.half_above)
 
     @functools.cached_property
     def program(self) -> Program:
@@ -82,7 +88,7 @@ class Contraction:
 
     @functools.cached_property
     def lossy(self) -> bool:
-        return bool(self.schedule.packed)
+        return bool(self.schedule.rounded)
 
     @functools.cached_property
     def tensor_errors(self) -> dict[int, float]:

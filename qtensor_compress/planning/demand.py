@@ -30,6 +30,7 @@ class Demand:
     #: As in ``Contraction``.
     summed: bool = False
     partial_error: float | None = None
+    half_error: float = 0.0
     held: Given | None = None
 
     def extra_bytes(self, sliced: bool) -> int:

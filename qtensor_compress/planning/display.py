@@ -32,8 +32,10 @@ def _why(plan: Shown) -> str:
             return "nothing: slicing keeps the budget, and is exact"
         return "nothing: it fits as it is" if not plan.predicted_host_bytes else "nothing: spilling is exact"
     widest = max(lossy, key=lambda contraction: contraction.dense_peak_bytes)
-    bits = max(widest.tensor_errors)
     reason = "dense they would pass the budget" if plan.dense_peak_bytes > plan.budget_bytes else "asked for, or faster"
+    if not widest.schedule.packed:
+        return f"{plan.compressed_tensors} tensors, which are held in half precision ({reason})"
+    bits = max(widest.tensor_errors)
     return (
         f"{plan.compressed_tensors} tensors of more than 2^{widest.compress_above} elements, the largest to "
         f"an L2 error of {widest.tensor_errors[bits]:.1e}, at an expected ratio of "
@@ -59,7 +61,9 @@ def _summary(plan: Shown) -> list[tuple[str, str]]:
 def _does(step: Step) -> str:
     if isinstance(step, Pass):
         sums = sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
-        return f"pass, {sums} sums" + (f", {len(step.loads)} operands" if len(step.loads) > 1 else "")
+        return f"pass{' in half precision' * step.half}, {sums} sums" + (
+            f", {len(step.loads)} operands" if len(step.loads) > 1 else ""
+        )
     return "upload" if isinstance(step, Upload) else "matrix product"
 
 
@@ -69,7 +73,7 @@ def _steps(contraction: Contraction) -> tuple[str, list[tuple[str, ...]]]:
     title = f"{len(contraction.schedule.host)} small steps on the host, {len(steps)} on the device"
     rows: list[tuple[str, ...]] = []
     for n in shown:
-        stored = "compressed" if steps[n].result.packed else "dense"
+        stored = "compressed" if steps[n].result.packed else "half" if steps[n].result.half else "dense"
         costs = (format_bytes(forecast.step_bytes[n]), format_seconds(forecast.step_seconds[n]))
         rows.append((str(n + 1), _does(steps[n]), f"2^{steps[n].result.bits}", stored, *costs))
     return title + (f"; the {len(shown)} longest:" if len(shown) < len(steps) else ""), rows

@@ -78,7 +78,7 @@ class Plan:
 
     @property
     def compressed_tensors(self) -> int:
-        return sum(len(c.schedule.packed) * c.slices * n for c, n in zip(self.contractions, self.counts, strict=True))
+        return sum(len(c.schedule.rounded) * c.slices * n for c, n in zip(self.contractions, self.counts, strict=True))
 
     @property
     def slices(self) -> int:

@@ -86,13 +86,15 @@ def _from_version_1(old: Document) -> Document:
         | {
             "network": _network_from_version_1(entry["network"]),
             "summed": False,
+            "half_above": None,
+            "half_error": 0.0,
             "partial_error": _NO_LIMIT if entry["network"].get("stops") else None,
             "count": count,
             "gradient": _way_document(Way("steps", 0, 0, 0, 1) if number in stepped else None),
         }
         for number, (entry, count) in enumerate(zip(entries, old["counts"], strict=True))
     ]
-    return old | {"contractions": contractions, "machine": old["machine"] | {"gate_wires": 1}}
+    return old | {"contractions": contractions, "machine": old["machine"] | {"gate_wires": 1, "half": False}}
 
 
 #: Each turns the content of one version into that of the next.
@@ -206,6 +208,7 @@ def _machine_document(machine: Machine) -> Document:
         "link_seconds": machine.link_seconds,
         "chunk_bits": machine.chunk_bits,
         "gate_wires": machine.gate_wires,
+        "half": machine.half,
     }
 
 
@@ -224,6 +227,7 @@ def _read_machine(saved: _Record) -> Machine:
         link_seconds=saved.number("link_seconds"),
         chunk_bits=saved.whole("chunk_bits"),
         gate_wires=saved.whole("gate_wires", 1, 3),
+        half=saved.flag("half"),
     )
 
 
@@ -279,6 +283,8 @@ def _contraction_document(contraction: Contraction) -> Document:
         "keep": contraction.keep,
         "summed": contraction.summed,
         "partial_error": contraction.partial_error,
+        "half_above": contraction.half_above,
+        "half_error": contraction.half_error,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -295,6 +301,8 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         keep=saved.flag("keep"),
         summed=saved.flag("summed"),
         partial_error=saved.number("partial_error") if saved.has("partial_error") else None,
+        half_above=saved.whole("half_above") if saved.has("half_above") else None,
+        half_error=saved.number("half_error"),
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)

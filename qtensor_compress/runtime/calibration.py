@@ -30,7 +30,9 @@ def _typical(device: Device) -> Machine:
         return typical_cpu(device.model, device.workers, 0)
     card = next((card for name, card in CARDS.items() if name in device.model.lower().replace(" ", "")), CARDS["a100"])
     chunk_bits = 13 if device.shared_bytes > 1 << 16 else 12
-    return dataclasses.replace(card, name=device.model, workers=device.workers, memory_bytes=0, chunk_bits=chunk_bits)
+    return dataclasses.replace(
+        card, name=device.model, workers=device.workers, memory_bytes=0, chunk_bits=chunk_bits, half=device.half
+    )
 
 
 def known_machine(device: Device) -> tuple[Machine, bool]:

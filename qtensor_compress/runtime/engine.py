@@ -9,6 +9,7 @@ import numpy as np
 
 from ..codec.format import Quantiser
 from ..codec.views import Sink, View, scrambled
+from ..compiler.halves import COPIES
 from ..compiler.program import Extraction
 from ..compiler.steps import Held, Pass, Step, Stored, Upload
 from ..devices import Buffer, Device
@@ -19,6 +20,7 @@ from ..storage.ledger import Account
 from ..storage.paging import Paging
 from ..storage.spill import Spiller
 from ..storage.store import Store, Tensor
+from .halves import HalfError, lowered
 from .host.small import HostRun
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import Source, multiplied_pieces, uploaded_pieces
@@ -59,6 +61,8 @@ class Engine:
         self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
         #: For each rounding of the last slice.
         self.noise: list[Noise] = []
+        #: Of all the steps so far.
+        self.half_error = HalfError(contraction.half_error)
         self._ahead, self._probing = device.kind == "gpu" and not probing, probing
         self._stack = contextlib.ExitStack()
 
@@ -130,9 +134,10 @@ class Engine:
         groups: Groups,
     ) -> Tensor:
         contraction, store = self.contraction, self.store
-        norms = Norms(self.launcher, self._ahead)
+        norms = Norms(self.launcher, self._ahead, self.half_error)
         self.noise, self.tally.trace = norms.noise, []
-        with store.scratch(8 * contraction.program.table_size, "tables") as tables:
+        table_bytes, half_bytes = 8 * contraction.program.table_size, 8 * COPIES * contraction.program.half_table_size
+        with store.scratch(table_bytes + half_bytes, "tables") as tables:
             batch = None
             for number, step in [*enumerate(contraction.schedule.steps)][only]:
                 if isinstance(step, Held):
@@ -144,20 +149,26 @@ class Engine:
                     self.device.write(tables.address, host.tables(batch := code.batch))
                 norms.before(step)
                 self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
-                views, exponents = zip(*(normalised(t) for t, _, _ in reads), strict=True) if reads else ((), ())
-                exponent = sum(exponents) + host.exponent(step, code)
-                operands = [(read[0], view.scale) for read, view in zip(reads, views, strict=True)]
-                stored, reads = step.result, [read for read in reads if read[0] not in borrowed]
+                read = [tensor for tensor, _, _ in reads]
+                scaled = [lowered(code.step, read)] if code.step.half else [*map(normalised, read)]
+                views, exponent = (
+                    [view for view, _ in scaled],
+                    sum(own for _, own in scaled) + host.exponent(step, code),
+                )
+                operands = [(tensor, view.scale) for tensor, view in zip(read, views, strict=False)]
+                stored, reads = step.result, [own for own in reads if own[0] not in borrowed]
                 result = tensors[stored.number] = (
                     store.create_summed(stored.bits, stored.segment_bits, exponent, len(groups))
                     if stored.summed
-                    else store.create(stored.bits, stored.segment_bits, stored.packed, exponent)
+                    else store.create(stored.bits, stored.segment_bits, stored.packed, exponent, stored.half)
                 )
                 table_gain = host.table_gain(code)
                 if self._probing:
                     result.view = result.view._replace(floor=floor(step, table_gain))
-                with store.uploaded(code.words) as program, self._source(number, step, list(views), host) as source:
+                with store.uploaded(code.words) as program, self._source(number, step, views, host) as source:
                     writer = Writer(self.launcher, code, program, tables.address, source, result)
+                    if code.step.half:
+                        writer.round_tables(tables.address + table_bytes, scrambled(seed, number, 1))
                     rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
                     waves = self._waves(reads, stored, result)
                     for _ in writer.sum(waves, groups) if stored.summed else writer.write(waves, rounding):
@@ -166,7 +177,7 @@ class Engine:
                         if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
                             host.tables(contraction.program.codes[number + 1].batch)
                 self._count(result, writer.most_live_bytes)
-                norms.after(step, table_gain, operands, result)
+                norms.after(step, table_gain, operands, result, writer.copies)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)
@@ -192,7 +203,7 @@ class Engine:
                 writer = Writer(self.launcher, code, program, 0, _whole([view]), result)
                 for _ in writer.write(self._waves(reads, stored, result), Rounding(quantiser)):
                     pass
-            added += self.launcher.totals_later()()[1] * quantiser.step**2
+            added += self.launcher.totals_later()().squared_error * quantiser.step**2
             self.tally.trace.append(writer.most_live_bytes)
             self.tally.moved_bytes += store.held_bytes(result)
             self.spiller.settle()
@@ -204,7 +215,7 @@ class Engine:
         tally, held = self.tally, self.store.held_bytes(result)
         tally.trace.append(most_live_bytes)
         tally.moved_bytes += held
-        if result.packed:
+        if result.packed or result.view.half:
             tally.compressed_tensors += 1
             tally.compressed_dense_bytes += 8 << result.bits
             tally.compressed_held_bytes += held

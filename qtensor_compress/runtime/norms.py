@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from ..codec.views import View
 from ..compiler.steps import Apply, Pass, Product, Step
-from ..kernels.launcher import Launcher
+from ..kernels.launcher import Launcher, Totals
 from ..storage.store import Tensor
 from . import rounding
+from .halves import HalfError
 
 #: Each sum over positive values doubles the mean square, so this many of them stay within the drift.
 _MOST_SUMS, _MOST_DRIFT = 64, 2.0**80
@@ -33,7 +34,8 @@ class _Unread(NamedTuple):
     table_gain: float
     operands: rounding.Operands
     result: Tensor
-    totals: Callable[[], tuple[float, float]]
+    totals: Callable[[], Totals]
+    copies: int  # of its tables in half precision
 
 
 def normalised(tensor: Tensor) -> tuple[View, int]:
@@ -57,8 +59,8 @@ def _sums(step: Step) -> int:
 class Norms:
     """For one run of steps. Unless it may run ``ahead``, it waits for each."""
 
-    def __init__(self, launcher: Launcher, ahead: bool) -> None:
-        self._launcher, self._ahead = launcher, ahead
+    def __init__(self, launcher: Launcher, ahead: bool, half: HalfError) -> None:
+        self._launcher, self._ahead, self._half = launcher, ahead, half
         self._unread: list[_Unread] = []
         self._unread_sums = 0
         self.noise: list[Noise] = []
@@ -70,8 +72,8 @@ class Norms:
             self.catch_up()
         self._unread_sums += sums
 
-    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor) -> None:
-        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later()))
+    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, copies: int) -> None:
+        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later(), copies))
         if not self._ahead:
             self.catch_up()
 
@@ -79,8 +81,10 @@ class Norms:
         """Waits for the device, once for all the steps since the last call."""
         if self._unread:
             self._launcher.device.synchronize()
-        for step, table_gain, operands, result, totals in self._unread:
-            result.squared_norm, error = totals()
+        for step, table_gain, operands, result, fetch, copies in self._unread:
+            result.squared_norm, error, *_ = totals = fetch()
+            if isinstance(step, Pass) and step.half:
+                self._half.add(step, copies, totals)
             sizes = (rounding.mean_square(result), rounding.joint_mean_square(operands))
             if self._ahead and not all(1 / _MOST_DRIFT < size < _MOST_DRIFT for size in sizes):
                 raise Drifted

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..codec.format import ROW_WORDS, Quantiser, tile_count
 from ..codec.views import Sink, View
+from ..compiler.halves import COPIES
 from ..compiler.program import Code
 from ..kernels.launcher import Launcher, Sums
 from ..network.network import Network
@@ -50,6 +51,13 @@ class Writer:
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
         self._started, self._largest_pages, self._queue = 0, 0, list[_Queued]()
+        self.copies = 1
+
+    def round_tables(self, out: int, seed: int) -> None:
+        """For a pass in half precision. Every copy is used."""
+        routine, launcher = self.code.routine, self.launcher
+        self.copies = min(COPIES, launcher.blocks(routine, self.wave_chunks, self.code.step.result.summed))
+        self.addresses = self.addresses[0], launcher.round_tables(routine, *self.addresses, out, self.copies, seed)
 
     def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0, counted: bool = True) -> None:
         views = self.source(wave)
@@ -63,7 +71,7 @@ class Writer:
         count = min(chunks, max(8, chunks // share))
         self._launch(0, Sink(View(), 1 << self.result.bits, measure=1), count, chunks)
         elements = 2 ** len(self.code.step.columns) * count / chunks
-        return finite(self.launcher.totals_later()()[0]) / elements
+        return finite(self.launcher.totals_later()().squared_norm) / elements
 
     def _mean_square(self, network: Network, operand_mean_square: float) -> float:
         if self.code.sums:

@@ -32,8 +32,8 @@ class Paging(NamedTuple):
         """A tensor of a few pages gets a buffer of its own, of exactly its size."""
         return 8 << bits > 16 * self.page_bytes
 
-    def pitch(self, segment_bits: int, packed: bool) -> int:
+    def pitch(self, segment_bits: int, packed: bool, half: bool = False) -> int:
         """The most pages that a segment can take. Each page boundary can waste one tile's claim."""
         if packed:
             return -(-4 * worst_case_words(1 << segment_bits) // (self.page_bytes - 4 * TILE_WORDS))
-        return (8 << segment_bits) // self.page_bytes
+        return (8 << segment_bits - half) // self.page_bytes

@@ -92,13 +92,13 @@ class Store:
             self.device.write(buffer.address, values)
             yield buffer.address
 
-    def create(self, bits: int, segment_bits: int, packed: bool, exponent: int) -> Tensor:
-        pitch = self.paging.pitch(segment_bits, packed) if self.paging.is_paged(bits) else 0
-        own_bytes = 4 * worst_case_words(1 << bits) if packed else 8 << bits
+    def create(self, bits: int, segment_bits: int, packed: bool, exponent: int, half: bool = False) -> Tensor:
+        pitch = self.paging.pitch(segment_bits, packed, half) if self.paging.is_paged(bits) else 0
+        own_bytes = 4 * worst_case_words(1 << bits) if packed else 8 << bits - half
         tensor = Tensor(bits, segment_bits, packed, exponent, View(), Buffer(0, 0, None))
         tensor.buffer = self.allocate(8 * pitch << bits - segment_bits if pitch else own_bytes, tensor.owner)
         page_bits = self.paging.page_bytes.bit_length() - 3
-        tensor.view = View(tensor.buffer.address, pitch, page_bits, segment_bits, int(packed))
+        tensor.view = View(tensor.buffer.address, pitch, page_bits, segment_bits, int(packed), half=int(half))
         self.tensors[tensor] = None
         return tensor
 

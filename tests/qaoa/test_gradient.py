@@ -159,7 +159,7 @@ def test_an_energy_needs_no_measuring_kernel(emulated, monkeypatch):
     launch, sources = EmulatedGpu.launch, set()
 
     def noted(device, kernel, *arguments):
-        sources.add(kernel.source)
+        sources.add(dict(kernel.macros)["MEASURES"])
         launch(device, kernel, *arguments)
 
     monkeypatch.setattr(EmulatedGpu, "launch", noted)
@@ -167,7 +167,7 @@ def test_an_energy_needs_no_measuring_kernel(emulated, monkeypatch):
     monkeypatch.setattr(cpu_pass, "variant", lambda *absent: unmeasured.add(absent[1]) or variant(*absent))
     for backend in ("numpy", "cupy"):
         qaoa.energy(regular(8), GAMMA, BETA, route="state", backend=backend)
-    assert sources == {"pass"}
+    assert sources == {0}
     assert unmeasured == {True}
 
 

@@ -91,6 +91,45 @@ static unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
     return result;
 }
 
+static float __fdividef(float a, float b) { return a / b; }
+#define __cosf cosf
+#define __sinf sinf
+
+// Half precision, as cuda/arithmetic.cuh and cuda/lane_gates.cuh use it.
+static unsigned half_bits(double x, double (*whole)(double)) {
+    const unsigned sign = std::signbit(x) << 15;
+    if (x != x) return 0x7fff;
+    if (fabs(x) >= 65536) return sign | (whole == static_cast<double (*)(double)>(trunc) && !std::isinf(x) ? 0x7bff : 0x7c00);
+    const int exponent = fabs(x) < 0x1p-14 ? -14 : ilogb(x);
+    return sign | ((exponent + 14 << 10) + unsigned(whole(ldexp(fabs(x), 10 - exponent))));
+}
+static double half_value(unsigned bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double size = exponent == 31 ? fraction ? NAN : INFINITY : exponent ? (1024 + fraction) * 0x1p-25 * (1 << exponent) : fraction * 0x1p-24;
+    return bits & 0x8000 ? -size : size;
+}
+static unsigned halves(double low, double high) { return half_bits(low, rint) | half_bits(high, rint) << 16; }
+static unsigned halves_towards_zero(float low, float high) { return half_bits(low, trunc) | half_bits(high, trunc) << 16; }
+static float2 floats(unsigned both) { return {float(half_value(both)), float(half_value(both >> 16))}; }
+static float times_plus_of_halves(float a, float b, float c) {
+    const float2 x = floats(__float_as_uint(a)), y = floats(__float_as_uint(b)), z = floats(__float_as_uint(c));
+    return __uint_as_float(halves(double(x.x) * y.x + z.x, double(x.y) * y.y + z.y));
+}
+
+// mma.m16n8k16, with the fragments of the PTX manual.
+static float2 matrix_product(float4 a, unsigned b0, unsigned b1) {
+    const unsigned lane = threadIdx.x % 32;
+    unsigned long long rows[2][4], columns[2][4];
+    memcpy(rows[0], share(float2{a.x, a.z}) + lane / 4 * 4, 32);
+    memcpy(rows[1], share(float2{a.y, a.w}) + lane / 4 * 4, 32);
+    memcpy(columns, share((unsigned long long)b1 << 32 | b0) + lane % 4 * 8, 64);
+    double sums[2][2] = {};
+    for (int i = 0; i < 4; ++i)
+        for (int k = 0; k < 16; ++k)
+            sums[i / 2][i % 2] += half_value(rows[i / 2][k / 4] >> k % 4 * 16) * half_value(columns[i % 2][k / 4] >> k % 4 * 16);
+    return {__uint_as_float(halves(sums[0][0], sums[0][1])), __uint_as_float(halves(sums[1][0], sums[1][1]))};
+}
+
 static std::function<void()> body;
 static bool finished[1024];
 

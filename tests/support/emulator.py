@@ -8,15 +8,16 @@ import tempfile
 from pathlib import Path
 
 from qtensor_compress.devices import CpuDevice, nvrtc
+from qtensor_compress.devices.base import Kernel
 
 
 def kernel_names(source):
-    return re.findall(r"(?:__launch_bounds__\(.*?\)\s+|\nPASS_KERNEL\()(\w+)", source)
+    return re.findall(r"__launch_bounds__\(.*?\)\s+(\w+)", source)
 
 
 @functools.cache
-def _library(name):
-    source = nvrtc.assemble(f"{name}.cu")
+def _library(name, macros):
+    source = nvrtc.source_of(Kernel(name, "", macros))
     for kernel in kernel_names(source):
         source += (
             f'\nextern "C" void launch_{kernel}(unsigned b, unsigned t, void** a) {{ run_grid({kernel}, b, t, a); }}'
@@ -42,6 +43,7 @@ def _library(name):
 class EmulatedGpu(CpuDevice):
     kind = "gpu"
     granule = 512
+    half = True
 
     def __init__(self, *_):
         self.workers, self.model = 3, "emulated H100"
@@ -51,7 +53,7 @@ class EmulatedGpu(CpuDevice):
             ctypes.create_string_buffer(a if isinstance(a, bytes) else int(a).to_bytes(8, "little")) for a in arguments
         ]
         pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
-        library = _library(kernel.source)
+        library = _library(kernel.source, kernel.macros)
         getattr(library, f"launch_{kernel.name}")(blocks, threads, pointers)
         # Each thread block finds its shared memory filled with ones.
         shared = (ctypes.c_char * ctypes.c_size_t.in_dll(library, "shared_size").value).in_dll(library, "shared")

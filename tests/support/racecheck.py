@@ -33,7 +33,7 @@ def assemble(name, seen=None):
 
 def _elements(kernel, threads, arguments):
     if "pass" in kernel.source:
-        return arguments[5] * threads * BLOCK
+        return arguments[5] * threads * BLOCK << dict(kernel.macros)["HALF"]
     return {"encode": arguments[2] * TILE, "decode": arguments[2]}.get(kernel.name, arguments[1])
 
 
@@ -47,7 +47,7 @@ def check_what_is_new(request):
 
     def launch(device, kernel, blocks, threads, shared_bytes, *arguments):
         nonlocal spent
-        twin = Kernel(TWIN + kernel.source, TWIN + kernel.name)
+        twin = Kernel(TWIN + kernel.source, TWIN + kernel.name, kernel.macros)
         if shared_bytes:
             gpu._function(twin, device.number)  # now, and not while a test counts the card's memory
             elements = max(_LEAST, _elements(kernel, threads, arguments))

@@ -59,10 +59,10 @@ def contraction_of(network, machine, above=None, segment_bits=16, **fields):
 
 
 @contextlib.contextmanager
-def contracted(kernels, network, arrays, above=None, groups=None):
+def contracted(kernels, network, arrays, above=None, groups=None, **fields):
     """The engine and the result."""
     device = devices.open_device("cpu" if kernels == "numpy" else "gpu")
-    contraction = contraction_of(network, calibration._typical(device), above, summed=groups is not None)
+    contraction = contraction_of(network, calibration._typical(device), above, summed=groups is not None, **fields)
     host = HostRun(contraction, Inputs(arrays, contraction.uploaded), np.arange(len(arrays)), {})
     with Engine(device, contraction, 2**62, 0) as engine:
         yield engine, engine.contract(host, 0, lambda _: None, groups=groups or ())

@@ -7,7 +7,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
-from ...compiler.machine import BLOCK_PRICE, DIAGONAL_PRICE, GATE_PRICES, SHEAR_PRICE, TERM_PRICE, Machine
+from ...compiler.machine import (
+    BLOCK_PRICE,
+    DIAGONAL_PRICE,
+    GATE_PRICES,
+    HALF_SHARE,
+    LANE_GATE_PRICE,
+    SHEAR_PRICE,
+    TERM_PRICE,
+    TWIN_PRICE,
+    Machine,
+)
 from ...compiler.schedule import Schedule
 from ...compiler.shears import can_shear
 from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves
@@ -51,7 +61,7 @@ class Forecast:
 
 
 def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> float:
-    return packed_seconds if tensor.packed else machine.dense_seconds
+    return packed_seconds if tensor.packed else machine.dense_seconds / (1 + tensor.half)
 
 
 def _gates(step: Pass, machine: Machine, network: Network) -> float:
@@ -60,6 +70,9 @@ def _gates(step: Pass, machine: Machine, network: Network) -> float:
     gates = sum(GATE_PRICES[len(op.targets)] for op in applied) + (SHEAR_PRICE - GATE_PRICES[1]) * shears
     if shears and machine.kind == "gpu":
         gates += BLOCK_PRICE * (step.result.packed + sum(load.tensor.packed for load in step.loads))
+    if step.half:
+        wide = [GATE_PRICES[len(op.targets)] for op in applied if op.more]
+        return HALF_SHARE * (gates - sum(wide)) + LANE_GATE_PRICE * len(wide) + TWIN_PRICE
     return gates + len(step.loads[1:])
 
 
@@ -75,6 +88,7 @@ def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool)
     seconds = each * 2**result.bits
     launches = result.segments + 1
     if isinstance(step, Pass):
+        launches += step.half
         gates = _gates(step, machine, network)
         terms = [op.terms for op in step.operations if isinstance(op, Phases)]
         gates += (DIAGONAL_PRICE - GATE_PRICES[0]) * len(terms) + TERM_PRICE * sum(terms) / 2 ** len(step.local)
@@ -113,26 +127,25 @@ class _Sizes:
         if tensor.summed or not self.paging.is_paged(tensor.bits):
             return 0
         if not tensor.packed:
-            return 8 << tensor.segment_bits
+            return 8 << tensor.segment_bits - tensor.half
         page, bits = self.paging.page_bytes, self.part_bits[tensor.bits]
         return 2**tensor.segment_bits * bits / 4 * (1 + 128 * bits / page) + page / 2
 
     def lent(self, tensor: Stored) -> int:
-        return (
-            self.paging.pitch(tensor.segment_bits, tensor.packed) * self.paging.page_bytes
-            if self.segment(tensor)
-            else 0
-        )
+        return self._pitch(tensor) * self.paging.page_bytes if self.segment(tensor) else 0
+
+    def _pitch(self, tensor: Stored) -> int:
+        return self.paging.pitch(tensor.segment_bits, tensor.packed, tensor.half)
 
     def own(self, tensor: Stored) -> float:
         """Bytes outside the arena: a small tensor, or a page table."""
         if tensor.summed:
             return 0
         if self.segment(tensor):
-            return 512 + 8 * tensor.segments * self.paging.pitch(tensor.segment_bits, tensor.packed)
-        return 512 + (
-            tile_count(1 << tensor.bits) * TILE * self.part_bits[tensor.bits] / 4 if tensor.packed else 8 << tensor.bits
-        )
+            return 512 + 8 * tensor.segments * self._pitch(tensor)
+        if tensor.packed:
+            return 512 + tile_count(1 << tensor.bits) * TILE * self.part_bits[tensor.bits] / 4
+        return 512 + (8 << tensor.bits - tensor.half)
 
     def scratch(self, step: Step) -> float:
         result = step.result

@@ -1,8 +1,0 @@
-// The pass that both measures and applies gates on two and three wires.
-#define MEASURES 1
-#define WIDE 1
-#include "pass.cuh"
-
-PASS_KERNEL(wide_measuring_pass_to_dense, DENSE)
-PASS_KERNEL(wide_measuring_pass_to_packed, PACKED)
-PASS_KERNEL(wide_measuring_pass_to_sums, SUMS)

@@ -1,0 +1,39 @@
+"""Follows the error of a run's passes in half precision. ``docs/accuracy.md`` derives it."""
+
+import dataclasses
+import math
+
+from ..codec.views import View
+from ..compiler import halves
+from ..compiler.steps import Pass
+from ..kernels.launcher import Totals
+from ..storage.store import Tensor
+
+
+class BeyondHalf(ArithmeticError):
+    """Half precision will not do for these values. The message says why."""
+
+
+def lowered(step: Pass, operands: list[Tensor]) -> tuple[View, int]:
+    """As ``normalised``, for the operand of a pass in half precision. A state's true root mean square is one."""
+    exponent = (len(step.local) + len(step.outer) + 1) // 2 - halves.NORM_BITS
+    view, own = (operands[0].view, operands[0].exponent) if operands else (View(), 0)
+    return view._replace(scale=2.0 ** (own - exponent)), exponent
+
+
+@dataclasses.dataclass
+class HalfError:
+    """Twice an observable's own deviation, times ``scatter`` or ``lost``, is what each does to its expectation."""
+
+    allowed: float
+    scatter: float = 0.0
+    lost: float = 0.0
+
+    def add(self, step: Pass, copies: int, totals: Totals) -> None:
+        if not math.isfinite(totals.squared_norm):
+            raise BeyondHalf("The state left the range of half precision")
+        self.scatter = math.sqrt(self.scatter**2 + halves.variance(step, totals.overlap, copies))
+        self.lost += totals.lost
+        if math.hypot(self.scatter, self.lost) > self.allowed:
+            cause = "Some angles are too small" if self.lost > self.scatter else "The state is too peaked"
+            raise BeyondHalf(f"{cause} for half precision")
