@@ -11,21 +11,21 @@ QUBITS = 20
 TOLERANCES = (1e-2, 1e-3, 1e-4)
 
 
-def problems():
+def problems(qubits=QUBITS):
     rng = np.random.default_rng(0)
     graphs = {
-        "3-regular": nx.random_regular_graph(3, QUBITS, seed=1),
-        "8-regular": nx.random_regular_graph(8, QUBITS, seed=1),
-        "ring": nx.cycle_graph(QUBITS),
-        "grid": nx.grid_2d_graph(4, QUBITS // 4),
-        "star": nx.star_graph(QUBITS - 1),
-        "bipartite": nx.complete_bipartite_graph(QUBITS // 2, QUBITS // 2),
-        "clique": nx.complete_graph(QUBITS),
+        "3-regular": nx.random_regular_graph(3, qubits, seed=1),
+        "8-regular": nx.random_regular_graph(8, qubits, seed=1),
+        "ring": nx.cycle_graph(qubits),
+        "grid": nx.grid_2d_graph(4, qubits // 4),
+        "star": nx.star_graph(qubits - 1),
+        "bipartite": nx.complete_bipartite_graph(qubits // 2, qubits // 2),
+        "clique": nx.complete_graph(qubits),
     }
     made = {name: qaoa.Problem.maxcut(graph) for name, graph in graphs.items()}
     made["spin glass"] = qaoa.Problem.from_terms((rng.normal(), edge) for edge in graphs["clique"].edges)
-    terms = [*graphs["3-regular"].edges, *((qubit,) for qubit in range(QUBITS))]
-    made["4 qubits a term"] = qaoa.Problem.from_terms((1, rng.choice(QUBITS, 4, replace=False)) for _ in range(40))
+    terms = [*graphs["3-regular"].edges, *((qubit,) for qubit in range(qubits))]
+    made["4 qubits a term"] = qaoa.Problem.from_terms((1, rng.choice(qubits, 4, replace=False)) for _ in range(40))
     return made | {"fields": qaoa.Problem.from_terms((rng.normal(), term) for term in terms)}
 
 

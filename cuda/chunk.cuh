@@ -78,13 +78,7 @@ INLINE void load(const View& view, const Instruction* op, u32 position, u32 offs
     }
 }
 
-INLINE void put(float2* at, float2 value) { *at = value; }
-#if HALF
-INLINE void put(u32* at, float2 value) { *at = halves(value.x, value.y); }
-#endif
-
 // A bit that the result lacks has a column outside it, which drops every duplicate. Returns the squared norm.
-template <class Element>
 INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, float2 (&v)[BLOCK]) {
     const uint4 low = __ldg(&op->registers[0]), high = __ldg(&op->registers[1]);
     u32 wanted = index >> 32 < OUTSIDE ? 0xffff : 0;
@@ -99,23 +93,25 @@ INLINE float store_dense(const Sink& sink, const Instruction* op, u64 index, flo
     if (!wanted) return 0;
     const float norm = squared_norm(v);
     if (!sink.measure) {
-        each_element<Element>(sink.target, index, low, high, [&](int r, Element* at) {
-            if (wanted >> r & 1) put(global(at), v[r]);
+        each_element<float2>(sink.target, index, low, high, [&](int r, float2* at) {
+            if (wanted >> r & 1) *global(at) = v[r];
         });
     }
     return norm;
 }
 
+INLINE u32* own_stage() { return (u32*)shared + threadIdx.x / 32 * TILE_WORDS; }
+INLINE Mailbox* mailboxes() { return (Mailbox*)(shared + blockDim.x * BLOCK); }
+
 // Returns the squared norm and the squared error.
 INLINE float2 store_packed(const Sink& sink, u64 index, float2 (&v)[BLOCK]) {
     const u64 first = __shfl_sync(ALL_LANES, index, 0);
     const float norm = opaque(squared_norm(v));
-    u32* stage = (u32*)shared + threadIdx.x / 32 * TILE_WORDS;
     // A tensor of less than a tile is padded with copies of its blocks.
     const bool inside = index < sink.size, present = __any_sync(ALL_LANES, inside);
     Encoded tile = {};
-    if (present) tile = encode_tile<true, true>(sink, first, v, stage, norm);
-    write_tile(sink, first, tile, present, stage, (Mailbox*)(shared + blockDim.x * BLOCK));
+    if (present) tile = encode_tile<true, true>(sink, first, v, own_stage(), norm);
+    write_tile(sink, first, tile, present, own_stage(), mailboxes());
     return inside ? make_float2(norm, tile.error) : make_float2(0, 0);
 }
 

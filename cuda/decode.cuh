@@ -68,22 +68,33 @@ RARE void decode_any(const View& view, u64 index, u32 self, const u32* payload, 
     }
 }
 
-// Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
-// thread may name any block of any tile. Returns the block's step, times view.scale, or 0 if it is exact.
-INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
+struct Block {
+    const u32* payload;
+    u32 self, width;  // its bit in the row's masks
+    bool exact;
+};
+
+// The one that holds element `index`.
+INLINE Block find_block(const View& view, u64 index) {
     const Row row = read_row(view, index);
     const u32 self = 1u << ((u32)index / BLOCK % 32);
     const u64 start = row.width[3] & row.width[4] ? 0 : (u64)row.start_high << 32 | row.start_low;
-    const u32* payload = word_at(view, index >> view.segment_bits, start) + row.words(self - 1);
-    const float step = view.step * view.scale;
     u32 width = 0;
 #pragma unroll
     for (int bit = 0; bit < 5; ++bit) width |= row.width[bit] & self ? 1 << bit : 0;
-    if (__any_sync(ALL_LANES, row.exact & self || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {
+    return {word_at(view, index >> view.segment_bits, start) + row.words(self - 1), self, width, (row.exact & self) != 0};
+}
+
+// Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
+// thread may name any block of any tile. Returns the block's step, times view.scale, or 0 if it is exact.
+INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
+    const auto [payload, self, width, exact] = find_block(view, index);
+    const float step = view.step * view.scale;
+    if (__any_sync(ALL_LANES, exact || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {
         float2 copy[BLOCK];
         decode_any(view, index, self, payload, copy);
         copy_block(v, copy);
-        return row.exact & self ? 0 : width > NARROW_BITS ? view.fine * view.scale : step;
+        return exact ? 0 : width > NARROW_BITS ? view.fine * view.scale : step;
     }
     if (__any_sync(ALL_LANES, width > 8)) decode_narrow<2>(payload, width, step, v);
     else decode_narrow<1>(payload, width, step, v);

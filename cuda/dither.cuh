@@ -12,5 +12,7 @@ INLINE u32 block_key(u64 block, u64 seed) {
     return mix(((u32)block ^ (u32)seed) + mix((u32)(block >> 32) ^ (u32)(seed >> 32)));
 }
 
+INLINE u32 dither_bits(u32 key, int i) { return key * (mix(i + 1) | 1); }
+
 // One more than the dither of part i.
-INLINE float one_to_two(u32 key, int i) { return __uint_as_float(__funnelshift_r(key * (mix(i + 1) | 1), 0x7fu, 9)); }
+INLINE float one_to_two(u32 key, int i) { return __uint_as_float(__funnelshift_r(dither_bits(key, i), 0x7fu, 9)); }

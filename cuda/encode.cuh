@@ -22,17 +22,23 @@ INLINE u32 quantise(float x, float inverse, u32 key, int i, float& error) {
     return __float_as_uint(rounded);
 }
 
-// Makes 8 * BYTES planes of `words`, and returns how many are left when repeats of the sign are dropped.
+// Makes 8 * BYTES planes of gathered bytes, and returns how many are left when repeats of the sign are dropped.
 template <int BYTES>
-INLINE u32 to_planes(u32* words) {
-#pragma unroll
-    for (int k = 0; k < 8; ++k) transpose_bytes<BYTES>(words, k);
+INLINE u32 planes_of_bytes(u32* words) {
 #pragma unroll
     for (int byte = 0; byte < BYTES; ++byte) transpose_bits(words + 8 * byte);
     u32 width = words[0] != 0;
 #pragma unroll
     for (int j = 1; j < 8 * BYTES; ++j) width = words[j] != words[j - 1] ? j + 1 : width;
     return width;
+}
+
+// The same of 32 integers.
+template <int BYTES>
+INLINE u32 to_planes(u32* words) {
+#pragma unroll
+    for (int k = 0; k < 8; ++k) transpose_bytes<BYTES>(words, k);
+    return planes_of_bytes<BYTES>(words);
 }
 
 // Lays the warp's payload out in `stage`, and returns its row without the offset.

@@ -30,16 +30,29 @@ constexpr int CHUNKS = 2;
 enum End { DENSE, HALVES, PACKED, SUMS };
 
 // Stores or sums a chunk. Returns the squared norm and the squared error.
-INLINE float2 finish(const Sink& sink, const Parities& parities, const Instruction* op, u32 chunk, u32 position, u32 offset,
-                     float2 (&v)[BLOCK]) {
-    const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ sink.target.origin;
-    if constexpr (END == PACKED) return store_packed(sink, index, v);
-    else if constexpr (END == SUMS) return make_float2(add_parities(parities, chunk, v), 0);
-#if HALF
-    else if constexpr (END == HALVES) return make_float2(store_dense<u32>(sink, op, index, v), 0);
-#endif
-    else return make_float2(store_dense<float2>(sink, op, index, v), 0);
+INLINE float2 finish(const Sink& sink, const Parities& parities, const Instruction* op, u32 chunk, u64 index, float2 (&v)[BLOCK]) {
+    if (END == PACKED) return store_packed(sink, index, v);
+    return make_float2(END == SUMS ? add_parities(parities, chunk, v) : store_dense(sink, op, index, v), 0);
 }
+
+#if HALF
+INLINE float2 finish_twins(const Sink& sink, const Parities& parities, const Instruction* op, u32 chunk, u64 index, float2 gains,
+                           float2 (&v)[BLOCK]) {
+    const u64 other = index ^ twin_column(op);
+    const float2 undo = make_float2(__fdividef(1, gains.x), __fdividef(1, gains.y));
+    Paired first, second;
+    paired(v, first, second);
+    if (END == PACKED) return store_packed(sink, index, other, first, second, undo);
+    if (END == HALVES) return make_float2(store_halves(sink, op, index, first, undo.x) + store_halves(sink, op, other, second, undo.y), 0);
+    float norm = 0;
+#pragma unroll
+    for (u32 twin = 0; twin < 2; ++twin) {
+        widened(twin ? second : first, twin ? undo.y : undo.x, v);
+        norm += finish(sink, parities, op, chunk + twin, twin ? other : index, v).x;
+    }
+    return make_float2(norm, 0);
+}
+#endif
 
 // Runs chunks first + (i * stride & mask) for i below `count` or, with HALF, those pairs of chunks. Thread blocks then take
 // turns among the `copies` of the tables, which lie `pitch` entries apart.
@@ -59,7 +72,7 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
         u32 kind = next.kind, operand, offset = thread_offset(next, position);
         float2 v[BLOCK];
 #if HALF
-        load_twins(operands.view[0], op, position, kind == ONES, gains_of(chunk, seed), v);
+        load_twins(operands.view[0], op, position, kind == ONES, gains_of(operands.view[0], chunk, seed), v);
 #else
         load(operands.view[0], op, position, offset, kind == ONES, v);
 #endif
@@ -141,18 +154,14 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
             next = fetch(op + 1);
         }
         // The encoder stages its payload where this warp read its last exchange, unless the program says otherwise.
-        if (END == PACKED && operand) __syncthreads();
-        const auto end = [&](u32 twin, float2 (&values)[BLOCK]) {
-            const u32 own = position + twin * (blockDim.x / 32);
-            if (END == PACKED) __syncwarp();
-            const float2 both = finish(sink, parities, op, chunk + twin, own, HALF ? thread_offset(op, own, 0) : offset, values);
-            norm += both.x, error += both.y;
-        };
+        if (END == PACKED) operand ? __syncthreads() : __syncwarp();
+        const u64 index = ((u64)thread_offset(op, position, 1) << 32 | offset) ^ sink.target.origin;
 #if HALF
-        each_twin(v, gains_of(chunk, seed), end);
+        const float2 both = finish_twins(sink, parities, op, chunk, index, gains_of(operands.view[0], chunk, seed), v);
 #else
-        end(0, v);
+        const float2 both = finish(sink, parities, op, chunk, index, v);
 #endif
+        norm += both.x, error += both.y;
     }
     add_totals(totals, norm, error);
 #if MEASURES

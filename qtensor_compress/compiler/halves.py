@@ -12,7 +12,7 @@ COPIES = 31
 NORM_BITS = 8
 #: The relative variance of one rounding to 11 bits, and how many of those an operation and a pass's two ends add.
 _VARIANCE = 0.54 * 2.0**-20 / 12
-_VALUE_ROUNDINGS, _TABLE_ROUNDINGS, _END_ROUNDINGS = 2.0, 1.5, 3.0
+_VALUE_ROUNDINGS, _TABLE_ROUNDINGS, _END_ROUNDINGS = 2.0, 1.5, 4.0
 
 
 def _suits(step: Pass, above: int) -> bool:
@@ -37,7 +37,8 @@ def halved(steps: Sequence[Pass], above: int) -> list[Pass]:
     suits = [_suits(step, above) for step in steps]
     done = list[Pass]()
     for step, own, following in zip(steps, suits, [*suits[1:], False], strict=True):
-        result = dataclasses.replace(step.result, half=own and following and not step.result.packed)
+        whole = len(step.columns) == len(step.local) + len(step.outer)
+        result = dataclasses.replace(step.result, half=own and following and whole and not step.result.packed)
         operations = step.operations
         if done and done[-1].result.half:
             operations = (Load(done[-1].result, step.loads[0].columns), *operations[1:])

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..codec.format import BLOCK_BITS, TILE_BITS
-from ..kernels.instructions import Routine
+from ..devices.base import Kernel
+from ..kernels.instructions import HALF_TABLES, Routine
 from ..network.network import Labels, Network
 from . import cpu_program, gpu_program, measuring
 from .halves import COPIES
@@ -119,6 +120,13 @@ class Program:
     @functools.cached_property
     def table_size(self) -> int:
         return max(batch.table_size for batch in self.batches)
+
+    @functools.cached_property
+    def kernels(self) -> frozenset[Kernel]:
+        """Those that write the steps' results on a GPU."""
+        results = [(code.routine, code.step.result) for code in self.codes]
+        passes = frozenset(routine.kernel(own.summed, own.packed, own.half) for routine, own in results)
+        return passes | {HALF_TABLES} if any(code.step.half for code in self.codes) else passes
 
     @functools.cached_property
     def half_table_size(self) -> int:

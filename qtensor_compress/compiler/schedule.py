@@ -16,7 +16,9 @@ from .reordering import reordering
 from .stems import stems_of
 from .steps import Held, Pass, Product, Step, Stored, Upload
 
-_WORTH_SHORT_RUNS = 0.85  # of the passes
+_WORTH_SHORT_RUNS = 0.9  # of the passes' elements
+#: Fusing a second time takes longer than it saves for a smaller state, or a deeper one.
+_LARGE_BITS, _FEW_PASSES = 26, 32
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,12 +47,14 @@ class Schedule:
         return [step for step in self.steps if isinstance(step, Pass) and step.half]
 
 
-def _fused(sides: list[Side], kept: frozenset[int], machine: Machine) -> tuple[list[Draft], Machine]:
-    """No gate can cross a diagonal, so one wire more in each pass may spare a pass in every layer."""
+def _fused(sides: list[Side], kept: frozenset[int], machine: Machine, state: bool) -> tuple[list[Draft], Machine]:
+    """One wire more in each pass may spare one in every layer, as no gate can cross a diagonal, or a state's last."""
     drafts = fuse(sides[0], tuple(sides[1:]), kept, machine)
-    if any(side.terms for side in sides):
+    few = state and machine.kind == "gpu" and machine.gate_wires > 1 and len(drafts) <= _FEW_PASSES
+    if (few and len(kept) > _LARGE_BITS) or any(side.terms for side in sides):
         other = dataclasses.replace(machine, short_runs=True)
-        if len(fewer := fuse(sides[0], tuple(sides[1:]), kept, other)) <= _WORTH_SHORT_RUNS * len(drafts):
+        fewer = fuse(sides[0], tuple(sides[1:]), kept, other)
+        if sum(2**draft.bits for draft in fewer) <= _WORTH_SHORT_RUNS * sum(2**draft.bits for draft in drafts):
             return fewer, other
     return drafts, machine
 
@@ -99,7 +103,9 @@ class _Builder:
             sides = []
             for side in self.stems.sides(node):
                 sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
-            drafts, machine = _fused(sides, tree.labels[node], self.machine)
+            drafts, machine = _fused(
+                sides, tree.labels[node], self.machine, tree.network.state and not tree.network.groups
+            )
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [folded(draft, tree.network) for draft in drafts]

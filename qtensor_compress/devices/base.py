@@ -132,6 +132,9 @@ class Device(abc.ABC):
         """Waits for the side streams, and returns how long the busiest has been copying since the last call."""
         return 0.0
 
+    def prepare(self, kernels: frozenset[Kernel]) -> None:  # noqa: B027
+        """On a GPU: compiles those that are new, side by side. ``launch`` would take one at a time."""
+
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared_bytes: int, *arguments: Any) -> None:
         """On a GPU: arguments are 64-bit integers, or ``bytes`` for a struct."""
         raise NotImplementedError

@@ -3,12 +3,14 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import os
 import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ import numpy as np
 from . import compiling, discovery, host_memory, nvrtc, pinned, staging
 from .base import Buffer, Device, Kernel
 from .compressible import CompressibleMemory, Unavailable
+from .cpu import usable_cores
 from .pools import pools_of
 
 _FORKED = "CUDA cannot be used in a process forked after its first use. Start workers with the 'spawn' method."
@@ -77,6 +80,12 @@ def _properties(number: int) -> dict[str, Any]:
     import cupy
 
     return cupy.cuda.runtime.getDeviceProperties(number)
+
+
+@functools.cache
+def _compile_together(kernels: frozenset[Kernel], architecture: int) -> None:
+    with compiling.counted(), ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(nvrtc.machine_code, kernels, itertools.repeat(architecture)))
 
 
 @functools.cache
@@ -274,6 +283,9 @@ class GpuDevice(Device):
             busiest = max(busiest, sum(self.xp.cuda.get_elapsed_time(*span) for span in spans) / 1e3)
             spans.clear()
         return busiest
+
+    def prepare(self, kernels: frozenset[Kernel]) -> None:
+        _compile_together(kernels, _architecture(self.number))
 
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared_bytes: int, *arguments: Any) -> None:
         # CuPy's own launcher takes longer over a struct than a small kernel takes to run.

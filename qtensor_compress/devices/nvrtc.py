@@ -4,6 +4,7 @@ NVRTC is called directly because CuPy's own compiler always flushes subnormals t
 bound on tiny values, and because its cache does not see changes to included files.
 """
 
+import functools
 import hashlib
 import re
 from pathlib import Path
@@ -73,6 +74,7 @@ def compile_source(source: str, architecture: int, *options: bytes) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
+@functools.cache
 def machine_code(kernel: Kernel, architecture: int) -> bytes:
     """From the cache on disk, where it is there."""
     name, source = kernel.source, source_of(kernel)

@@ -73,6 +73,8 @@ class _Solver:
         report.float32_estimate = float32
         if not any(contraction.schedule.steps for contraction in plan.contractions):
             report.precision = "complex128"
+        elif any(contraction.schedule.halved for contraction in plan.contractions):
+            report.precision = "complex32"
         cause = "compression's error is" if attempt.lossy else "float32's error is"
         error = max(attempt.error, _DOUBLE_ERROR * attempt.scale)
         self._take(Solution(job.result(attempt.values), attempt.scale, error), job.margin, report, cause)

@@ -1,13 +1,17 @@
 """What a compiler hands to the launcher, and the kinds and the layout of the CPU pass's instructions."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+
+from ..devices.base import Kernel
 
 ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE, WIDE_GATE, DIAGONAL = range(11)
 SHEARS = 16
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
 MOST_LOADS = 4
+HALF_TABLES = Kernel("half_tables", "half_tables")
 
 
 class Routine(NamedTuple):
@@ -20,3 +24,14 @@ class Routine(NamedTuple):
     copies: int  # how many times it holds each value of its result
     diagonal: bool = False  # it has one of many terms
     half_tables: range | None = None  # if it runs in half precision, the offsets of its tables
+
+    def kernel(self, summed: bool, packed: bool, half: bool) -> Kernel:
+        """A GPU's, for a result of this kind."""
+        end = "SUMS" if summed else "PACKED" if packed else "HALVES" if half else "DENSE"
+        return _variant(end, self.slots > 0, self.wide, self.diagonal, self.half_tables is not None)
+
+
+@functools.cache
+def _variant(end: str, *flags: bool) -> Kernel:
+    names = ("MEASURES", "WIDE", "DIAGONALS", "HALF")
+    return Kernel("pass", "pass", (("END", end), *zip(names, map(int, flags), strict=True)))

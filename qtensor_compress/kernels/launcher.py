@@ -1,6 +1,5 @@
 """Starts the pass kernel of either device, and reads the sums that it leaves."""
 
-import functools
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,12 +8,10 @@ import numpy as np
 
 from ..codec.format import TILE_BITS
 from ..codec.views import Sink, View
-from ..devices.base import Kernel
 from ..storage.store import Store
 from . import cpu_pass
-from .instructions import MOST_LOADS, Routine
+from .instructions import HALF_TABLES, MOST_LOADS, Routine
 
-_HALF_TABLES = Kernel("half_tables", "half_tables")
 _LOST_UNIT = 2.0**-48
 
 
@@ -50,12 +47,6 @@ def measuring_bytes(workers: int, slots: int) -> int:
     return 16 * workers * slots
 
 
-@functools.cache
-def pass_kernel(end: str, measures: bool, wide: bool, diagonals: bool, half: bool) -> Kernel:
-    flags = {"MEASURES": measures, "WIDE": wide, "DIAGONALS": diagonals, "HALF": half}
-    return Kernel("pass", "pass", (("END", end), *((name, int(flag)) for name, flag in flags.items())))
-
-
 class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
@@ -83,7 +74,7 @@ class Launcher:
         out, pitch, seed = out - 8 * routine.half_tables.start, len(routine.half_tables), seed % 2**32
         self._half = (copies, pitch, seed)
         arguments = (program, tables, out, pitch, copies, routine.chunk_bits - TILE_BITS, seed, self.cursor + 8)
-        self.device.launch(_HALF_TABLES, len(routine.words) * copies, 256, 0, *arguments)
+        self.device.launch(HALF_TABLES, len(routine.words) * copies, 256, 0, *arguments)
         return out
 
     def blocks(self, routine: Routine, count: int, summing: bool) -> int:
@@ -128,9 +119,8 @@ class Launcher:
                 f"A pass of this gradient spans {slots} layers, whose sums do not fit in the GPU's shared memory. "
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
-        half, target = routine.half_tables is not None, stored.target if stored else None
-        end = "SUMS" if target is None else "PACKED" if target.packed else "HALVES" if target.half else "DENSE"
-        kernel = pass_kernel(end, bool(slots), routine.wide, routine.diagonal, half)
+        half, target = routine.half_tables is not None, stored.target if stored else View()
+        kernel = routine.kernel(stored is None, bool(target.packed), bool(target.half))
         ends = (b"".join(map(bytes, operands)), bytes(stored or Sink(View(), 0)))
         more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))), *self._half)
         arguments = (program, tables, *ends, first >> half, count >> half, *chunks[1:], totals, *more)

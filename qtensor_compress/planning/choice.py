@@ -145,7 +145,8 @@ class _Chooser:
 
     def _halved(self, plain: Contraction, tree: Tree) -> Contraction | None:
         """The same in half precision, if the tolerance should allow that."""
-        above, allowed = tree.width - tree.network.halvings - _HALF_DROP_BITS, self.demand.half_error
+        above = max(tree.width - tree.network.halvings - _HALF_DROP_BITS, self.limits.compress_above or 0)
+        allowed = self.demand.half_error
         made = dataclasses.replace(plain, half_above=above, half_error=allowed).on_tree(tree)
         overlap = 1 / self.machine.workers + _PEAKED_OVERLAP * (self._tail_bits > _PEAKED_TAIL_BITS)
         variance = sum(halves.variance(step, overlap) for step in made.schedule.halved)

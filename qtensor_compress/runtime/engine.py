@@ -70,6 +70,7 @@ class Engine:
         with self._stack as stack:
             stack.enter_context(self.device.active())
             stack.callback(self._close)
+            self.device.prepare(self.contraction.program.kernels)
             self.device.hand_over_cache(self.store.paging.slab_bytes)
             self.store.account.charge(self.contraction.host_bytes + self._extra_bytes, "workspace")
             self.launcher = Launcher(self.store, self.contraction.machine.chunk_bits)

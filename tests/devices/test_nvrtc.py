@@ -4,17 +4,40 @@ import types
 import pytest
 
 from qtensor_compress.devices import cache, gpu, nvrtc, open_device
+from qtensor_compress.devices.base import Kernel
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in nvrtc.SOURCES.glob("*.cu")))
-def test_every_kernel_compiles(name):
-    """Without the optimiser, which takes 20 s for a wide pass. The next test runs it."""
-    assert nvrtc.compile_source(nvrtc.assemble(name), 90, b"--Ofast-compile=max").startswith(b"\x7fELF")
+def variant(end, *flags):
+    return Kernel(
+        "pass", "pass", (("END", end), *((x, int(x in flags)) for x in ("MEASURES", "WIDE", "DIAGONALS", "HALF")))
+    )
 
 
-@pytest.mark.parametrize(("name", "architecture"), [("pass.cu", 75), ("codec.cu", 75), ("codec.cu", 120)])
-def test_the_oldest_and_the_latest_cards_compile(name, architecture):
-    assert nvrtc.compile_source(nvrtc.assemble(name), architecture).startswith(b"\x7fELF")
+OTHERS = [Kernel(path.stem, "") for path in sorted(nvrtc.SOURCES.glob("*.cu")) if path.stem != "pass"]
+PASSES = [
+    variant("PACKED", "MEASURES", "WIDE"),
+    variant("SUMS", "DIAGONALS"),
+    variant("PACKED", "HALF", "WIDE", "DIAGONALS"),
+]
+
+
+@pytest.mark.parametrize("kernel", OTHERS + PASSES, ids=lambda kernel: kernel.source)
+def test_every_kernel_compiles(kernel):
+    """Without the optimiser, which is slow. The next test runs it."""
+    assert nvrtc.compile_source(nvrtc.source_of(kernel), 90, b"--Ofast-compile=max").startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "architecture"),
+    [
+        (variant("PACKED"), 75),
+        (variant("HALVES", "HALF", "WIDE"), 80),
+        (Kernel("codec", ""), 75),
+        (Kernel("codec", ""), 120),
+    ],
+)
+def test_the_oldest_and_the_latest_cards_compile(kernel, architecture):
+    assert nvrtc.compile_source(nvrtc.source_of(kernel), architecture).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(("major", "cause"), [(6, "too old"), (99, "cannot compile for compute capability 99.0")])

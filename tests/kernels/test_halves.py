@@ -39,6 +39,23 @@ def test_shears_and_other_gates(kernels, monkeypatch, above, symmetric, others):
     assert any((code.words[:, 0] >= gpu_program.SHEARS).any() for code in codes)
 
 
+def test_a_coarse_state_is_coded_in_half_precision_as_in_float32(kernels, monkeypatch):
+    """With the same dither, the two round nearly every part alike."""
+    monkeypatch.setattr(Contraction, "__post_init__", lambda _: None)
+    gates, forms = zip(*circuit(np.random.default_rng(1), 19, 30, True, False), strict=True)
+    network, arrays = state_network(19, gates, True, forms)
+    exact, noises = einsum(arrays, network.inputs, network.output).ravel(), []
+    for half_above in (None, 12):
+        fields = {"error": 0.4, "partial_error": 1.0, "half_above": half_above, "half_error": 1.0}
+        with contracted(kernels, network, arrays, 15, **fields) as (engine, tensor):
+            noises.append(results.dense(engine, tensor).ravel() - exact)
+            counted = sum(share for share, _, _ in engine.noise)
+        assert np.mean(abs(noises[-1]) ** 2) == pytest.approx(counted, rel=0.1)
+    assert len(engine.contraction.schedule.halved) > 1
+    print(relative_error(*noises), counted)
+    assert 0.01 < relative_error(*noises) < 0.5
+
+
 @pytest.mark.parametrize("wires", [2, 3, None])
 def test_wide_gates_on_the_tensor_cores(kernels, monkeypatch, wires):
     random = np.random.default_rng(2)

@@ -54,8 +54,8 @@ def state_network(qubits, gates, symmetric=False, forms=()):
     return Network(tuple(inputs), tuple(now), True, (everything,) * symmetric, forms=tuple(forms)), arrays
 
 
-def contraction_of(network, machine, above=None, segment_bits=16, **fields):
-    return Contraction(network, machine, in_time_order(network), (), above, 1e-4, segment_bits, True, **fields)
+def contraction_of(network, machine, above=None, segment_bits=16, error=1e-4, **fields):
+    return Contraction(network, machine, in_time_order(network), (), above, error, segment_bits, True, **fields)
 
 
 @contextlib.contextmanager

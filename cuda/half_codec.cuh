@@ -1,0 +1,81 @@
+// The codec for values in half precision. It has code of its own only for the common case: even noise, and a tile whose
+// integers are bytes. That reads the top eight bits of each dither, and so differs from float32's by 1/512 of a step.
+#pragma once
+#include "arithmetic.cuh"
+#include "decode.cuh"
+#include "encode.cuh"
+
+// Each `float` holds a real and an imaginary part.
+typedef float Paired[BLOCK];
+
+INLINE float pair_of(float low, float high) { return __uint_as_float(halves(low, high)); }
+INLINE float twice(float x) { return pair_of(x, x); }
+
+INLINE void widened(const Paired& block, float factor, float2 (&v)[BLOCK]) {
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        const float2 value = floats(__float_as_uint(block[r]));
+        v[r] = make_float2(value.x * factor, value.y * factor);
+    }
+}
+
+// In float32, since squares do not fit half precision.
+INLINE float squared_norm(const Paired& block) {
+    float2 v[BLOCK];
+    widened(block, 1, v);
+    return squared_norm(v);
+}
+
+// The top bytes of value r's two dithers, as subnormal numbers: 2^-16 times the dither, less half of its last place.
+INLINE float dither_pair(u32 key, int r) {
+    return __uint_as_float(__byte_perm(dither_bits(key, r), dither_bits(key, r + BLOCK), 0x0703) & 0x00ff00ff);
+}
+constexpr float MIDDLE = 0.5f - 0x1p-9f;
+
+// The step, and 2^17 times it, must be normal numbers.
+INLINE bool has_half_step(const View& view) {
+    return view.dither && view.step * view.scale > 0x1p-14f && view.step * view.scale < 0.49f;
+}
+
+INLINE bool has_bytes(const Block& block) { return !block.exact && block.width <= 8; }
+
+// Reads such a block, which holds element `index`, times `gain`.
+INLINE void read_bytes(const View& view, const Block& block, u64 index, float gain, Paired& out) {
+    u32 planes[8];
+    read_planes<1>(block.payload, block.width, planes);
+    planes[7] = ~planes[7];
+    transpose_bits(planes);
+    // Under a fixed exponent, a byte is 1,152 plus its integer times 2^(8 - width).
+    const float step = gain * (view.step * view.scale), place = __uint_as_float(block.width + 119 << 23);
+    const float steps = twice(step), unit = twice(place), offset = twice(-1152 * place);
+    const float slope = twice(-0x1p16f * step), middle = twice(MIDDLE * step);
+    const u32 key = block_key(index / BLOCK, view.dither);
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        const float integers = times_plus(__uint_as_float(__byte_perm(planes[r % 8], 0x64, r < 8 ? 0x4240 : 0x4341)), unit, offset);
+        out[r] = times_plus(integers, steps, times_plus(dither_pair(key, r), slope, middle));
+    }
+}
+
+// Whether a block of this squared norm will have bytes, and the step's inverse is in range.
+INLINE bool takes_bytes(const Sink& sink, float norm) {
+    const bool usual = sink.target.dither && sink.inverse < 0x1p15f && sink.inverse > 0x1p-10f;
+    return usual && norm * (sink.inverse * sink.inverse) < BYTE_LIMIT * (BYTE_LIMIT - 1);
+}
+
+// As encode_tile, for such blocks, times `factor`.
+INLINE Encoded encode_bytes(const Sink& sink, u64 index, const Paired& block, float factor, u32* stage) {
+    const u32 key = block_key(index / BLOCK + threadIdx.x % 32, sink.seed);
+    // In double steps, because 2^16 is out of range. A sum with 1,536 has the nearest integer in its low byte.
+    const float inverse = twice(factor * sink.inverse / 2);
+    u32 integers[BLOCK], words[8];
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        const float dithered = times_plus(block[r], inverse, times_plus(dither_pair(key, r), twice(0x1p15f), twice(-MIDDLE / 2)));
+        integers[r] = __float_as_uint(times_plus(dithered, twice(2), twice(1536)));
+    }
+#pragma unroll
+    for (int k = 0; k < 8; ++k) words[k] = __byte_perm(integers[k], integers[k + 8], 0x6240);
+    const u32 width = planes_of_bytes<1>(words);
+    return {stage_tile<1>(words, width, false, stage), warp_add(width), EVEN_ERROR};
+}
