@@ -74,12 +74,18 @@ def _transform(table: int, rows: int) -> None:
 
 
 @v.inlined
+def chunk_angles(table: int, rows: int, masks: int, terms: int, first: int) -> None:
+    """Leaves the 32-bit angles of the elements from index ``first`` on in ``table``."""
+    _fill(table, rows, masks, terms, first)
+    _transform(table, rows)
+
+
+@v.inlined
 def many_phases(chunk: int, rows: int, number: int, masks: int, terms: int, spare: int) -> None:
     """``masks`` are over (chunk, row, lane), slowest first, and are followed by the angles."""
     size = rows // _PARTS
     for part in range(_PARTS):
-        _fill(spare, size, masks, terms, BLOCK * (rows * number + size * part))
-        _transform(spare, size)
+        chunk_angles(spare, size, masks, terms, BLOCK * (rows * number + size * part))
         for row in range(size):
             real, imag = _phase_of(_load(spare + 64 * row))
             multiply(chunk + BLOCK_BYTES * (size * part + row), real, imag)
