@@ -71,6 +71,7 @@ static bool __all_sync(unsigned m, bool vote) { return !__ballot_sync(m, !vote);
 
 template <class T> static T __ldg(const T* at) { return *at; }
 template <class T> static T atomicAdd(T* at, T amount) { return std::exchange(*at, *at + amount); }
+template <class T> static T atomicMax(T* at, T value) { return std::exchange(*at, *at < value ? value : *at); }
 static float2 make_float2(float x, float y) { return {x, y}; }
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 static uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
