@@ -7,6 +7,7 @@ import typer
 from .. import __version__
 from .amplitude import amplitude
 from .angles import angles
+from .distribution import distribution
 from .energy import energy
 from .expectation import expectation
 from .flags import with_run_flags
@@ -22,6 +23,7 @@ app.command()(with_run_flags(expectation))
 app.command()(with_run_flags(amplitude))
 app.command()(with_run_flags(optimize))
 app.command()(with_run_flags(sample))
+app.command()(with_run_flags(distribution))
 app.command()(angles)
 app.command()(info)
 

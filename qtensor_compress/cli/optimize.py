@@ -16,6 +16,7 @@ from .paths import check_writable
 from .problem_input import (
     BetaFlag,
     ColumnsFlag,
+    DirectionFlag,
     FormatFlag,
     GammaFlag,
     ProblemArgument,
@@ -35,12 +36,7 @@ def optimize(
     columns: ColumnsFlag = None,
     repeats: RepeatsFlag = None,
     method: Annotated[str, typer.Option("--method", metavar="NAME", help=f"{', '.join(METHODS)}.")] = "L-BFGS-B",
-    maximize: Annotated[
-        bool | None,
-        typer.Option(
-            "--maximize/--minimize", help="Default: maximise a cut, and minimise any other cost.", show_default=False
-        ),
-    ] = None,
+    maximize: DirectionFlag = None,
     max_evaluations: Annotated[int, typer.Option("--max-evaluations", metavar="N", help="Stop after this many.")] = 200,
     history: Annotated[
         Path | None, typer.Option("--history", metavar="FILE", help="Keep every evaluation in a .json or .csv file.")

@@ -39,6 +39,12 @@ DepthFlag = Annotated[
 ]
 GammaFlag = Annotated[str | None, typer.Option("--gamma", metavar="A,B", help="Cost angles in radians: exp(-iγC).")]
 BetaFlag = Annotated[str | None, typer.Option("--beta", metavar="A,B", help="Mixer angles in radians: exp(-iβΣX).")]
+DirectionFlag = Annotated[
+    bool | None,
+    typer.Option(
+        "--maximize/--minimize", help="Default: maximise a cut, and minimise any other cost.", show_default=False
+    ),
+]
 
 
 def load_problem(name: str, format: str | None, columns: str | None, repeats: str | None) -> ProblemFile:

@@ -1,8 +1,9 @@
-"""QAOA: problems, angles, energies, gradients, optimisation and sampling."""
+"""QAOA: problems, angles, energies, gradients, optimisation, sampling and distributions."""
 
 from .angles import fixed_angles, from_qtensor, to_qtensor
 from .batch import Energies, energies
 from .derivatives import Gradient, gradient, gradient_plan
+from .distributions import CostDistribution, distribution, distribution_plan
 from .expectation import Energy, energy, plan
 from .history import Evaluation, History
 from .optimizer import Optimum, optimize
@@ -10,6 +11,7 @@ from .problem import Problem
 from .sampling import Samples, probability, sample, sample_plan
 
 __all__ = [
+    "CostDistribution",
     "Energies",
     "Energy",
     "Evaluation",
@@ -18,6 +20,8 @@ __all__ = [
     "Optimum",
     "Problem",
     "Samples",
+    "distribution",
+    "distribution_plan",
     "energies",
     "energy",
     "fixed_angles",
