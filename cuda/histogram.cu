@@ -28,6 +28,9 @@ INLINE u32* field(const Bins& bins, Field which) { return (u32*)shared + TABLE_W
 // Calls visit(tile) with this warp's tile in each of the thread block's chunks.
 template <class Visit>
 INLINE void each_tile(u64 first, u64 count, Visit visit) {
+#ifdef __CUDA_ARCH__
+    __builtin_assume(blockDim.x == THREADS);  // the transform's strides then take no registers
+#endif
     for (u32 done = blockIdx.x * CHUNK; done < (u32)count; done += gridDim.x * CHUNK)
         visit((u32)(first / TILE) + done / TILE + threadIdx.x / 32);
 }
@@ -99,10 +102,15 @@ INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, cons
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-cost_histogram(u64 first, u64 count, const u64* masks, u64 terms, const __grid_constant__ View view,
-               const __grid_constant__ Bins bins, Total* totals) {
-    if (bins.merged) add_elements<true>(first, count, masks, terms, view, bins, totals);
-    else add_elements<false>(first, count, masks, terms, view, bins, totals);
+exact_histogram(u64 first, u64 count, const u64* masks, u64 terms, const __grid_constant__ View view,
+                const __grid_constant__ Bins bins, Total* totals) {
+    add_elements<false>(first, count, masks, terms, view, bins, totals);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+merged_histogram(u64 first, u64 count, const u64* masks, u64 terms, const __grid_constant__ View view,
+                 const __grid_constant__ Bins bins, Total* totals) {
+    add_elements<true>(first, count, masks, terms, view, bins, totals);
 }
 
 // The extremes of the cost plus 2^31. A chunk that is larger than the tensor only repeats its costs.

@@ -136,7 +136,8 @@ class Binner:
         # The mean cost is 0.
         first_near = min(max(0, bin_of(bins, -bins.least // 2) - near // 2), bins.last + 1 - near)
         packed = _BINS.pack(*bins, first_near, near, copy_bits, scale)
-        self._launch("cost_histogram", first, count, slot_bytes * near << copy_bits, bytes(self._view), packed)
+        name = "merged_histogram" if bins.merged else "exact_histogram"
+        self._launch(name, first, count, slot_bytes * near << copy_bits, bytes(self._view), packed)
 
     def result(self) -> Histogram:
         """Waits for the device."""
