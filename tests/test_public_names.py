@@ -27,7 +27,8 @@ EXPORTS = {
         sample save simulate"""),
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
-        gradient gradient_plan optimize plan probability sample sample_plan to_qtensor"""),
+        gradient gradient_plan optimize plan probability sample sample_plan to_qtensor
+        CostDistribution distribution distribution_plan"""),
     "circuits": names("""
         Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
         expectation_plan gradient_plan plan sample_plan"""),
@@ -47,6 +48,7 @@ FLAGS = {
     "optimize": PROBLEM_FLAGS
     | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
     "sample": PROBLEM_FLAGS | names("--p --gamma --beta --shots --bits --output --parameters"),
+    "distribution": PROBLEM_FLAGS | names("--p --gamma --beta --cvar --maximize --minimize --bins --out"),
     "angles": names("--p --gamma --beta --from-qtensor --json"),
     "info": {"--json"},
 }
@@ -74,6 +76,10 @@ JSON_KEYS = {
     "sample bell --shots 2": REPORT | names("bits counts qubits"),
     "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method maximize converged message history"),
     "sample triangle --p 1 --shots 2": QAOA | names("bits costs labels"),
+    "distribution triangle --p 1": QAOA
+    | names("""
+        value_error maximize optimum optimum_probability optimum_probability_error alpha cvar cvar_errors costs
+        probabilities error_estimates counts lows highs binned cost_error out"""),
     "angles --p 1": names("radians qtensor"),
     "info": names("qtensor-compress Python device cpu gpu cupy QTensor Qiskit mpi4py"),
 }
@@ -93,6 +99,7 @@ def test_exports(name):
         (qc.plan, "arrays inputs output order", "start scale compressed_result"),
         (qc.amplitude, "circuit bits open", "parameters wait"),
         (qc.qaoa.energy, "problem gamma beta", "route wait"),
+        (qc.qaoa.distribution, "problem gamma beta", "maximize bins route"),
         (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),
         (qc.decompress, "packed out", "tile stream"),
         (qc.save, "path packed", ""),
