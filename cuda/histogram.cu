@@ -67,7 +67,8 @@ template <bool MERGED>
 INLINE void add_element(const Bins& bins, Total* totals, u32 cost, float square) {
     const u32 level = (cost - bins.least) / 2;
     u32 bin = level;
-    if (MERGED) bin = level <= bins.slack ? 0 : level >= bins.upper ? bins.last : 1 + (level - bins.slack - 1) / bins.width;
+    if (MERGED)
+        bin = level <= bins.slack ? 0 : level >= bins.upper ? bins.last : 1 + (level - bins.slack - 1) / bins.width;
     const u64 mass = llrintf(square * bins.scale);
     if (bin - bins.first_near >= bins.near) return add_to_total(totals + bin, MERGED, mass, 1, level, ~level);
     const u32 slot = (bin - bins.first_near) << bins.copy_bits | threadIdx.x & (1 << bins.copy_bits) - 1;
@@ -81,7 +82,8 @@ INLINE void add_element(const Bins& bins, Total* totals, u32 cost, float square)
 
 // Over `count` elements from `first`, which are whole chunks or the whole tensor, and at most 2^31.
 template <bool MERGED>
-INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, const View& view, const Bins& bins, Total* totals) {
+INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, const View& view, const Bins& bins,
+                         Total* totals) {
     const u32 words = (MERGED ? INVERTED_LOWEST + 1 : COUNT + 1) * slots_of(bins);
     // The transform's barriers come before the first addition.
     for (u32 word = threadIdx.x; word < words; word += THREADS) field(bins, LOW_MASS)[word] = 0;
@@ -97,7 +99,8 @@ INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, cons
         const auto own = [&](Field which) { return MERGED || which <= COUNT ? field(bins, which)[slot] : 0; };
         if (!own(COUNT)) continue;
         Total* total = totals + bins.first_near + (slot >> bins.copy_bits);
-        add_to_total(total, MERGED, (u64)own(HIGH_MASS) << 32 | own(LOW_MASS), own(COUNT), own(HIGHEST), own(INVERTED_LOWEST));
+        const u64 mass = (u64)own(HIGH_MASS) << 32 | own(LOW_MASS);
+        add_to_total(total, MERGED, mass, own(COUNT), own(HIGHEST), own(INVERTED_LOWEST));
     }
 }
 
