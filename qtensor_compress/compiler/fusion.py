@@ -189,7 +189,8 @@ class _Stem:
             if len(pairs) > 1 and self.stored.isdisjoint(self.waiting[label]):
                 numbers = {n: None for summed, _ in pairs for n in self.waiting[summed]}
                 gate = [self.sides[n] for n in numbers if any(x in self.sides[n].labels for _, x in pairs)]
-                if len(_union(gate)) <= max(len(labels), _MERGED_TABLE_BITS) and not any(side.terms for side in gate):
+                most = min(max(len(labels), _MERGED_TABLE_BITS), 2 * len(pairs) + self.machine.gate_controls)
+                if len(_union(gate)) <= most and not any(side.terms for side in gate):
                     return _Wide(pairs, sorted(numbers))
         return None
 

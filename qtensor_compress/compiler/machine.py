@@ -38,8 +38,10 @@ class Machine:
     gate_wires: int = 3
     #: Whether its passes can run in half precision, with wide gates on tensor cores.
     half: bool = False
-    #: The schedule sets this for a stem that it spares enough passes. It is not saved.
+    #: The schedule sets these two for a stem, and they are not saved. Short runs are for one that they spare passes.
     short_runs: bool = False
+    #: The most other wires that the matrix of a gate on several may depend on.
+    gate_controls: int = TABLE_BITS
 
     @property
     def run_bits(self) -> int:

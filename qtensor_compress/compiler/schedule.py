@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Generator, Mapping
 
 from ..codec.format import BLOCK_BITS
-from ..network.network import Labels
+from ..network.network import Labels, Network
 from ..network.tree import Tree
 from .folding import folded
 from .fusion import Draft, Side, fuse
@@ -47,6 +47,16 @@ class Schedule:
         return [step for step in self.steps if isinstance(step, Pass) and step.half]
 
 
+def _for_network(machine: Machine, network: Network) -> Machine:
+    """A GPU reads a matrix for each thread more slowly than it does a wider pass, for which only a state has no room.
+
+    So elsewhere a wide gate has one control at most, and a network with no such gates gets none from its products.
+    """
+    if machine.kind == "cpu" or network.state:
+        return machine
+    return dataclasses.replace(machine, gate_controls=1 if max(map(len, network.inputs)) >= 4 else -1)
+
+
 def _fused(sides: list[Side], kept: frozenset[int], machine: Machine, state: bool) -> tuple[list[Draft], Machine]:
     """One wire more in each pass may spare one in every layer, as no gate can cross a diagonal, or a state's last."""
     drafts = fuse(sides[0], tuple(sides[1:]), kept, machine)
@@ -75,7 +85,8 @@ class _Builder:
         given: Mapping[int, Stored],
         half_above: int | None,
     ) -> None:
-        self.tree, self.machine, self.segment_bits, self.keep = tree, machine, segment_bits, keep
+        self.tree, self.segment_bits, self.keep = tree, segment_bits, keep
+        self.machine = _for_network(machine, tree.network)
         self.compress_above = float("inf") if compress_above is None else max(compress_above, BLOCK_BITS - 1)
         self.steps: list[Step] = []
         self.numbers = itertools.count()
