@@ -165,6 +165,6 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
     }
     add_totals(totals, norm, error);
 #if MEASURES
-    keep_sums(sums, slots);
+    if (sums) keep_sums(sums, slots);
 #endif
 }

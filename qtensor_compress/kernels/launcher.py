@@ -96,7 +96,7 @@ class Launcher:
     ) -> None:
         """Runs ``count`` chunks from ``first`` or, with ``within``, scattered over that many.
 
-        Unless they are ``counted``, their sums go where ``totals_later`` does not look.
+        Unless they are ``counted``, ``totals_later`` does not see their sums. Only a GPU can measure so.
         """
         chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, count - 1)
         operands = (*views, *[View()] * (MOST_LOADS - len(views)))
@@ -104,7 +104,7 @@ class Launcher:
         self._last, slots = routine, routine.slots
         #: A store drops the copies of a value, but sums do not.
         self._counted_copies = routine.copies if isinstance(sink, Sums) else 1
-        measured = (self._sums.address, slots) if slots else None
+        measured = (self._sums.address * counted, slots) if slots else None
         stored, sums = (None, tuple(sink)) if isinstance(sink, Sums) else (sink, None)
         if self.device.kind == "cpu":
             scratch = (self._chunks.address, self._chunk_bytes)

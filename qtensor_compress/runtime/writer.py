@@ -162,8 +162,8 @@ class Writer:
         if rounding:
             result.quantise(rounding.quantiser)
             sink = sink.packed_with(rounding.quantiser)._replace(error_share=rounding.counted_share)
-        # A pass that measures cannot run twice, and neither can the work on a piece.
-        queues = result.packed and launcher.device.kind == "gpu" and self.whole and not self.code.sums
+        # The work on a piece cannot run twice.
+        queues = result.packed and launcher.device.kind == "gpu" and self.whole
         alike = (own for own, _ in waves.reads if own.packed and own.segment_bits == result.segment_bits)
         self._largest_pages = max((len(pages) for own in alike for pages in own.pages.values()), default=0)
         for wave in range(size >> result.segment_bits):
