@@ -12,8 +12,9 @@ import numpy as np
 
 from ..network.network import Labels
 from .gates import HADAMARD, MAX_MATRIX_QUBITS, Gate, all_hold, unchanged_inputs
-from .operations import ALONG_X, ANY, Kind, Source
+from .operations import Kind, Source
 from .symmetries import matrix_checks
+from .wiring import ALONG_X, ANY
 
 #: An entry below this is the residue of a zero. Other libraries keep some gates in complex64.
 _ROUNDING, _NOT_UNITARY = 1e-14, 1e-6

@@ -14,7 +14,8 @@ from .circuit import Circuit
 from .diagonals import Split, split_gates
 from .fusing import Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
-from .operations import ALONG_X, Kind, Operation, Operations, Source, SourceList, Values
+from .operations import Kind, Operation, Operations, Source, SourceList, Values
+from .wiring import ALONG_X
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

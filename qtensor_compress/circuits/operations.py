@@ -7,16 +7,17 @@ diagonal on the wires that it *keeps*, and so opens no new label for them in a n
 import dataclasses
 import enum
 import functools
-import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..devices import compiling
 from ..driver.job import digest
 from ..network.network import Form, Labels
 from .diagonals import Terms
+from .wiring import ALONG_X, AXIS_OF, LAYER, Wiring, walk_back
 
 #: A phase on more wires is written as cos - i sin Z...Z, with one more label that chooses between the two.
 WIDEST_PHASE = 6
@@ -29,11 +30,6 @@ class Kind(enum.IntEnum):
     MATRIX = 3  # one of the circuit's own
     CONSTANT = 4
     DIAGONAL = 5  # exp(-iθ Σ c Z...Z), whose array is as in ``Diagonal``
-
-
-#: On one wire, something commutes with Z, with X, or with neither. The bits of a product are those of its factors.
-ALONG_Z, ALONG_X, ANY = 1, 2, 3
-AXIS_OF = {"Z": ALONG_Z, "X": ALONG_X, "Y": ANY}
 
 
 class Values(NamedTuple):
@@ -223,43 +219,19 @@ class Operations:
         return found
 
     @functools.cached_property
+    def wiring(self) -> Wiring:
+        return Wiring.of(self.members, [source.axes for source in self.sources])
+
+    @functools.cached_property
     def layers(self) -> list[int]:
-        """For each operation, as early as can be. A layer is diagonal operations, then others that all commute."""
-        after_change, after_use, layers = dict.fromkeys(self.on_wire, 0), dict.fromkeys(self.on_wire, 0), []
-        for _, kept, changed in self.members:
-            layers.append(layer := max([*map(after_change.__getitem__, kept), *map(after_use.__getitem__, changed)]))
-            for wire in kept:
-                after_use[wire] = max(after_use[wire], layer + bool(changed))
-            for wire in changed:
-                after_change[wire] = after_use[wire] = layer + 1
-        return layers
+        """For each operation, as early as can be."""
+        return self.wiring.operations[:-1, LAYER].tolist()
 
-    def cone(self, observed: Iterable[tuple[int, str]], first_layer: int = 0) -> list[int]:
-        """The operations that Pauli letters on these wires depend on, from ``first_layer`` on, in time order.
-
-        Going back in time, the cone takes in only what fails to commute with what it holds.
-        """
-        held: dict[int, int] = {}
-        for wire, letter in observed:
-            held[wire] = held.get(wire, 0) | AXIS_OF[letter]
-        on_wire, members, found = self.on_wire, self.members, []
-        waiting = [-number for number in {number for wire in held for number in on_wire.get(wire, ())}]
-        heapq.heapify(waiting)
-        last = -1
-        while waiting:
-            if last == (last := -heapq.heappop(waiting)) or (first_layer and self.layers[last] < first_layer):
-                continue
-            source, kept, changed = members[last]
-            axes = [*((wire, ALONG_Z) for wire in kept), *zip(changed, self.sources[source].axes, strict=True)]
-            if any(wire in held and held[wire] | axis == ANY for wire, axis in axes):
-                found.append(last)
-                for wire, axis in axes:
-                    for number in () if wire in held else on_wire[wire]:
-                        if number >= last:
-                            break
-                        heapq.heappush(waiting, -number)
-                    held[wire] = held.get(wire, 0) | axis
-        return found[::-1]
+    def cone(self, observed: Iterable[tuple[int, str]]) -> list[int]:
+        """The operations that Pauli letters on these wires depend on, in time order."""
+        rows = np.array([(wire, AXIS_OF[letter]) for wire, letter in observed], np.int64).reshape(-1, 2)
+        held = np.zeros(len(self.wiring.last) + 1, np.int64)
+        return compiling.call(walk_back, *self.wiring, rows, 0, held)[::-1].tolist()
 
     def seen_by(self, observed: Sequence[tuple[int, str]]) -> "Operations":
         """Those of the ``cone``. Diagonals stay whole, unless that takes in more wires."""

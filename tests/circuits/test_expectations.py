@@ -12,7 +12,7 @@ from qiskit.quantum_info import SparsePauliOp, random_unitary
 import qtensor_compress as qc
 from qtensor_compress import circuits, qaoa
 from qtensor_compress.circuits import Circuit, Gate, Observable, Rotation, bases
-from qtensor_compress.circuits.cones.shapes import cone_of
+from qtensor_compress.circuits.cones.numbering import Numbering
 from qtensor_compress.circuits.lowering import Lowered
 from tests.circuits.random_circuits import expectation, heisenberg, random_circuit, random_observable, reach
 
@@ -132,11 +132,8 @@ def test_a_cone_leaves_out_what_commutes():
     gates = [Gate(np.eye(2)[::-1], [n + 1], {n: 1}) for n in range(9)]
     gates = [Rotation(f"Y{n}", 0.3) for n in range(10)] + gates + [Rotation("Z3 Z7", 0.2), Rotation("X8", 0.2)]
     operations = Lowered(Circuit(10, gates)).operations
-    assert [cone_of(operations, ((qubit,), letter)).wires for qubit, letter in [(0, "Z"), (3, "Z"), (9, "X")]] == [
-        1,
-        4,
-        1,
-    ]
+    numbering = Numbering(operations, 10)
+    assert [numbering(((qubit,), letter))[0] for qubit, letter in [(0, "Z"), (3, "Z"), (9, "X")]] == [1, 4, 1]
 
 
 def test_qubits_that_nothing_depends_on_take_no_room():

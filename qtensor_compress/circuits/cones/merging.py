@@ -14,9 +14,12 @@ from ...network.network import Network
 from ...planning.choice import rough_seconds
 from ...planning.demand import Demand
 from ...planning.search import orders
+from ..bases import String
 from ..operations import Operations, SourceList
 from ..question import Question
-from .shapes import Cone, cone_of
+from ..wiring import WIRE
+from .numbering import Numbering
+from .shapes import Cone, numbered_cone
 
 #: The planner does not search from a tree that is wider.
 HOPELESS_BITS = 96
@@ -58,14 +61,25 @@ class Cones:
         return _OPERATION_BYTES * (self._members + own) + _TENSOR_BYTES * tensors + _SOURCE_BYTES * sources
 
     @functools.cached_property
-    def _busiest_string(self) -> tuple[tuple[int, ...], str]:
-        on_wire = self.operations.on_wire
-        return max(self.strings, key=lambda string: sum(len(on_wire.get(wire, ())) for wire in string[0]))
+    def _wires(self) -> int:
+        return 1 + max((wires[-1] for wires, _ in self.strings), default=0)
+
+    @functools.cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(self.operations, self._wires)
+
+    def cone(self, string: String, first_layer: int = 0) -> Cone:
+        return numbered_cone(self._numbering(string, first_layer), len(string[0]), self.operations.sources)
+
+    @functools.cached_property
+    def _busiest_string(self) -> String:
+        counts = np.bincount(self.operations.wiring.entries[:, WIRE], minlength=self._wires).tolist()
+        return max(self.strings, key=lambda string: sum(map(counts.__getitem__, string[0])))
 
     @functools.cached_property
     def busiest(self) -> Network:
         """The cone of the string whose wires have the most operations."""
-        return cone_of(self.operations, self._busiest_string).network()
+        return self.cone(self._busiest_string).network()
 
     @functools.cached_property
     def least_tensors(self) -> int:
@@ -82,7 +96,7 @@ class Cones:
         depth = 1 + max(self.operations.layers, default=0)
         for layers in [*(1 << n for n in range(1, (depth - 1).bit_length())), depth]:
             if (layers, machine) not in self._seconds:
-                cone = cone_of(self.operations, self._busiest_string, depth - layers)
+                cone = self.cone(self._busiest_string, depth - layers)
                 network = self.busiest if layers == depth else cone.network()
                 hopeless = _is_hopeless(cone, network)
                 self._seconds[layers, machine] = math.inf if hopeless else rough_seconds(Demand(network, 0), machine)
@@ -93,7 +107,7 @@ class Cones:
     def question(self, task: int) -> Question:
         """A task's cone as a circuit of its own, with one string of weight 1."""
         if task not in self._questions:
-            letters, _, operations = cone_of(self.operations, self.strings[self.merged.task_of.index(task)])
+            letters, _, operations = self.cone(self.strings[self.merged.task_of.index(task)])
             self._questions[task] = Question(operations, [(tuple(range(len(letters))), letters)], np.ones((1, 1)), 1.0)
         return self._questions[task]
 
@@ -101,20 +115,24 @@ class Cones:
         """Now and then what has been found so far, which goes on growing, and at last the whole. Only that is kept."""
         if self._whole is None:
             shapes: dict[Hashable, int] = {}
-            numbers: dict[Hashable, int] = {}
+            known: dict[Hashable, tuple[int, int]] = {}  # each distinct cone's task, and its tensors
             found, tensors, pause = Merged([], [], SourceList(), []), 0, _FIRST_TENSORS
             for string in self.strings:
                 if tensors > pause:
                     pause = 2 * tensors
                     yield found
-                cone = cone_of(self.operations, string)
-                shape = shapes.setdefault(cone.shape, len(shapes))
-                if (key := (shape, tuple([op.source for op in cone.operations.members]))) not in numbers:
-                    numbers[key], (sources, inputs) = len(found.tasks), zip(*cone.tensors(), strict=True)
+                numbered = self._numbering(string)
+                if (key := (len(string[0]), numbered.tobytes())) not in known:
+                    cone = numbered_cone(numbered, key[0], self.operations.sources)
+                    shape, (sources, inputs) = (
+                        shapes.setdefault(cone.shape, len(shapes)),
+                        zip(*cone.tensors(), strict=True),
+                    )
+                    known[key] = len(found.tasks), 2 * len(cone.operations.members)
                     found.tasks.append(Task(shape, np.array([found.sources[source] for source in sources])))
                     found.networks.extend([Network(inputs)] * (shape == len(found.networks)))
-                found.task_of.append(numbers[key])
-                tensors += 2 * len(cone.operations.members)
+                found.task_of.append(known[key][0])
+                tensors += known[key][1]
             self._whole = found
         yield self._whole
 

@@ -5,15 +5,18 @@ Plans and checkpoints hold these networks, so the numbering and the order of the
 
 import collections
 import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...network.network import Labels, Network
-from ..bases import String
 from ..gates import PAULIS
-from ..operations import ONES, Kind, Operation, Operations, Source, tensors
+from ..operations import ONES, Operation, Operations, Source, tensors
+from ..wiring import AXIS_OF
 
 _HALF = ONES._replace(halvings=2)
+_LETTERS = {axis: letter for letter, axis in AXIS_OF.items()}
 _OBSERVED = {
     letter: Source.constant(matrix.diagonal() if letter == "Z" else matrix) for letter, matrix in PAULIS.items()
 }
@@ -69,37 +72,11 @@ def _role(source: Source, groups: dict[Hashable, int]) -> Hashable:
     return source.kind, group, source.checks, len(source.chained)
 
 
-def cone_of(operations: Operations, string: String, first_layer: int = 0) -> Cone:
-    sources, (root, letters) = operations.sources, string
-    numbers = operations.cone(zip(*string, strict=True), first_layer)
-    members = [operations.members[number] for number in numbers]
-    # Only a wire that is changed, or observed across Z, leads on to others.
-    leading = {wire for op in members for wire in op.changed} | {w for w, p in zip(*string, strict=True) if p != "Z"}
-    supports = [kept + changed if kept or len(changed) > 1 else () for _, kept, changed in members]
-    links = {support: n for n, support in enumerate(dict.fromkeys(supports)) if support}
-    touching = collections.defaultdict(list)
-    for link in links:
-        for wire in link:
-            touching[wire].append(link)
-    queue = sorted(root, key=lambda wire: -len(touching[wire]))
-    place, ranks = {wire: n for n, wire in enumerate(queue)}, dict[Labels, int]()
-
-    def rank(link: Labels) -> tuple[list[tuple[int, int]], int]:
-        return sorted([(place.get(wire, 1 << 62), -len(touching[wire])) for wire in link]), links[link]
-
-    for wire in queue:
-        for link in sorted([link for link in touching[wire] if link not in ranks], key=rank) if wire in leading else ():
-            ranks[link] = len(ranks)
-            for other in link:
-                if other not in place:
-                    place[other] = len(queue)
-                    queue.append(other)
-    placed = []
-    for number, (source, kept, changed), support in zip(numbers, members, supports, strict=True):
-        own, changed = [place[wire] for wire in kept], tuple([place[wire] for wire in changed])
-        kept = tuple(sorted(own) if sources[source].kind == Kind.PHASE else own)
-        key = (operations.layers[number], bool(changed), changed[0] if changed else ranks[support], number)
-        placed.append((key, Operation(source, kept, changed)))
-    letter_of = dict(zip(root, letters, strict=True))
-    ordered = Operations(sources, [operation for _, operation in sorted(placed)])
-    return Cone("".join([letter_of[wire] for wire in queue[: len(root)]]), len(queue), ordered)
+def numbered_cone(numbered: np.ndarray, observed: int, sources: Sequence[Source]) -> Cone:
+    """From what ``Numbering`` gives for a string on so many wires."""
+    numbers, members = iter(numbered.tolist()), []
+    wires, letters = next(numbers), "".join([_LETTERS[axis] for axis in itertools.islice(numbers, observed)])
+    for source, kept, count in zip(numbers, numbers, numbers, strict=True):
+        own = tuple(itertools.islice(numbers, count))
+        members.append(Operation(source, own[:kept], own[kept:]))
+    return Cone(letters, wires, Operations(sources, members))
