@@ -131,7 +131,11 @@ class Pass:
     columns: Columns  # of the result, for the wires that it has
     half: bool = False  # it computes in half precision: see ``halves.py``
 
-    @property
+    @functools.cached_property
+    def sums(self) -> int:
+        return sum(len(operation.targets) for operation in self.operations if isinstance(operation, Apply))
+
+    @functools.cached_property
     def loads(self) -> list[Load]:
         return [operation for operation in self.operations if isinstance(operation, Load)]
 

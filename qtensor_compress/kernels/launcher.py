@@ -13,6 +13,7 @@ from . import cpu_pass
 from .instructions import HALF_TABLES, MOST_LOADS, Routine
 
 _LOST_UNIT = 2.0**-48
+_NO_VIEW, _NO_SINK = bytes(View()), bytes(Sink(View(), 0))
 
 
 class Totals(NamedTuple):
@@ -99,7 +100,6 @@ class Launcher:
         Unless they are ``counted``, ``totals_later`` does not see their sums. Only a GPU can measure so.
         """
         chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, count - 1)
-        operands = (*views, *[View()] * (MOST_LOADS - len(views)))
         rows, totals = 1 << routine.chunk_bits - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
         self._last, slots = routine, routine.slots
         #: A store drops the copies of a value, but sums do not.
@@ -107,6 +107,7 @@ class Launcher:
         measured = (self._sums.address * counted, slots) if slots else None
         stored, sums = (None, tuple(sink)) if isinstance(sink, Sums) else (sink, None)
         if self.device.kind == "cpu":
+            operands = (*views, *[View()] * (MOST_LOADS - len(views)))
             scratch = (self._chunks.address, self._chunk_bytes)
             optional = (stored, measured, routine.wide or None, routine.diagonal or None, sums)
             function = cpu_pass.variant(*(argument is None for argument in optional))
@@ -121,7 +122,10 @@ class Launcher:
             )
         half, target = routine.half_tables is not None, stored.target if stored else View()
         kernel = routine.kernel(stored is None, bool(target.packed), bool(target.half))
-        ends = (b"".join(map(bytes, operands)), bytes(stored or Sink(View(), 0)))
+        ends = (
+            b"".join(map(bytes, views)) + _NO_VIEW * (MOST_LOADS - len(views)),
+            bytes(stored) if stored else _NO_SINK,
+        )
         more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))), *self._half)
         arguments = (program, tables, *ends, first >> half, count >> half, *chunks[1:], totals, *more)
         self.device.launch(kernel, self.blocks(routine, count, bool(sums)), rows, shared_bytes, *arguments)

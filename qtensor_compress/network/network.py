@@ -127,10 +127,14 @@ class Binary:
         return padded[used]
 
 
-def _numeric(array: Any, number: int) -> np.ndarray:
-    values = np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") and hasattr(array, "get") else array)
-    if values.dtype.kind not in "biufc":
-        raise TypeError(f"Array {number} holds {values.dtype}, not numbers.")
+def _on_host(array: Any) -> np.ndarray:
+    return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") and hasattr(array, "get") else array)
+
+
+def _numeric(arrays: Iterable[Any]) -> list[np.ndarray]:
+    values = [array if type(array) is np.ndarray else _on_host(array) for array in arrays]
+    for number in [number for number, array in enumerate(values) if array.dtype.kind not in "biufc"]:
+        raise TypeError(f"Array {number} holds {values[number].dtype}, not numbers.")
     return values
 
 
@@ -196,13 +200,13 @@ def binarise(
             "An einsum string is not taken. Give the arrays, their labels and the output's apart: for 'ij,jk->ik', "
             "that is contract([a, b], ['ij', 'jk'], 'ik')."
         )
-    values, terms = [_numeric(array, number) for number, array in enumerate(arrays)], tuple(map(tuple, inputs))
+    values, terms = _numeric(arrays), tuple(map(tuple, inputs))
     if len(values) != len(terms) or not values:
         raise ValueError(
             f"Give one list of labels for each array, and at least one: got {len(terms)} for {len(values)}."
         )
     shapes, order = tuple([array.shape for array in values]), () if order is None else tuple(order)
-    if any(isinstance(entry, list) for entry in order):
+    if any(issubclass(kind, list) for kind in set(map(type, order))):
         raise _not_an_order(order)
     binary, others = _structure(shapes, terms, tuple(output), order, tuple(start))
     for number in others:

@@ -4,7 +4,7 @@ import collections
 import html
 from typing import Any
 
-from ..compiler.steps import Apply, Pass, Step, Upload
+from ..compiler.steps import Pass, Step, Upload
 from ..units import format_bytes, format_seconds
 from .contraction import Contraction
 
@@ -60,8 +60,7 @@ def _summary(plan: Shown) -> list[tuple[str, str]]:
 
 def _does(step: Step) -> str:
     if isinstance(step, Pass):
-        sums = sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
-        return f"pass{' in half precision' * step.half}, {sums} sums" + (
+        return f"pass{' in half precision' * step.half}, {step.sums} sums" + (
             f", {len(step.loads)} operands" if len(step.loads) > 1 else ""
         )
     return "upload" if isinstance(step, Upload) else "matrix product"

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..codec.views import View
-from ..compiler.steps import Apply, Pass, Product, Step
+from ..compiler.steps import Pass, Product, Step
 from ..kernels.launcher import Launcher, Totals
 from ..storage.store import Tensor
 from . import rounding
@@ -52,7 +52,7 @@ def finite(squared_norm: float) -> float:
 
 def _sums(step: Step) -> int:
     if isinstance(step, Pass):
-        return sum(len(operation.targets) for operation in step.operations if isinstance(operation, Apply))
+        return step.sums
     return len(step.summed) + len(step.accumulated) if isinstance(step, Product) else 0
 
 
@@ -78,9 +78,14 @@ class Norms:
             self.catch_up()
 
     def catch_up(self) -> None:
-        """Waits for the device, once for all the steps since the last call."""
-        if self._unread:
-            self._launcher.device.synchronize()
+        """Waits for the device. The first steps are taken in while the last still run."""
+        try:
+            self._read()
+        except BaseException:
+            self._launcher.device.synchronize()  # what is unread still has to arrive somewhere
+            raise
+
+    def _read(self) -> None:
         for step, table_gain, operands, result, fetch, copies in self._unread:
             result.squared_norm, error, *_ = totals = fetch()
             if isinstance(step, Pass) and step.half:

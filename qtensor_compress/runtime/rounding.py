@@ -60,22 +60,24 @@ def doubts(step: Step, table_gain: float, operands: Operands, result: Tensor) ->
     actual, (typical_gain, most_gain) = mean_square(result), _gains(step, table_gain)
     sizes = [max(_FAINTEST, mean_square(tensor)) * scale**2 for tensor, scale in operands]
 
-    def carried(which: int) -> float:
-        """Each operand's error times the others, whose own errors may be all that they hold."""
-        errors = [tensor.doubts[which] * scale**2 for tensor, scale in operands]
-        padded = [size + error for size, error in zip(sizes, errors, strict=True)]
-        return sum(error * math.prod(padded[:n] + padded[n + 1 :]) for n, error in enumerate(errors) if error)
-
+    # Each operand's error times the others, whose own errors may be all that they hold.
+    carried = [0.0] * len(Doubts._fields)
+    for which, own in enumerate(zip(*[tensor.doubts for tensor, _ in operands], strict=True)):
+        padded = 1.0
+        for size, doubt, (_, scale) in zip(sizes, own, operands, strict=True):
+            error = doubt * scale**2
+            carried[which] = (carried[which] and carried[which] * (size + error)) + (error and error * padded)
+            padded *= size + error
     if isinstance(step, Pass | Product):
         typical = typical_gain * math.prod(sizes)
         made = _VARIANCE * len(step.operations if isinstance(step, Pass) else step.summed)
     else:
         typical, made = max(_FAINTEST, actual), _VARIANCE
-    likely, wary = (made * typical + typical_gain * carried(which) for which in (0, 1))
+    likely, wary = made * typical + typical_gain * carried[0], made * typical + typical_gain * carried[1]
     loss = min(_HUGE, typical / actual) if actual else _HUGE
     surprise = max(1 / loss, (loss / _USUAL_LOSS) ** 2)
     wary *= max(1.0, min(surprise, most_gain / typical_gain))
-    lost = most_gain * (_UNDERFLOW * max(1.0, math.prod(sizes)) + carried(2))
+    lost = most_gain * (_UNDERFLOW * max(1.0, math.prod(sizes)) + carried[2])
     return Doubts(max(likely, made * actual), max(wary, made * actual), lost)
 
 

@@ -15,7 +15,8 @@ _SPILLED = "spilled tensors"
 class Arena:
     def __init__(self, allocate: Callable[[int], Buffer], account: Account, paging: Paging) -> None:
         self._allocate, self._account, self._paging = allocate, account, paging
-        self._slab_of: dict[int, Buffer] = {}
+        #: Each slab by its address, and that address for each page.
+        self._slabs, self._slab_of = dict[int, Buffer](), dict[int, int]()
         self._free: list[int] = []
         self.taken_pages = self.grown_pages = 0
         #: What ``room_pages`` offers in all, so that a run that spills leaves room for what cannot be spilled.
@@ -28,6 +29,10 @@ class Arena:
 
     def _pages(self, slab: Buffer) -> range:
         return range(slab.address, slab.address + self._paging.slab_bytes, self._paging.page_bytes)
+
+    def _add(self, slab: Buffer) -> None:
+        self._slabs[slab.address] = slab
+        self._slab_of.update(dict.fromkeys(self._pages(slab), slab.address))
 
     def _new_slab(self, owner: str) -> Buffer:
         self._account.reserve(self._paging.slab_bytes, owner)
@@ -45,7 +50,7 @@ class Arena:
         """Until ``count`` pages are free. New pages are the last to be taken."""
         while len(self._free) < count:
             slab = self._new_slab(owner)
-            self._slab_of.update(dict.fromkeys(self._pages(slab), slab))
+            self._add(slab)
             self._free[:0] = reversed(self._pages(slab))
             self.grown_pages += self._paging.slab_pages
 
@@ -66,12 +71,12 @@ class Arena:
         """Gives back every empty slab, if more than ``spare_share`` of the pages are free."""
         if len(self._free) <= spare_share * len(self._slab_of):
             return
-        for address, count in collections.Counter(self._slab_of[page].address for page in self._free).items():
+        for address, count in collections.Counter(map(self._slab_of.__getitem__, self._free)).items():
             if count == self._paging.slab_pages:
-                for page in self._pages(self._slab_of[address]):
+                for page in self._pages(self._slabs.pop(address)):
                     del self._slab_of[page]
                 self._account.unreserve(self._paging.slab_bytes)
-        self._free = [page for page in self._free if page in self._slab_of]
+        self._free = [*filter(self._slab_of.__contains__, self._free)]
 
     def line_up(self, pages: list[int], swap: Callable[[int, int], None]) -> list[int]:
         """Moves ``pages``, which are all that are in use, to the first slabs in that order. Returns their addresses."""
@@ -90,8 +95,7 @@ class Arena:
     def compact(self, copy: Callable[[int, int], None]) -> dict[int, int]:
         """Empties the emptiest slabs into the others, and frees them. Returns the new address of each moved page."""
         free = set(self._free)
-        slabs = {slab.address: slab for slab in self._slab_of.values()}.values()
-        fullest_first = sorted(slabs, key=lambda slab: len(free.intersection(self._pages(slab))))
+        fullest_first = sorted(self._slabs.values(), key=lambda slab: len(free.intersection(self._pages(slab))))
         pages = [page for slab in fullest_first for page in self._pages(slab)]
         end = -(-(len(pages) - len(free)) // self._paging.slab_pages) * self._paging.slab_pages
         leaving, holes = (
@@ -107,7 +111,7 @@ class Arena:
 
     def hand_out(self, owner: str) -> list[Buffer]:
         """Parts with every slab. All pages in use are ``owner``'s."""
-        slabs = [*{slab.address: slab for slab in self._slab_of.values()}.values()]
+        slabs = [*self._slabs.values()]
         self._account.use((len(self._free) - len(self._slab_of)) * self._paging.page_bytes, owner)
         self._account.unreserve(len(slabs) * self._paging.slab_bytes)
         self.close()
@@ -118,10 +122,11 @@ class Arena:
         self._account.reserve(len(slabs) * self._paging.slab_bytes, owner)
         self._account.use(len(used) * self._paging.page_bytes, owner)
         for slab in slabs:
-            self._slab_of.update(dict.fromkeys(self._pages(slab), slab))
+            self._add(slab)
             self._free += [page for page in self._pages(slab) if page not in used]
 
     def close(self) -> None:
+        self._slabs.clear()
         self._slab_of.clear()
         self._free.clear()
 

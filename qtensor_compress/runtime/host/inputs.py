@@ -24,10 +24,11 @@ class Inputs:
     def __init__(self, arrays: Sequence[np.ndarray], uploaded: Collection[int] = ()) -> None:
         self.arrays, self._uploaded = arrays, uploaded
         self._gauge: Gauge | None = None
-        small = [np.ones(1) if n in uploaded else np.asarray(array).ravel() for n, array in enumerate(arrays)]
-        small.append(np.ones(1))  # the scalar one
+        small = [*arrays, one := np.ones(1)]  # the last is the scalar one
+        for number in uploaded:
+            small[number] = one
         sizes = np.array([array.size for array in small])
-        self.flat = np.concatenate(small).astype(np.complex128, copy=False)
+        self.flat = np.concatenate(small, axis=None, dtype=np.complex128)
         self.offsets = np.cumsum(sizes) - sizes
         parts = self.flat.view(np.float64)
         magnitudes = np.maximum(np.abs(parts[::2]), np.abs(parts[1::2]))

@@ -15,22 +15,27 @@ from .inputs import Inputs
 from .undo_tables import Undoing
 
 _SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
-_UNITARY = 1e-4
+_UNITARY, _INFINITY_BITS = 1e-4, 0x7FF << 52
 #: A rotation whose cosine is smaller takes a swap, since shears magnify errors by its inverse. A Hadamard takes none.
 _LEAST_COSINE = 0.6
 
 
 @simd.inlined
-def _wide_gain(values: np.ndarray, size: int, stride: int) -> float:
-    """Gershgorin's bound on the eigenvalues of M M†, for the matrix that ``values`` starts with. A unitary's is 1."""
+def _square(value: complex) -> float:
+    return value.real * value.real + value.imag * value.imag
+
+
+@simd.inlined
+def _wide_gain(values: np.ndarray, start: int, size: int, stride: int) -> float:
+    """Gershgorin's bound on the eigenvalues of M M†, for the matrix at ``start``. A unitary's is 1."""
     most = 0.0
     for row in range(size):
         total = 0.0
         for other in range(size):
-            overlap = 0j
-            for i in range(size):
-                overlap += values[stride * (size * row + i)] * values[stride * (size * other + i)].conjugate()
-            total += abs(overlap)
+            overlap, own, theirs = 0j, start + stride * size * row, start + stride * size * other
+            for i in range(0, stride * size, stride):
+                overlap += values[np.uint64(own + i)] * values[np.uint64(theirs + i)].conjugate()
+            total += math.sqrt(_square(overlap))
         most = max(most, total)
     return most
 
@@ -39,21 +44,59 @@ def _wide_gain(values: np.ndarray, size: int, stride: int) -> float:
 def _most_gain(values: np.ndarray, flags: int) -> float:
     """The square of a table's norm as an operator: its largest entry's or, of a gate's matrices, singular value's."""
     most, stride, size = 0.0, 16 if flags & PLANAR else 1, 1 << flags // GATE
-    for i in range(len(values)):
-        if size == 1:
-            most = max(most, values[i].real ** 2 + values[i].imag ** 2)
-        elif size > 2:
-            if not i & (size * size - 1) * stride:
-                most = max(most, _wide_gain(values[i:], size, stride))
-        elif not i & 3 * stride:
-            a, b, c, d = values[i], values[i + stride], values[i + 2 * stride], values[i + 3 * stride]
-            top, bottom = (
-                (a.real**2 + a.imag**2 + b.real**2 + b.imag**2),
-                (c.real**2 + c.imag**2 + d.real**2 + d.imag**2),
-            )
-            overlap, half = a * c.conjugate() + b * d.conjugate(), (top - bottom) / 2
-            most = max(most, (top + bottom) / 2 + math.sqrt(half**2 + overlap.real**2 + overlap.imag**2))
+    for value in values[: len(values) * (size == 1)]:
+        most = max(most, _square(value))
+    for first in range(0, len(values) * (size > 1), size * size * stride):
+        for i in range(first, first + stride):
+            if size > 2:
+                most = max(most, _wide_gain(values, i, size, stride))
+                continue
+            a, b = values[np.uint64(i)], values[np.uint64(i + stride)]
+            c, d = values[np.uint64(i + 2 * stride)], values[np.uint64(i + 3 * stride)]
+            top, bottom = _square(a) + _square(b), _square(c) + _square(d)
+            # Their sum is a bound too, which most matrices stay under.
+            if top + bottom > most:
+                overlap = a * c.conjugate() + b * d.conjugate()
+                most = max(most, (top + bottom) / 2 + math.sqrt((top - bottom) ** 2 / 4 + _square(overlap)))
     return most
+
+
+@simd.inlined
+def _extremes(values: np.ndarray) -> tuple[float, float]:
+    """The sizes of the largest entry and of the least that is not zero. As integers they can be compared in vectors."""
+    parts, sizes = values.view(np.uint64), np.uint64(2**63 - 1)
+    largest, below_least, one = np.uint64(0), np.uint64(_INFINITY_BITS - 1), np.uint64(1)
+    for i in range(len(values)):
+        size = max(parts[np.uint64(2 * i)] & sizes, parts[np.uint64(2 * i + 1)] & sizes)
+        largest, below_least = max(largest, size), min(below_least, size - one)
+    return np.uint64(largest).view(np.float64), np.uint64(below_least + one).view(np.float64)
+
+
+@simd.inlined
+def _product(a: int, b: int) -> complex:
+    """Of the numbers at two addresses."""
+    return complex(simd.peek_double(a), simd.peek_double(a + 8)) * complex(simd.peek_double(b), simd.peek_double(b + 8))
+
+
+@simd.inlined
+def _contract(out: np.ndarray, a: int, b: int, steps: np.ndarray, summed: int) -> None:
+    """Takes the two values of the lowest bit at once. ``steps`` has its strides, and then what to add to each address
+    when the lowest set bit of a counter over the others is each of those.
+    """
+    a_step, b_step, counter = steps[0, 0], steps[0, 1], 0
+    if not summed and len(out) == 1:
+        out[0] = _product(a, b)
+    for i in range(0, len(out) - 1 if not summed else 0, 2):
+        out[np.uint64(i)], out[np.uint64(i + 1)] = _product(a, b), _product(a + a_step, b + b_step)
+        bit = simd.trailing_zeros(i + 2)
+        a, b = a + steps[np.uint64(bit), 0], b + steps[np.uint64(bit), 1]
+    for i in range(len(out) if summed else 0):
+        total = 0j
+        for _ in range(1 << summed - 1):
+            total, counter = total + _product(a, b) + _product(a + a_step, b + b_step), counter + 2
+            bit = simd.trailing_zeros(counter)
+            a, b = a + steps[np.uint64(bit), 0], b + steps[np.uint64(bit), 1]
+        out[i] = total
 
 
 @simd.inlined
@@ -79,7 +122,7 @@ def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float)
     """Scales a table so that it leaves a typical tensor's size as it was. ``debt`` carries what rounding left over."""
     power = 0.0
     for value in values[: 0 if flags & UNSCALED else len(values)]:
-        power += value.real**2 + value.imag**2
+        power += _square(value)
     shift = 0
     if 0 < power < np.inf:
         gain = 0.5 * math.log2(power / len(values) * (1 << flags // GATE))
@@ -88,9 +131,14 @@ def _write_table(values: np.ndarray, table: np.ndarray, flags: int, debt: float)
             debt += gain
             shift = round(debt)
     scale = 2.0**-shift
-    for i in range(len(values)):
-        real_at, imag_at = (i + (i & -16), i + (i & -16) + 16) if flags & PLANAR else (2 * i, 2 * i + 1)
-        table[real_at], table[imag_at] = values[i].real * scale, values[i].imag * scale
+    if flags & PLANAR:
+        for i in range(len(values)):
+            at = np.uint64(i + (i & -16))
+            table[at], table[at + np.uint64(16)] = values[i].real * scale, values[i].imag * scale
+    else:
+        parts = values.view(np.float64)
+        for i in range(len(parts)):
+            table[i] = parts[i] * scale
     return shift, debt - shift
 
 
@@ -124,31 +172,15 @@ def _run(
         out = workspace[code[at] : code[at] + (1 << bits)]
         offsets[slot], exponents[slot] = code[at], exponents[left] + exponents[right]
         at += HEADER
-        # What to add to each operand's index when the counter's lowest set bit is `bit`.
         below_a = below_b = 0
         for bit in range(bits + summed):
-            steps[bit, 0], steps[bit, 1] = code[at] - below_a, code[at + 1] - below_b
-            below_a, below_b, at = below_a + code[at], below_b + code[at + 1], at + 2
+            steps[bit, 0], steps[bit, 1] = 16 * (code[at] - below_a), 16 * (code[at + 1] - below_b)
+            below_a, below_b, at = below_a + code[at] * (bit > 0), below_b + code[at + 1] * (bit > 0), at + 2
         a = np.int64((inputs if left < leaves else workspace).ctypes.data) + 16 * offsets[left]
         b = np.int64((inputs if right < leaves else workspace).ctypes.data) + 16 * offsets[right]
-        counter, largest, smallest = 0, 0.0, np.inf
         underflowed |= min(least[left], least[right], least[left] * least[right]) < _LEAST_PRODUCT
-        for i in range(1 << bits):
-            real = imag = 0.0
-            for _ in range(1 << summed):
-                ar, ai, br, bi = (
-                    simd.peek_double(a),
-                    simd.peek_double(a + 8),
-                    simd.peek_double(b),
-                    simd.peek_double(b + 8),
-                )
-                real, imag = real + (ar * br - ai * bi), imag + (ar * bi + ai * br)
-                counter += 1
-                bit = simd.trailing_zeros(counter)
-                a, b = a + 16 * steps[bit, 0], b + 16 * steps[bit, 1]
-            out[i] = complex(real, imag)
-            size = max(abs(real), abs(imag))
-            largest, smallest = max(largest, size), min(smallest, size if size else np.inf)
+        _contract(out, a, b, steps, summed)
+        largest, smallest = _extremes(out)
         if 0 < largest < 1 / _SAFE or _SAFE < largest < np.inf:
             shift = max(-1000, round(math.log2(largest)))
             exponents[slot] += shift
@@ -225,9 +257,8 @@ class HostRun:
 
     def table_gain(self, code: Code) -> float:
         """The most that a step's tables, or the last few of them, can multiply a mean square by."""
-        return float(
-            np.cumprod(self._slots[4, code.slots.start : code.slots.stop].view(np.float64)[::-1]).max(initial=1.0)
-        )
+        gains = self._slots[4, code.slots.start : code.slots.stop].view(np.float64)
+        return float(np.maximum.reduce(np.multiply.accumulate(gains[::-1]), initial=1.0))
 
     def piece(self, leaf: int, fixed: Mapping[int, int], out: np.ndarray) -> None:
         self._inputs.piece(self._sources[leaf], self._network.inputs[leaf], {**self._fixed, **fixed}, out)
