@@ -1,6 +1,5 @@
 """Runs a round trip, and takes its readings. ``adjoint.py`` explains the method, and ``readings.py`` the rows."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -24,6 +23,9 @@ from ..state_job import follow, kept_share, lopsided_share
 from .readings import COLUMNS, MEAN, NOISE, SIGNS, affordable_noise
 from .round_trip import RoundTrip
 
+#: Of the bits that ψ saves by being uneven, those that are left on the way back, where it becomes even again.
+_KEPT_TAIL = 0.5
+
 
 def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Demand:
     """For a run of each sign, which makes its own ψ, and a gradient whose scatter is ``error``."""
@@ -37,7 +39,7 @@ def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Deman
         scratch_bytes=state_job.scratch_bytes(trip.question, limits)
         + measuring_bytes(limits.machine.workers, trip.slots)
         + 512,
-        pilot=functools.partial(trip.state.tail_bits, point.values, noise),
+        pilot=lambda *sampled: _KEPT_TAIL * trip.state.tail_bits(point.values, noise, *sampled),
         partial_error=state_job.partial_error(error / trip.turn.spread / 2),
     )
 
