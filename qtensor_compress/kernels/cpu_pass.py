@@ -1,4 +1,4 @@
-"""One pass on the CPU: the counterpart of ``cuda/pass.cuh``. ``compiler/cpu_program.py`` describes its instructions.
+"""One pass on the CPU: the counterpart of ``cuda/pass.cu``. ``compiler/cpu_program.py`` describes its instructions.
 
 Numba drops a branch on an argument that is ``None``, so a pass compiles only the operations that it may need.
 """

@@ -99,7 +99,7 @@ class Launcher:
 
         Unless they are ``counted``, ``totals_later`` does not see their sums. Only a GPU can measure so.
         """
-        chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, count - 1)
+        chunks = (first, int(0.618034 * within) | 1, within - 1) if within else (first, 1, 2**32 - 1)
         rows, totals = 1 << routine.chunk_bits - 4, self.cursor + 16 + (0 if counted else self._totals_bytes)
         self._last, slots = routine, routine.slots
         #: A store drops the copies of a value, but sums do not.

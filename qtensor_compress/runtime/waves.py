@@ -1,7 +1,7 @@
 """Follows one step through its waves: fetches input segments before they are read, and frees them after."""
 
 import collections
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -62,6 +62,13 @@ class Waves:
             staying = (pages - 2 * self.result.view.pitch) / each - 2 * self.group - 4
             share = (self._count - staying) / max(1, self._count - len(self._read_first))
             self.spiller.written(self.result, wave, 0 if wave in self._read_first else share)
+
+    def runs(self, most: int) -> Iterator[range]:
+        """Waves that can be one launch at no cost in memory, since no segment leaves between them."""
+        start, most = 0, 1 if self.store.host_account.limit_bytes else most
+        for wave in range(self._count):
+            if wave + 1 in (start + most, self._count) or (wave in self.leaving and self.result.sums is None):
+                yield range(start, start := wave + 1)
 
     def leaving_pages(self, wave: int) -> int:
         return sum(len(tensor.pages[segment]) for tensor, segment in self.leaving.get(wave, ()))

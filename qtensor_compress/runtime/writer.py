@@ -26,6 +26,7 @@ from .waves import Waves
 
 _COUNTED_ELEMENTS = 1 << 22  # enough to know the squared error of a rounding to a part in a thousand
 _SPARSE = 2.0**-10  # a sample's mean square, over a typical one
+_MOST_JOINED = 16  # waves in a launch, which progress and Ctrl-C wait for
 _MARGIN = 1.25  # of a loan, over the largest segment so far
 
 
@@ -101,10 +102,18 @@ class Writer:
         """In place of ``write``, for a result that is not stored."""
         assert self.result.sums is not None
         with summing(self.launcher, self.code, groups, self.result.sums) as sink:
-            self.most_live_bytes = self.launcher.store.account.live.total()
-            for wave in range(self.code.step.result.segments):
+            yield from self._uncoded(waves, sink)
+
+    def _uncoded(self, waves: Waves, sink: Sink | Sums) -> Iterator[None]:
+        """Its sizes are known, so the host waits for nothing."""
+        store = self.launcher.store
+        for run in waves.runs(_MOST_JOINED if self.whole else 1):
+            for wave in run:
                 waves.before(wave)
-                self._launch(wave, sink, self.wave_chunks)
+                store.lend(self.result, wave)
+            self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
+            self._launch(run.start, sink, len(run) * self.wave_chunks)
+            for wave in run:
                 waves.during(wave)
                 waves.after(wave)
                 yield
@@ -114,8 +123,7 @@ class Writer:
         store, result = self.launcher.store, self.result
         capacity = store.lend(result, wave, pages)
         self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
-        if result.packed:
-            self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
+        self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
         self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks, counted=wave >= self._started)
         self._started = max(self._started, wave + 1)
         return capacity
@@ -129,8 +137,6 @@ class Writer:
         waves.before(wave)
         capacity = self._start(wave, sink)
         waves.during(wave)
-        if not self.result.packed:
-            return waves.after(wave)
         words = self.launcher.claimed_words()
         assert words <= capacity, "a segment outgrew its worst case"
         self._end(waves, wave, words)
@@ -159,11 +165,13 @@ class Writer:
         result, launcher = self.result, self.launcher
         size = 1 << result.bits
         sink = Sink(result.view, size, launcher.cursor)
-        if rounding:
-            result.quantise(rounding.quantiser)
-            sink = sink.packed_with(rounding.quantiser)._replace(error_share=rounding.counted_share)
+        if not rounding:
+            yield from self._uncoded(waves, sink)
+            return
+        result.quantise(rounding.quantiser)
+        sink = sink.packed_with(rounding.quantiser)._replace(error_share=rounding.counted_share)
         # The work on a piece cannot run twice.
-        queues = result.packed and launcher.device.kind == "gpu" and self.whole
+        queues = launcher.device.kind == "gpu" and self.whole
         alike = (own for own, _ in waves.reads if own.packed and own.segment_bits == result.segment_bits)
         self._largest_pages = max((len(pages) for own in alike for pages in own.pages.values()), default=0)
         for wave in range(size >> result.segment_bits):
