@@ -156,7 +156,7 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
             variances = reading.variances(means, products) + (1 - kept) * (reading.weights @ means) ** 2
             half, cross = engine.half_error, sum(even / size for _, even, size in noise)
             scatter += np.sqrt(variances * (2 * cross + 4 * half.scatter**2)) / kept
-            bias += 2 * np.sqrt(variances) * half.lost
+            bias += 2 * np.sqrt(variances) * half.lost + np.abs(reading.weights @ means) * half.share
             bias += np.linalg.norm(reading.weights, axis=1) * lopsided_share(noise, 1 << contraction.whole_bits)
     assert tensor
     return Read(tensor, noise, expectations, bias, scatter)

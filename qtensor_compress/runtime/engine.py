@@ -152,10 +152,8 @@ class Engine:
                 self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
                 read = [tensor for tensor, _, _ in reads]
                 scaled = [lowered(code.step, read)] if code.step.half else [*map(normalised, read)]
-                views, exponent = (
-                    [view for view, _ in scaled],
-                    sum(own for _, own in scaled) + host.exponent(step, code),
-                )
+                views = [view for view, _ in scaled]
+                exponent = sum(own for _, own in scaled) + host.exponent(step, code)
                 operands = [(tensor, view.scale) for tensor, view in zip(read, views, strict=False)]
                 stored, reads = step.result, [own for own in reads if own[0] not in borrowed]
                 result = tensors[stored.number] = (

@@ -23,17 +23,22 @@ def lowered(step: Pass, operands: list[Tensor]) -> tuple[View, int]:
 
 @dataclasses.dataclass
 class HalfError:
-    """Twice an observable's own deviation, times ``scatter`` or ``lost``, is what each does to its expectation."""
+    """Twice an observable's own deviation, times ``scatter`` or ``lost``, is what each does to its expectation.
+
+    The errors also hold a ``share`` of the squared norm, in which the expectation may be gone.
+    """
 
     allowed: float
     scatter: float = 0.0
     lost: float = 0.0
+    share: float = 0.0
 
     def add(self, step: Pass, copies: int, totals: Totals) -> None:
         if not math.isfinite(totals.squared_norm):
             raise BeyondHalf("The state left the range of half precision")
         self.scatter = math.sqrt(self.scatter**2 + halves.variance(step, totals.overlap, copies))
         self.lost += totals.lost
+        self.share += halves.variance(step, 1.0)
         if math.hypot(self.scatter, self.lost) > self.allowed:
             cause = "Some angles are too small" if self.lost > self.scatter else "The state is too peaked"
             raise BeyondHalf(f"{cause} for half precision")
