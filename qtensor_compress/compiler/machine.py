@@ -14,7 +14,8 @@ SHEAR_PRICE, BLOCK_PRICE = 0.4, 1.2
 #: The same of a diagonal of many terms, and what each term adds for each chunk.
 DIAGONAL_PRICE, TERM_PRICE = 4.0, 8.0
 #: In half precision: the share that is left of the price of gates, that of a wide gate, and what each pass adds.
-HALF_SHARE, LANE_GATE_PRICE, TWIN_PRICE = 0.5, 1.0, 1.0
+#: From QAOA and brickworks on an H100.
+HALF_SHARE, LANE_GATE_PRICE, TWIN_PRICE = 0.55, 1.0, 1.0
 
 
 @dataclasses.dataclass(frozen=True)

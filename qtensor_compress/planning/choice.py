@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 
 from ..compiler import halves
-from ..compiler.machine import HOST_BITS, TABLE_BITS, Machine
+from ..compiler.machine import HALF_SHARE, HOST_BITS, TABLE_BITS, Machine
 from ..network.network import Labels
 from ..network.tree import Tree
 from ..storage.paging import LEAST_SEGMENT_BITS
@@ -30,7 +30,8 @@ _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
 _CLOSE = 4
 LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
-_WORTH_LOSS = 0.75  # a lossy run is chosen only if it takes this share of the exact one's time, or less
+#: A lossy run is chosen only if it takes this share of the exact one's time, or less. Half precision loses little.
+_WORTH_LOSS, _WORTH_HALF = 0.75, 0.92
 #: Half precision is for states of more than 2^LEAST_HALF_BITS elements, and for the passes over 1/32 of them or more.
 LEAST_HALF_BITS, _HALF_DROP_BITS = 23, 6
 #: What a state that a pilot finds uneven is expected to add to the overlap of ``halves.variance``, in the mean.
@@ -92,7 +93,8 @@ class _Chooser:
 
     def seconds(self, candidate: Contraction) -> float:
         seconds = self.demand.count * run_seconds(candidate, candidate.sketch, self.room(candidate))
-        return seconds * self.demand.repeats / _WORTH_LOSS if candidate.lossy else seconds
+        worth = _WORTH_LOSS if candidate.half_above is None else _WORTH_HALF
+        return seconds * self.demand.repeats / worth if candidate.lossy else seconds
 
     def _fits(self, candidate: Contraction, spill: bool) -> bool:
         """The sketch leaves out the programs, so it only rules candidates out."""
@@ -199,7 +201,8 @@ class _Chooser:
         return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)
 
     def _may_win(self, rough: float, lossy: bool) -> bool:
-        return rough * (self.demand.repeats / _WORTH_LOSS if lossy else 1) <= 2 * self.to_beat
+        lossy_share = HALF_SHARE if self._may_halve else self.demand.repeats / _WORTH_LOSS
+        return rough * (lossy_share if lossy else 1) <= 2 * self.to_beat
 
     def _try(self, tree: Tree, sliced: Labels, lossy: bool, slicing: bool) -> bool | None:
         """Whether it fits on the device as it is, or ``None`` if it is too slow to ask.

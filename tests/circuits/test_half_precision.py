@@ -6,6 +6,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.linalg
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
@@ -94,6 +95,25 @@ def test_what_half_precision_cannot_do_is_done_in_float32(kernels, small, monkey
     assert abs(result.value - exact) < 3 * report.error_estimate
 
 
+@on_cards
+@pytest.mark.parametrize("size", [1.0, 3e-4])
+def test_a_small_entry_of_a_wide_gate_matters_only_in_a_row_that_is_nearly_exact(kernels, small, size):
+    random, circuit = np.random.default_rng(0), QuantumCircuit(17)
+    circuit.ry(1.5, range(17))
+    for layer in range(12):
+        for qubit in range(layer % 2, 16, 2):
+            generator = random.normal(size=(4, 4))
+            circuit.unitary(scipy.linalg.expm(1j * size * (generator + generator.T)), [qubit, qubit + 1])
+    observable = SparsePauliOp.from_sparse_list([("Z", [qubit], 1) for qubit in range(17)], 17)
+    result = qc.expectation(circuit, observable, tolerance=1e-2, **OPTIONS)
+    assert result.report.precision == ("complex32" if size == 1 else "complex64") and len(result.report.notes) == (
+        size < 1
+    )
+    assert (
+        abs(result.value - Statevector(circuit).expectation_value(observable).real) < 3 * result.report.error_estimate
+    )
+
+
 @pytest.mark.gpu
 def test_a_peaked_state_goes_on_in_float32():
     """Only on a real card are there enough thread blocks for it to differ from an even one."""
@@ -106,8 +126,9 @@ def test_a_peaked_state_goes_on_in_float32():
                 circuit.rzz(0.4, qubit, (qubit + 7) % 26)
             circuit.rx(0.05, range(26))
         options = {"route": "state", "backend": "cupy_compressed", "compress_above": 20}
-        result, exact = qc.expectation(circuit, "Z3", **options), qc.expectation(circuit, "Z3", backend="cupy")
+        mean = {f"Z{qubit}": 1 for qubit in range(26)}
+        result, exact = qc.expectation(circuit, mean, **options), qc.expectation(circuit, mean, backend="cupy")
         assert abs(result.value - exact.value) < 3 * result.report.error_estimate
         reports.append(result.report)
     assert [report.precision for report in reports] == ["complex32", "complex64"]
-    assert np.all(["too peaked" in note for note in reports[1].notes])
+    assert all("too peaked" in note for note in reports[1].notes)

@@ -25,7 +25,6 @@ def error_of_state(kernels, monkeypatch, network, arrays, above):
     assert any(tensor.half for tensor in schedule.rounded) == (above is None)
     predicted = np.sqrt(sum(halves.variance(step, 1.0) for step in schedule.halved))
     error = relative_error(value.ravel(), einsum(arrays, network.inputs, network.output).ravel())
-    print(error, predicted, len(schedule.halved))
     assert predicted / 3 < error < 1.2 * predicted
     return [code for code in codes if code.step.half]
 
@@ -52,7 +51,6 @@ def test_a_coarse_state_is_coded_in_half_precision_as_in_float32(kernels, monkey
             counted = sum(share for share, _, _ in engine.noise)
         assert np.mean(abs(noises[-1]) ** 2) == pytest.approx(counted, rel=0.1)
     assert len(engine.contraction.schedule.halved) > 1
-    print(relative_error(*noises), counted)
     assert 0.01 < relative_error(*noises) < 0.5
 
 

@@ -29,6 +29,7 @@ class ConesJob(ManyNetworks):
     """Its result is the expectation of each string."""
 
     route = "cones"
+    tensor_planning_seconds = PLANNING_SECONDS
 
     def __init__(self, question: Question, values: Values, identity: Callable[[str], str] = str, uses: int = 1) -> None:
         self.question, self.values, self._identity, self.cones = question, values, identity, cones_of(question)
@@ -49,8 +50,9 @@ class ConesJob(ManyNetworks):
     def guesses(self, limits: Limits) -> Iterator[Guess]:
         """As if each string had a cone of its own, like the busiest. A cone costs no less than its last few layers."""
         count = len(self.question.strings)
-        yield Guess(count and count * PLANNING_SECONDS * self.cones.least_tensors / self.uses, 0.0)
-        planning = count and count * PLANNING_SECONDS * self.cones.busiest_tensors / self.uses
+        each = count * self.tensor_planning_seconds / self.uses
+        yield Guess(count and each * self.cones.least_tensors, 0.0)
+        planning = count and each * self.cones.busiest_tensors
         yield Guess(planning, 0.0)
         for seconds in self.cones.busiest_seconds(limits.machine) if count else ():
             yield Guess(planning, count * seconds)

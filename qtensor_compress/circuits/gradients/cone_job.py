@@ -78,6 +78,9 @@ class _Gradients(ConeWork):
 class ConeGradientJob(ConesJob):
     """Its result is the expectation less its constant, then the derivatives."""
 
+    #: Choosing a cone's method takes as long as planning its expectation.
+    tensor_planning_seconds = 2 * ConesJob.tensor_planning_seconds
+
     def __init__(self, question: Question, point: Point, identity: Callable[[str], str], uses: int) -> None:
         super().__init__(question, point.values, identity, uses)
         self.point, self.structure = point, ("gradient", question.name, point.units.tobytes())

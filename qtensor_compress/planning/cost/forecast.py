@@ -68,6 +68,8 @@ def _gates(step: Pass, machine: Machine, network: Network) -> float:
     applied = [op for op in step.operations if isinstance(op, Apply)]
     shears = sum(op.wire is not None and can_shear(op, network) for op in applied) if machine.gate_wires > 1 else 0
     gates = sum(GATE_PRICES[len(op.targets)] for op in applied) + (SHEAR_PRICE - GATE_PRICES[1]) * shears
+    terms = [op.terms for op in step.operations if isinstance(op, Phases)]
+    gates += (DIAGONAL_PRICE - GATE_PRICES[0]) * len(terms) + TERM_PRICE * sum(terms) / 2 ** len(step.local)
     if shears and machine.kind == "gpu":
         gates += BLOCK_PRICE * (step.result.packed + sum(load.tensor.packed for load in step.loads))
     if step.half:
@@ -90,8 +92,6 @@ def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool)
     if isinstance(step, Pass):
         launches += step.half
         gates = _gates(step, machine, network)
-        terms = [op.terms for op in step.operations if isinstance(op, Phases)]
-        gates += (DIAGONAL_PRICE - GATE_PRICES[0]) * len(terms) + TERM_PRICE * sum(terms) / 2 ** len(step.local)
         elements = 2 ** (len(step.local) + len(step.outer))
         seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
         arithmetic = elements * gates * machine.gate_seconds
