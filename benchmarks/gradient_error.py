@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks import errors
 from qtensor_compress import qaoa
-from qtensor_compress.qaoa.optimizer import first_angles
 from qtensor_compress.qaoa.problem import typical_weight
+from qtensor_compress.qaoa.starts import first_angles
 
 
 def vector(result, problem):

@@ -28,7 +28,8 @@ EXPORTS = {
     "qaoa": names("""
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor
-        CostDistribution distribution distribution_plan"""),
+        CostDistribution distribution distribution_plan simulate dicke product_state warm_start x_mixer xy_mixer
+        warm_start_mixer grover_mixer linear_ramp interp fourier to_fourier sk_angles"""),
     "circuits": names("""
         Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
         expectation_plan gradient_plan plan sample_plan"""),
@@ -40,16 +41,18 @@ OPTIONS = names("""
 RUN_FLAGS = names("""
     --backend --memory --tolerance --compress-above --seed --no-estimate --strategy --host-memory --compressible-memory
     --threads --machine --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
-PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats")
+PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats --schedule --mixer --initial")
 FLAGS = {
     "energy": PROBLEM_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
     "amplitude": RUN_FLAGS | names("--bits --open --out --parameters"),
     "expectation": RUN_FLAGS | names("--observable --parameters --route --terms --gradient"),
     "optimize": PROBLEM_FLAGS
-    | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history"),
+    | names("--p --gamma --beta --route --method --maximize --minimize --max-evaluations --history")
+    | names("--objective --alpha --gamma-bounds --beta-bounds --frequencies --grow --starts --multi-angle"),
+    "simulate": PROBLEM_FLAGS | names("--p --gamma --beta --out"),
     "sample": PROBLEM_FLAGS | names("--p --gamma --beta --shots --bits --output --parameters"),
     "distribution": PROBLEM_FLAGS | names("--p --gamma --beta --cvar --maximize --minimize --bins --out"),
-    "angles": names("--p --gamma --beta --from-qtensor --json"),
+    "angles": names("--p --gamma --beta --schedule --from-qtensor --json"),
     "info": {"--json"},
 }
 REPORT = names("""
@@ -74,7 +77,7 @@ JSON_KEYS = {
     "expectation turn --observable Z0 --parameters 1 --gradient": REPORT | names("value qubits parameters derivatives"),
     "expectation bell --observable Z0Z1 --plan-only": PLAN,
     "sample bell --shots 2": REPORT | names("bits counts qubits"),
-    "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method maximize converged message history"),
+    "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method objective maximize converged message history"),
     "sample triangle --p 1 --shots 2": QAOA | names("bits costs labels"),
     "distribution triangle --p 1": QAOA
     | names("""
@@ -98,8 +101,8 @@ def test_exports(name):
         (qc.contract, "arrays inputs output order", "start scale compressed_result wait"),
         (qc.plan, "arrays inputs output order", "start scale compressed_result"),
         (qc.amplitude, "circuit bits open", "parameters wait"),
-        (qc.qaoa.energy, "problem gamma beta", "route wait"),
-        (qc.qaoa.distribution, "problem gamma beta", "maximize bins route"),
+        (qc.qaoa.energy, "problem gamma beta", "mixer initial route wait"),
+        (qc.qaoa.distribution, "problem gamma beta", "mixer initial maximize bins route"),
         (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),
         (qc.decompress, "packed out", "tile stream"),
         (qc.save, "path packed", ""),

@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-from ..circuits.circuit import Circuit
 from ..circuits.expectations import Expectation, Gradient, Request
 from ..circuits.lowering import Lowered
 from ..circuits.question import Experiment
@@ -14,11 +13,6 @@ from ..readers.objects.conversion import as_circuit, as_observable
 
 #: A loop over the parameters of one of our own circuits lowers it once.
 _lowered = functools.lru_cache(maxsize=1)(Lowered)
-
-
-def _noted(result: Any, circuit: Circuit) -> Any:
-    result.report.notes += circuit.notes
-    return result
 
 
 def _request(circuit: Any, observables: Any, parameters: Any, route: str, sloped: bool) -> Request:
@@ -48,7 +42,7 @@ def expectation(
     def present(found: Expectation) -> Expectation:
         if not isinstance(observable, list | tuple):
             found = Expectation(float(found.value[0]), found.report, found.terms[0])
-        return _noted(found, request.experiment.lowered.circuit)
+        return request.experiment.lowered.circuit.noted(found)
 
     return request.solve(Options.of(**options), present, wait=wait)
 
@@ -59,7 +53,7 @@ def gradient(circuit: Any, observable: Any, parameters: Any, *, route: str = "au
     The tolerance, relative to Σ|c|, and ``report.error_estimate`` are for the norm of (value, derivatives).
     """
     request = _request(circuit, [observable], parameters, route, True)
-    return request.solve(Options.of(**options), lambda found: _noted(found, request.experiment.lowered.circuit))
+    return request.solve(Options.of(**options), request.experiment.lowered.circuit.noted)
 
 
 def expectation_plan(
@@ -81,7 +75,7 @@ def sample(circuit: Any, shots: int, parameters: Any = None, **options: Any) -> 
     """
     lowered = _lowered(as_circuit(circuit))
     distribution = Distribution(lowered, lowered.at(parameters))
-    return distribution.sample(shots, Options.of(**options), lambda found: _noted(found, lowered.circuit))
+    return distribution.sample(shots, Options.of(**options), lowered.circuit.noted)
 
 
 def sample_plan(circuit: Any, parameters: Any = None, **options: Any) -> Plan:

@@ -11,7 +11,7 @@ from ..readers.objects.conversion import as_circuit, as_observable
 from ..storage import files, state_files
 from ..storage.packed import CompressedArray
 
-_CONVERTERS = Converters(as_circuit, as_observable)
+CONVERTERS = Converters(as_circuit, as_observable)
 
 
 def simulate(circuit: Any, parameters: Any = None, **options: Any) -> State:
@@ -19,7 +19,7 @@ def simulate(circuit: Any, parameters: Any = None, **options: Any) -> State:
 
     The tolerance bounds its relative L2 error.
     """
-    ours, converters = as_circuit(circuit), _CONVERTERS
+    ours, converters = as_circuit(circuit), CONVERTERS
     if hasattr(circuit, "all_qubits"):  # Cirq's observables name qubits, which only their circuit can number
         frozen = circuit.freeze()
         converters = Converters(as_circuit, lambda observable, _: as_observable(observable, frozen))
@@ -42,4 +42,4 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
         raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}.")
     with Path(path).open("rb") as file:
         is_state = file.read(len(state_files.MAGIC)) == state_files.MAGIC
-    return states.load(path, open_device(device), _CONVERTERS) if is_state else files.load(path, device)
+    return states.load(path, open_device(device), CONVERTERS) if is_state else files.load(path, device)

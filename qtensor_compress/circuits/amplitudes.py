@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .circuit import Circuit
-from .gates import MAX_MATRIX_QUBITS, Gate, all_hold, unchanged_inputs
+from .gates import MAX_MATRIX_QUBITS, all_hold, unchanged_inputs
 
 Tensor = NDArray[np.complex128]
 Labelled = tuple[Tensor, tuple[int, ...]]
@@ -70,8 +70,7 @@ def _trace_wires(circuit: Circuit) -> tuple[list[Labelled], list[int]]:
     tensors: list[Labelled] = []
     # The parts of a controlled subcircuit follow each other, and share one chain.
     chained: dict[int, int] = {}
-    for gate in circuit.bound().gates:
-        assert isinstance(gate, Gate)
+    for gate in circuit.matrices():
         controls = {wires[qubit]: bit for qubit, bit in gate.controls}
         if len(controls) > 1 and len(controls) + len(gate.qubits) > MAX_MATRIX_QUBITS:
             if controls != chained:

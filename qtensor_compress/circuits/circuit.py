@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .evolutions import Evolution
 from .gates import Expression, Gate, Rotation
 
 MAX_QUBITS = 100_000
 MAX_GATES = 2_000_000
+AnyGate = Gate | Rotation | Evolution
 
 
 class Measurement(NamedTuple):
@@ -28,7 +30,7 @@ class Circuit:
     """
 
     qubits: int
-    gates: tuple[Gate | Rotation, ...] = ()
+    gates: tuple[AnyGate, ...] = ()
     notes: tuple[str, ...] = ()
     _: dataclasses.KW_ONLY
     parameters: tuple[Hashable, ...] = ()
@@ -41,7 +43,7 @@ class Circuit:
         object.__setattr__(self, "gates", tuple(self.gates))
         used: dict[Hashable, None] = {}
         for gate in self.gates:
-            if isinstance(gate, Rotation):
+            if isinstance(gate, Rotation | Evolution):
                 used |= dict.fromkeys(gate.parameters)
             elif not isinstance(gate, Gate):
                 raise TypeError(f"A circuit holds Gates and Rotations, not {type(gate).__name__}.")
@@ -100,6 +102,15 @@ class Circuit:
             else:
                 gates += gate.gates(value_of.get(gate.angle, gate.angle))
         return dataclasses.replace(self, gates=tuple(gates), parameters=())
+
+    def noted(self, result: Any) -> Any:
+        """The result, with the notes in its report."""
+        result.report.notes += self.notes
+        return result
+
+    def matrices(self, parameters: Any = None) -> list[Gate]:
+        """The gates of ``bound``."""
+        return [gate for gate in self.bound(parameters).gates if isinstance(gate, Gate)]
 
 
 def check_size(qubits: int = 0, gates: int = 0) -> None:

@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from ..compiler.machine import TABLE_BITS
 from ..driver.job import digest
 from ..network.network import Labels
-from .circuit import Circuit
+from .circuit import AnyGate, Circuit
+from .evolutions import Evolution
 from .gates import Gate, Rotation
 from .observable import Observable, Term
 
@@ -21,15 +22,19 @@ LEAST_NEIGHBOURS = 10
 
 
 class Terms:
-    """Σ c Z...Z, on an operation's wires by their places in it. Every layer with this generator shares one."""
+    """Σ c Z...Z, on an operation's wires by their places in it. Every layer with this generator shares one.
 
-    def __init__(self, terms: Sequence[Term]) -> None:
+    If it is ``stepping``, each term after the first has the next angle, and otherwise the same.
+    """
+
+    def __init__(self, terms: Sequence[Term], stepping: bool = False) -> None:
         self.qubits = tuple(sorted({qubit for term in terms for qubit in term.qubits}))
         place = {qubit: n for n, qubit in enumerate(self.qubits)}
         self.supports = [tuple([place[qubit] for qubit in term.qubits]) for term in terms]
         self.masks = tuple([sum([1 << n for n in support]) for support in self.supports])
         self.coefficients = np.array([term.coefficient for term in terms], float)
-        self._name = digest(self.masks, arrays=[self.coefficients])
+        self.offsets = np.arange(len(terms)) * stepping
+        self._name = digest(self.masks, *[stepping] * stepping, arrays=[self.coefficients])
 
     def on(self, wires: Labels) -> list[Labels]:
         """Each term's wires, ascending."""
@@ -52,7 +57,7 @@ class Split(NamedTuple):
     others: Sequence[Term]
 
     @classmethod
-    def of(cls, generator: Observable, qubits: int) -> "Split":
+    def of(cls, generator: Observable, qubits: int, stepping: bool = False) -> "Split":
         """In a circuit of so many ``qubits``. The host does a narrow one alone, in complex128."""
         own = [term for term in generator.terms if term.qubits and term.is_diagonal]
         if qubits <= TABLE_BITS or len(own) < len(generator.qubits):
@@ -63,16 +68,46 @@ class Split(NamedTuple):
                 near[qubit].update(term.qubits)
         if not 0 < len(near) <= _MOST_QUBITS or sum(map(len, near.values())) < (1 + LEAST_NEIGHBOURS) * len(near):
             return cls(None, generator.terms)
-        return cls(Terms(own), [term for term in generator.terms if not (term.qubits and term.is_diagonal)])
+        return cls(Terms(own, stepping), [term for term in generator.terms if not (term.qubits and term.is_diagonal)])
 
 
-def split_gates(circuit: Circuit) -> Iterator[Gate | tuple[Rotation, Split]]:
-    """Neighbouring rotations about Z by one angle count as one, if together they make a diagonal."""
+Piece = Gate | Evolution | tuple[Rotation, Split]
+
+
+def split_gates(circuit: Circuit) -> Iterator[Piece]:
+    """Neighbouring rotations about Z count as one, if together they make a diagonal.
+
+    They must have one angle, or be single terms whose angles are parameters that follow each other.
+    """
+    return _by_steps(_by_angles(circuit), circuit)
+
+
+def _by_steps(pieces: Iterable[Piece], circuit: Circuit) -> Iterator[Piece]:
+    numbers = {name: number for number, name in enumerate(circuit.parameters)}
+    split = functools.cache(lambda terms: Split.of(Observable(terms), circuit.qubits, stepping=True))
+
+    def key(numbered: tuple[int, Piece]) -> int | None:
+        place, piece = numbered
+        if not isinstance(piece, tuple) or piece[0].parameters != (piece[0].angle,):
+            return None
+        terms, constant = piece[0].generator.terms, piece[0].generator.constant
+        single = len(terms) == 1 and terms[0].qubits and terms[0].is_diagonal and not constant
+        return numbers[piece[0].angle] - place if single else None
+
+    for step, group in itertools.groupby(enumerate(pieces), key):
+        run = [piece for _, piece in group]
+        rotations = [] if step is None else [piece[0] for piece in run if isinstance(piece, tuple)]
+        if len(rotations) > 1 and (whole := split(tuple([own.generator.terms[0] for own in rotations]))).diagonal:
+            run = [(rotations[0], whole)]
+        yield from run
+
+
+def _by_angles(circuit: Circuit) -> Iterator[Piece]:
     split = functools.cache(functools.partial(Split.of, qubits=circuit.qubits))
     is_diagonal = functools.cache(lambda generator: all(term.is_diagonal for term in generator.terms))
     joined = functools.cache(Observable)
 
-    def key(gate: Gate | Rotation) -> tuple[Hashable] | None:
+    def key(gate: AnyGate) -> tuple[Hashable] | None:
         return (gate.angle,) if isinstance(gate, Rotation) and is_diagonal(gate.generator) else None
 
     for angle, group in itertools.groupby(circuit.gates, key):

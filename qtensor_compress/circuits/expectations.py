@@ -54,6 +54,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.route not in ROUTES:
             raise ValueError(f"route must be one of {', '.join(ROUTES)}, not {self.route!r}.")
+        if self.sloped and self.experiment.lowered.evolutions:
+            raise ValueError("A gradient needs the rotations of each Evolution in its place.")
         if self.sloped and not np.isfinite(self.point.sensitivities).all():
             raise ValueError("At these parameters, one of the circuit's angles has no derivative.")
 

@@ -33,12 +33,16 @@ class Action(NamedTuple):
     heirs: Labels
 
     @classmethod
-    def of(cls, matrix: np.ndarray, controls: Labels = ()) -> "Action":
-        """``controls`` are the bits that further inputs, which come first, must have."""
+    def of(cls, matrix: np.ndarray, controls: Labels = (), like: np.ndarray | None = None) -> "Action":
+        """``controls`` are the bits that further inputs, which come first, must have.
+
+        With ``like``, it has the zeros and the axes of that matrix.
+        """
         width, extra = len(matrix).bit_length() - 1, len(controls)
-        matrix = np.where(np.abs(matrix) < _ROUNDING, 0, matrix)
+        pattern = np.abs(matrix if like is None else like) >= _ROUNDING
+        matrix = np.where(pattern, matrix, 0)
         matrices = np.stack([np.eye(len(matrix)), matrix]) if controls else matrix
-        sources = unchanged_inputs(matrices, width)
+        sources = unchanged_inputs(np.stack([np.eye(len(matrix)), pattern]) if controls else pattern, width)
         spare = iter(n for n in range(width) if n not in sources and sources[n] is not None)
         heirs = [
             n if s is None and n not in sources else next(spare) if s is None else s for n, s in enumerate(sources)

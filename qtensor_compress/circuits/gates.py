@@ -52,6 +52,10 @@ class Gate:
         """The controls, then the qubits of the matrix."""
         return (*(qubit for qubit, _ in self.controls), *self.qubits) if self.controls else self.qubits
 
+    def inverse(self) -> "Gate":
+        """Of a unitary one."""
+        return Gate(self.matrix.conj().T, self.qubits, self.controls)
+
 
 def _checked_controls(controls: Controls) -> tuple[tuple[int, int], ...]:
     pairs = tuple(controls.items() if isinstance(controls, Mapping) else controls)
@@ -109,7 +113,7 @@ class Rotation:
             there = [Gate(TO_Z[p], [q]) for q, p in zip(term.qubits, term.paulis, strict=True) if p != "Z"]
             there += [Gate(PAULIS["X"], [last], {other: 1}) for other in others]
             yield from (*there, Gate(np.diag(np.exp([-1j * turn, 1j * turn])), [last]))
-            yield from (Gate(gate.matrix.conj().T, gate.qubits, gate.controls) for gate in reversed(there))
+            yield from (gate.inverse() for gate in reversed(there))
 
 
 @functools.lru_cache(maxsize=2)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ..driver.job import digest
 from ..network.network import Labels
 from .circuit import Circuit
 from .diagonals import Split, split_gates
-from .fusing import Block, Fuser, is_chained
+from .evolutions import Evolution, Spectrum
+from .fusing import Action, Block, Fuser, is_chained
 from .gates import TO_Z, Expression, Gate, Rotation
 from .operations import Kind, Operation, Operations, Source, SourceList, Values
 from .wiring import ALONG_X
@@ -45,6 +46,28 @@ class Point:
         return sizes
 
 
+class _Family(NamedTuple):
+    """The tensors of an ``Evolution``. At the angle θ, one is ``still`` + Σ (exp(θ rate) - 1) part."""
+
+    still: Action
+    source: Source
+    rates: np.ndarray
+    parts: np.ndarray
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, controls: Labels, chained: bool) -> "_Family":
+        typical, one = spectrum.typical, np.eye(len(spectrum.values))
+        action, still, *moved = (
+            Action.of(matrix, (1,) if chained else controls, typical)
+            for matrix in (typical, one, *(one + spectrum.projectors))
+        )
+        parts = np.stack([own.tensor - still.tensor for own in moved], axis=-1)
+        return cls(still, action.source(0, controls * chained), -1j * spectrum.values, parts)
+
+    def at(self, angle: float) -> np.ndarray:
+        return self.still.tensor + self.parts @ np.expm1(angle * self.rates)
+
+
 class Lowered:
     """The first angles are the parameters. Without ``from_zeros`` the operations are those of the gates alone."""
 
@@ -53,18 +76,39 @@ class Lowered:
         self._angles: dict[Hashable, int] = {name: n for n, name in enumerate(circuit.parameters)}
         #: The angles and coefficients of the global phase.
         self._phases: list[tuple[int, float]] = []
+        self.matrices: list[np.ndarray] = []
+        #: The numbers of the first matrices, which depend on an angle, by their family's key and the angle's number.
+        self.evolutions: dict[tuple[Hashable, int], int] = {}
+        self._families: dict[Hashable, _Family] = {}
         self._fuser = fuser = Fuser(circuit.qubits, from_zeros)
         for gate in split_gates(circuit):
-            fuser.apply(gate) if isinstance(gate, Gate) else self._rotate(*gate)
+            if isinstance(gate, Gate):
+                fuser.apply(gate)
+            elif isinstance(gate, Evolution):
+                self._evolve(gate)
+            else:
+                self._rotate(*gate)
         #: For each qubit, its wire at the end.
         self.wires = list(range(circuit.qubits))
-        self.matrices: list[np.ndarray] = []
         self.operations = self._on_wires(fuser.finish())
         self._fixed_phase = fuser.phase
         del self._fuser
 
     def _angle(self, angle: Hashable) -> int:
         return self._angles.setdefault(angle, len(self._angles))
+
+    def _evolve(self, gate: Evolution) -> None:
+        qubits, controls = gate.all_qubits, tuple([bit for _, bit in gate.controls])
+        chained = is_chained(Block(qubits, controls=controls))
+        if (key := (gate.spectrum, controls)) not in self._families:
+            self._families[key] = _Family.of(*key, chained)
+        still, source, _, _ = family = self._families[key]
+        number = self.evolutions.setdefault((key, self._angle(gate.angle)), len(self.matrices))
+        if number == len(self.matrices):
+            self.matrices.append(family.at(1.0))
+        more = chained * (len(controls) - 1)
+        places = (*range(more), *(more + n for n in still.kept + still.changed))
+        self._fuser.rotate(source._replace(number=number), tuple([qubits[n] for n in places]))
 
     def _rotate(self, rotation: Rotation, split: Split) -> None:
         fuser, angle = self._fuser, self._angle(rotation.angle)
@@ -95,10 +139,9 @@ class Lowered:
         known: dict[tuple[int, Labels, bool], tuple[int | None, Labels, Labels, Labels]] = {}
         for block in blocks:
             own, rotation = tuple([wires[qubit] for qubit in block.qubits]), block.rotation
-            if rotation and rotation.kind == Kind.MIXER:
-                members.append(Operation(sources[rotation], (), own))
-            elif rotation and rotation.kind == Kind.DIAGONAL:
-                members.append(Operation(sources[rotation], own))
+            if rotation and rotation.kind != Kind.PHASE:
+                middle = len(own) - len(rotation.axes)
+                members.append(Operation(sources[rotation], own[:middle], own[middle:]))
             elif rotation:
                 if (rotation, order := len(own)) not in phases:
                     phase = Source.phase(rotation.number, rotation.coefficient, order, rotation.varies)
@@ -140,7 +183,9 @@ class Lowered:
                 expressions.append((len(angles), numbers, np.array(rates, float)))
             angles.append(angle)
         units = np.ones(len(given)) if units is None else units
-        return Point(given, Values(np.array(angles, float), self.matrices), units, expressions)
+        matrices = [self._families[key].at(angles[angle]) for key, angle in self.evolutions]
+        matrices = matrices + self.matrices[len(matrices) :] if matrices else self.matrices
+        return Point(given, Values(np.array(angles, float), matrices), units, expressions)
 
     def phase(self, point: Point) -> complex:
         """The global phase, which the operations leave out."""

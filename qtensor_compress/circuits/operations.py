@@ -91,7 +91,7 @@ class Source(NamedTuple):
             array = np.frombuffer(self.data, complex).reshape((2,) * (len(self.data).bit_length() - 5))
         elif self.terms:
             assert not slope, "a gradient expands its diagonals"
-            array = np.exp(-1j * values.angles[self.number] * self.terms.coefficients)
+            array = np.exp(-1j * values.angles[self.number + self.terms.offsets] * self.terms.coefficients)
         else:
             angle = values.angles[self.number] * self.coefficient
             cos, sin = np.cos(angle), -1j * np.sin(angle)
@@ -197,8 +197,9 @@ class Operations:
         sources, members = SourceList(), []
         for operation in self.members:
             if terms := (source := self.sources[operation.source]).terms:
-                for coefficient, wires in zip(terms.coefficients.tolist(), terms.on(operation.kept), strict=True):
-                    phase = Source.phase(source.number, coefficient, len(wires), source.varies)
+                each = zip(terms.offsets.tolist(), terms.coefficients.tolist(), terms.on(operation.kept), strict=True)
+                for offset, coefficient, wires in each:
+                    phase = Source.phase(source.number + offset, coefficient, len(wires), source.varies)
                     members.append(Operation(sources[phase], wires))
             else:
                 members.append(operation._replace(source=sources[source]))

@@ -21,6 +21,7 @@ from .bases import COMPUTATIONAL, Basis, change
 from .lowering import Lowered, Point
 from .operations import Operations, Values
 from .question import Question
+from .sectors import Sector
 from .state_network import StateNetwork
 
 #: A state's error is known, and not a deviation. Rounding can make up to sqrt(3 / 2) times the planned one.
@@ -86,10 +87,12 @@ class ReadingJob(ResidentJob):
     """Reads the state where it lies, and so adds no error. In an outcome, bit i is qubit i."""
 
     @classmethod
-    def drawing(cls, resident: Resident, shots: int, seed: int) -> "ReadingJob":
-        return cls._of(
-            resident, lambda engine, tensor: drawing.draw(engine, tensor, shots, np.random.default_rng(seed))
-        )
+    def drawing(cls, resident: Resident, shots: int, seed: int, sector: Sector) -> "ReadingJob":
+        def draw(engine: Engine, tensor: Tensor) -> np.ndarray:
+            rng = np.random.default_rng(seed)
+            return sector.kept_draws(lambda count: drawing.draw(engine, tensor, count, rng), shots)
+
+        return cls._of(resident, draw)
 
     @classmethod
     def looking_up(cls, resident: Resident, outcomes: np.ndarray) -> "ReadingJob":

@@ -32,6 +32,7 @@ from ..storage.store import Tensor
 from .circuit import Circuit, Measurement
 from .lowering import Lowered, Point
 from .operations import Kind, Operations
+from .sectors import EVERYTHING, Group, Sector
 from .state_job import squares
 from .state_network import MOST_WIRES, StateNetwork
 
@@ -74,9 +75,10 @@ def _noise(engine: Engine) -> float:
     return sum(made for made, _, _ in engine.noise)
 
 
-def _draw(shots: int, seed: int, engine: Engine, tensor: Tensor) -> np.ndarray:
+def _draw(shots: int, seed: int, sector: Sector, engine: Engine, tensor: Tensor) -> np.ndarray:
     """The noise travels as the bits of the first entry."""
-    drawn = drawing.draw(engine, tensor, shots, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    drawn = sector.kept_draws(lambda count: drawing.draw(engine, tensor, count, rng), shots)
     return np.concatenate([np.array([_noise(engine)], np.float64).view(np.int64), drawn])
 
 
@@ -111,7 +113,7 @@ class _DistributionJob(Job):
 
     @property
     def structure(self) -> Hashable:  # type: ignore[override]
-        return "distribution", self.state.network.digest
+        return "distribution", self.state.network.digest, self.state.network.forms
 
     def _expanded(self) -> Job:
         """As in ``StateJob``. The places stay as they are."""
@@ -161,10 +163,13 @@ class _DistributionJob(Job):
 
 
 class Distribution:
-    """Of a circuit's measurements. ``name`` stands for the circuit in a checkpoint, if the caller has a shorter one."""
+    """Of a circuit's measurements. ``name`` stands for the circuit in a checkpoint, if the caller has a shorter one.
 
-    def __init__(self, lowered: Lowered, point: Point, name: object = None) -> None:
-        self._lowered, self._point, self._name = lowered, point, name
+    The caller may know a ``sector`` that the state lies in, if every qubit is measured.
+    """
+
+    def __init__(self, lowered: Lowered, point: Point, name: object = None, sector: Sector = EVERYTHING) -> None:
+        self._lowered, self._point, self._name, self._sector = lowered, point, name, sector
         self._measurements = measurements_of(lowered.circuit)
         self._wires = tuple(dict.fromkeys(lowered.wires[each.qubit] for each in self._measurements if each))
         self._state, self._lone = _divided(lowered.operations, self._wires)
@@ -176,6 +181,12 @@ class Distribution:
             return 0.5
         zero, one = np.abs(self._point.values.matrices[self._lone[wire]].sum(axis=1)) ** 2
         return one / (zero + one)
+
+    def _on_places(self, group: Group) -> Group:
+        """A wire that the state leaves out is independent of the others, so in a group it has a certain value."""
+        wires = [self._lowered.wires[qubit] for qubit in group.qubits]
+        ones = group.ones - sum(round(self._chance_of_one(wire)) for wire in wires if wire not in self._places)
+        return Group(tuple(self._places[wire] for wire in wires if wire in self._places), ones)
 
     def _job(self, request: str) -> _DistributionJob:
         def identity() -> str:
@@ -212,8 +223,13 @@ class Distribution:
         if not self._state:
             return samples(Result(None, Report(route="state")))
         job = self._job(f"{shots} shots")
-        job.finish = functools.partial(_draw, shots, options.seed)
-        job.from_chances = lambda chances: np.random.default_rng(options.seed).choice(len(chances), shots, p=chances)
+        sector = Sector(tuple(map(self._on_places, self._sector.groups)))
+
+        def from_chances(chances: np.ndarray) -> np.ndarray:
+            rng = np.random.default_rng(options.seed)
+            return sector.kept_draws(lambda count: rng.choice(len(chances), count, p=chances), shots)
+
+        job.finish, job.from_chances = functools.partial(_draw, shots, options.seed, sector), from_chances
         return solve([job], options, samples)
 
     def probability(self, table: np.ndarray, options: Options) -> Result:
@@ -222,7 +238,7 @@ class Distribution:
         by_wire = table[..., np.argsort(self._lowered.wires)]
 
         def chances(result: Result) -> Result:
-            found = result.value.reshape(table.shape[:-1])
+            found = result.value.reshape(table.shape[:-1]) * self._sector.holds(table)
             for wire in set(self._wires) - self._places.keys():
                 found = found * np.where(by_wire[..., wire], one := self._chance_of_one(wire), 1 - one)
             return Result(found if found.ndim else float(found), result.report)

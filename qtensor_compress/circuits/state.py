@@ -34,6 +34,7 @@ from .observable import Observable
 from .question import Experiment
 from .resident_jobs import STATE_MARGIN, EvolutionJob, ExpectationJob, ReadingJob, evolution
 from .sampling import Samples, checked_shots
+from .sectors import EVERYTHING, Sector
 from .state_network import MOST_WIRES
 
 _LOST = (
@@ -62,7 +63,7 @@ class State:
         self.qubits, self.device, self.report = len(resident.order), resident.device.kind, report
         self._resident, self._phase_doubt, self._converters = resident, phase_doubt, converters
         self._options = {name: value for name, value in options.items() if name not in ("plan", "progress")}
-        self._lock = threading.RLock()
+        self._lock, self._sector = threading.RLock(), EVERYTHING
 
     @property
     def nbytes(self) -> int:
@@ -148,7 +149,7 @@ class State:
         shots = checked_shots(shots, self.qubits)
         with self._in_use() as resident:
             settings, wear = self._settings(options), resident.wear
-            result = solve([ReadingJob.drawing(resident, shots, settings.seed)], settings)
+            result = solve([ReadingJob.drawing(resident, shots, settings.seed, self._sector)], settings)
             distance, allowed = math.sqrt(wear.noise) + wear.noise, checked_tolerance(settings)
             self._count_in(result.report, distance, wear.float32_error, allowed, wear)
         bits = np.empty((shots, self.qubits), np.int8)
@@ -172,7 +173,7 @@ class State:
             share = max(float(np.linalg.norm(result.value)), math.sqrt(len(outcomes) / 2**self.qubits))
             allowed = checked_tolerance(settings) / STATE_MARGIN
             self._count_in(result.report, error, share * wear.float32_error, allowed, wear)
-        values = result.value[places].reshape(table.shape[:-1])
+        values = result.value[places].reshape(table.shape[:-1]) * self._sector.holds(table)
         return Result(values if values.ndim else complex(values), result.report)
 
     def evolve(self, circuit: Any, parameters: Any = None, **options: Any) -> "State":
@@ -198,7 +199,7 @@ class State:
                     error.add_note(_LOST)
                 raise
             wear = result.value.wear = before.then(result.value.wear)
-            self._resident, self.report = result.value, result.report
+            self._resident, self.report, self._sector = result.value, result.report, EVERYTHING
             self._phase_doubt = self._phase_doubt or circuit.phase_doubt
             self.report.notes += circuit.notes
             self._count_in(self.report, math.sqrt(wear.noise), wear.float32_error, checked_tolerance(settings), before)
@@ -239,7 +240,10 @@ def _may_copy(copying: EvolutionJob, in_place: EvolutionJob, options: Options) -
     return plan is not None
 
 
-def simulate(circuit: Circuit, parameters: Any, options: dict[str, Any], converters: Converters) -> State:
+def simulate(
+    circuit: Circuit, parameters: Any, options: dict[str, Any], converters: Converters, sector: Sector = EVERYTHING
+) -> State:
+    """The caller may know a ``sector`` that the state lies in."""
     settings = _checked(options)
     if not circuit.qubits:
         raise ValueError("A State needs at least one qubit, but the circuit has none.")
@@ -254,7 +258,9 @@ def simulate(circuit: Circuit, parameters: Any, options: dict[str, Any], convert
 
     def present(result: Result) -> State:
         result.report.notes += circuit.notes
-        return State(result.value, result.report, circuit.phase_doubt, options, converters)
+        state = State(result.value, result.report, circuit.phase_doubt, options, converters)
+        state._sector = sector
+        return state
 
     return solve([job], settings, present)
 

@@ -14,6 +14,7 @@ from .flags import with_run_flags
 from .info import info
 from .optimize import optimize
 from .sample import sample
+from .simulate import simulate
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -24,7 +25,8 @@ app.command()(with_run_flags(amplitude))
 app.command()(with_run_flags(optimize))
 app.command()(with_run_flags(sample))
 app.command()(with_run_flags(distribution))
-app.command()(angles)
+app.command()(with_run_flags(simulate))
+app.command()(with_run_flags(angles))
 app.command()(info)
 
 

@@ -3,8 +3,10 @@
 import math
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import qaoa
+from ..qaoa.batch import one_set
 from ..readers import ProblemFile
 from ..readers.angles import read_angles
 from .flags import RunFlags
@@ -12,15 +14,15 @@ from .job import on_root, protect_input, run_job
 from .output import listed, problem_row, row, show, show_json
 
 
-def energy_batch(file: ProblemFile, angles: Path, route: str, flags: RunFlags) -> None:
-    """Print the energy of each set of angles in a table."""
+def energy_batch(file: ProblemFile, angles: Path, named: dict[str, Any], flags: RunFlags) -> None:
+    """Print the energy of each set of angles in a table. ``named`` are further arguments of ``energies``."""
     protect_input(flags, angles)
     gammas, betas, notes = on_root(flags, lambda: read_angles(angles))
-    problem = file.problem
+    problem, multi_angle = file.problem, gammas.ndim == 3
     result = run_job(
         flags,
-        partial(qaoa.plan, problem, gammas[0], betas[0], route=route),
-        partial(qaoa.energies, problem, gammas, betas, route=route),
+        partial(qaoa.plan, problem, *one_set(gammas[0], betas[0]), **named),
+        partial(qaoa.energies, problem, gammas, betas, multi_angle=multi_angle, **named),
     )
     if result is None:
         return

@@ -11,10 +11,12 @@ from ..atomic import replacing
 from ..circuits.histograms.distribution import Estimate, checked_alpha
 from ..circuits.histograms.request import BINS
 from . import problem_input as given
+from .angle_input import AngleFlags
 from .flags import RunFlags, parse_list
 from .job import on_root, protect_input, run_job
 from .output import problem_row, row, show, show_json
 from .paths import check_writable
+from .variation_input import VariationFlags
 
 _SHOWN = 12
 #: The result's arrays, and the name of each as a column.
@@ -30,9 +32,6 @@ _COLUMNS = {
 
 def distribution(
     problem: given.ProblemArgument,
-    p: given.DepthFlag = None,
-    gamma: given.GammaFlag = None,
-    beta: given.BetaFlag = None,
     cvar: Annotated[
         str, typer.Option("--cvar", metavar="A,B", help="The mean cost of the best outcomes, for each of these shares.")
     ] = "0.1",
@@ -45,19 +44,23 @@ def distribution(
     repeats: given.RepeatsFlag = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save every cost's row as CSV.")] = None,
     *,
+    schedule: AngleFlags,
+    variation: VariationFlags,
     flags: RunFlags,
 ) -> None:
     """The probability of each cost in a QAOA state, that of the optimum, the mean and CVaR."""
     alphas = [*map(checked_alpha, parse_list(cvar, float, "--cvar", "0.1,0.01"))]
-    protect_input(flags, problem, {"--out": out})
+    protect_input(flags, given.path_of(problem), {"--out": out})
     if out is not None:
         if out.suffix.lower() in (".npy", ".npz", ".json"):
             raise typer.BadParameter(f"--out writes CSV, not {out.suffix}. For JSON, use --json.")
         on_root(flags, lambda: check_writable(out))
     file = on_root(flags, lambda: given.load_problem(problem, format, columns, repeats))
-    angles, notes = given.choose_angles(file, p, gamma, beta)
-    plan = partial(qaoa.distribution_plan, file.problem, *angles, bins=bins)
-    result = run_job(flags, plan, partial(qaoa.distribution, file.problem, *angles, bins=bins, maximize=maximize))
+    choices = variation.arguments(file.problem, flags, {"--out": out})
+    angles, notes = schedule.chosen(file, choices)
+    plan = partial(qaoa.distribution_plan, file.problem, *angles, bins=bins, **choices)
+    run = partial(qaoa.distribution, file.problem, *angles, bins=bins, maximize=maximize, **choices)
+    result = run_job(flags, plan, run)
     if result is None:
         return
     result.report.notes += [*file.notes, *notes]

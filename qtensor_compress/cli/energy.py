@@ -8,29 +8,25 @@ import typer
 
 from .. import qaoa
 from ..qaoa.problem import Problem
+from .angle_input import AngleFlags
 from .batch import energy_batch
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import listed, problem_row, row, show, show_json
 from .problem_input import (
-    BetaFlag,
     ColumnsFlag,
-    DepthFlag,
     FormatFlag,
-    GammaFlag,
     ProblemArgument,
     RepeatsFlag,
     RouteFlag,
-    choose_angles,
     load_problem,
+    path_of,
 )
+from .variation_input import VariationFlags
 
 
 def energy(
     problem: ProblemArgument,
-    p: DepthFlag = None,
-    gamma: GammaFlag = None,
-    beta: BetaFlag = None,
     angles_file: Annotated[
         Path | None,
         typer.Option("--angles", metavar="FILE", help="A batch: a table with gammas, then betas, on each row."),
@@ -42,23 +38,25 @@ def energy(
     terms: Annotated[bool, typer.Option("--terms", help="Also print the value of each edge or term.")] = False,
     gradient: Annotated[bool, typer.Option("--gradient", help="Also print the derivatives by every angle.")] = False,
     *,
+    schedule: AngleFlags,
+    variation: VariationFlags,
     flags: RunFlags,
 ) -> None:
     """The expected cost of a QAOA state: for a graph, the expected weight of the cut."""
     if terms and gradient:
         raise typer.BadParameter("Give --terms or --gradient, not both.")
-    others = {"--p": p, "--gamma": gamma, "--beta": beta, "--terms": terms or None, "--gradient": gradient or None}
-    if angles_file is not None and (given := [flag for flag, value in others.items() if value is not None]):
+    if angles_file is not None and (given := schedule.named() + ["--terms"] * terms + ["--gradient"] * gradient):
         raise typer.BadParameter(f"--angles cannot be combined with {' or '.join(given)}.")
-    protect_input(flags, problem)
+    protect_input(flags, path_of(problem))
     file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
+    choices = variation.arguments(file.problem, flags)
     if angles_file is not None:
-        energy_batch(file, angles_file, route, flags)
+        energy_batch(file, angles_file, choices | {"route": route}, flags)
         return
-    angles, notes = choose_angles(file, p, gamma, beta)
-    job = (file.problem, *angles)
+    angles, notes = schedule.chosen(file, choices)
+    job, named = (file.problem, *angles), choices | {"route": route}
     plan, run = (qaoa.gradient_plan, qaoa.gradient) if gradient else (qaoa.plan, qaoa.energy)
-    result: Any = run_job(flags, partial(plan, *job, route=route), partial(run, *job, route=route))
+    result: Any = run_job(flags, partial(plan, *job, **named), partial(run, *job, **named))
     if result is None:
         return
     result.report.notes += [*file.notes, *notes]

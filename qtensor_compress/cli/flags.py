@@ -17,7 +17,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object an
 _BUDGET, _PLAN, _RUN = "Memory and accuracy", "Planning", "Running"
 
 
-def _flag(name: str, metavar: str | None, panel: str, help: str) -> Any:
+def flag(name: str, metavar: str | None, panel: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, rich_help_panel=panel, help=help, show_default=False)
 
 
@@ -26,39 +26,39 @@ class RunFlags:
     """A field that is named like one of ``Options`` becomes that option; ``None`` leaves its default."""
 
     memory: Annotated[
-        str | None, _flag("--memory", "SIZE", _BUDGET, "Peak on the device, as in 8GiB. Default: most of what is free.")
+        str | None, flag("--memory", "SIZE", _BUDGET, "Peak on the device, as in 8GiB. Default: most of what is free.")
     ] = None
     host_memory: Annotated[
-        str | None, _flag("--host-memory", "SIZE", _BUDGET, "Host memory that a GPU run may spill to. Default: none.")
+        str | None, flag("--host-memory", "SIZE", _BUDGET, "Host memory that a GPU run may spill to. Default: none.")
     ] = None
     tolerance: Annotated[
-        float | None, _flag("--tolerance", "X", _BUDGET, "Wanted relative error of the result. Default: 1e-3.")
+        float | None, flag("--tolerance", "X", _BUDGET, "Wanted relative error of the result. Default: 1e-3.")
     ] = None
     no_estimate: Annotated[
-        bool, _flag("--no-estimate", None, _BUDGET, "Skip the extra work that measures the error.")
+        bool, flag("--no-estimate", None, _BUDGET, "Skip the extra work that measures the error.")
     ] = False
     compress_above: Annotated[
-        int | None, _flag("--compress-above", "K", _PLAN, "Compress every intermediate of more than 2^K elements.")
+        int | None, flag("--compress-above", "K", _PLAN, "Compress every intermediate of more than 2^K elements.")
     ] = None
     strategy: Annotated[
-        str | None, _flag("--strategy", "NAME", _PLAN, f"How to fit the budget: {', '.join(STRATEGIES)}.")
+        str | None, flag("--strategy", "NAME", _PLAN, f"How to fit the budget: {', '.join(STRATEGIES)}.")
     ] = None
     machine: Annotated[
-        str | None, _flag("--machine", "NAME", _PLAN, "Plan for a named card, such as h100, instead of this machine.")
+        str | None, flag("--machine", "NAME", _PLAN, "Plan for a named card, such as h100, instead of this machine.")
     ] = None
-    plan_only: Annotated[bool, _flag("--plan-only", None, _PLAN, "Print the plan and allocate nothing.")] = False
-    save_plan: Annotated[Path | None, _flag("--save-plan", "FILE", _PLAN, "Save the plan.")] = None
-    plan_file: Annotated[Path | None, _flag("--plan", "FILE", _PLAN, "Run a saved plan.")] = None
-    backend: Annotated[str | None, _flag("--backend", "NAME", _RUN, f"One of {', '.join(BACKENDS)}.")] = None
-    seed: Annotated[int | None, _flag("--seed", "N", _RUN, "The same seed, plan and device repeat a result.")] = None
-    threads: Annotated[int | None, _flag("--threads", "N", _RUN, "CPU threads to use.")] = None
+    plan_only: Annotated[bool, flag("--plan-only", None, _PLAN, "Print the plan and allocate nothing.")] = False
+    save_plan: Annotated[Path | None, flag("--save-plan", "FILE", _PLAN, "Save the plan.")] = None
+    plan_file: Annotated[Path | None, flag("--plan", "FILE", _PLAN, "Run a saved plan.")] = None
+    backend: Annotated[str | None, flag("--backend", "NAME", _RUN, f"One of {', '.join(BACKENDS)}.")] = None
+    seed: Annotated[int | None, flag("--seed", "N", _RUN, "The same seed, plan and device repeat a result.")] = None
+    threads: Annotated[int | None, flag("--threads", "N", _RUN, "CPU threads to use.")] = None
     compressible_memory: Annotated[
-        bool, _flag("--compressible-memory", None, _RUN, "Ask the GPU for hardware-compressible memory.")
+        bool, flag("--compressible-memory", None, _RUN, "Ask the GPU for hardware-compressible memory.")
     ] = False
     checkpoint: Annotated[
-        Path | None, _flag("--checkpoint", "PATH", _RUN, "Keep finished parts here, and resume from them.")
+        Path | None, flag("--checkpoint", "PATH", _RUN, "Keep finished parts here, and resume from them.")
     ] = None
-    mpi: Annotated[bool, _flag("--mpi", None, _RUN, "Share the work among MPI ranks. Rank 0 prints.")] = False
+    mpi: Annotated[bool, flag("--mpi", None, _RUN, "Share the work among MPI ranks. Rank 0 prints.")] = False
     json: JsonFlag = False
 
     def options(self) -> dict[str, Any]:
@@ -71,19 +71,23 @@ class RunFlags:
 
 
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of ``RunFlags`` in place of the command's keyword ``flags``."""
-    shared = inspect.signature(RunFlags).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())]
+    """Show Typer the fields of ``RunFlags``, and of any other dataclass, in place of the command's keyword for it."""
+    own = inspect.signature(command).parameters
+    kinds: dict[str, Any] = {
+        name: own[name].annotation for name in own if dataclasses.is_dataclass(own[name].annotation)
+    }
+    groups = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
+    shown = (each for name in own for each in (groups[name].values() if name in groups else [own[name]]))
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown]
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        flags = RunFlags(**{name: arguments.pop(name) for name in shared})
-        if flags.mpi:
+        made = {name: kinds[name](**{field: arguments.pop(field) for field in groups[name]}) for name in groups}
+        if "flags" in made and made["flags"].mpi:
             from ..cluster import ranks
 
             ranks.start()
-        command(flags=flags, **arguments)
+        command(**made, **arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -30,7 +30,7 @@ def protect_input(flags: RunFlags, source: str | Path, outputs: Mapping[str, Pat
     on_root(flags, lambda: check_distinct(Path(source), flags, outputs or {}))
 
 
-def run_job(flags: RunFlags, make_plan: Callable[..., Any], run: Callable[..., Value]) -> Value | None:
+def run_job(flags: RunFlags, make_plan: Callable[..., Any] | None, run: Callable[..., Value]) -> Value | None:
     """Call ``run`` with the flags' options, or under ``--plan-only`` print the plan and return ``None``."""
     options = flags.options()
     if (saved := flags.plan_file) is not None:
@@ -43,7 +43,7 @@ def run_job(flags: RunFlags, make_plan: Callable[..., Any], run: Callable[..., V
     plan_seconds = 0.0
     # Whatever a library prints must not end up inside the JSON.
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
-        if flags.plan_only or target is not None:
+        if make_plan and (flags.plan_only or target is not None):
             started = time.perf_counter()
             options["plan"] = make_plan(**options)
             plan_seconds = time.perf_counter() - started

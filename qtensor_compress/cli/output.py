@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,8 +39,10 @@ def problem_row(problem: Problem, depth: int) -> str:
     return row("problem", f"{problem.qubits} qubits, {len(problem.terms)} terms, p = {depth}")
 
 
-def listed(numbers: Iterable[float], digits: int = 7) -> str:
+def listed(numbers: Any, digits: int = 7) -> str:
     """As ``--gamma`` and ``--beta`` take them."""
+    if np.ndim(numbers) == 2:
+        return ";".join(listed(own, digits) for own in numbers) + ";" * (len(numbers) == 1)
     return ",".join(f"{number:.{digits}g}" for number in numbers)
 
 

@@ -12,21 +12,20 @@ from ..atomic import replacing
 from ..circuits.circuit import Circuit
 from ..readers import CIRCUIT_FORMATS, PROBLEM_FORMATS, ProblemFile, read_circuit
 from ..readers.formats import read_circuit_or_terms
+from .angle_input import AngleFlags
 from .circuit_input import ParametersFlag
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
 from .paths import check_writable
 from .problem_input import (
-    BetaFlag,
     ColumnsFlag,
-    DepthFlag,
-    GammaFlag,
     RepeatsFlag,
-    choose_angles,
     load_problem,
+    path_of,
 )
 from .sample_circuit import sample_circuit
+from .variation_input import VariationFlags
 
 _DEFAULT_SHOTS, _COMMONEST = 1000, 10
 _FORMATS = (*CIRCUIT_FORMATS, *PROBLEM_FORMATS)
@@ -37,9 +36,6 @@ def sample(
         str,
         typer.Argument(metavar="CIRCUIT|PROBLEM", help="A circuit's file; or, with angles, a problem as for energy."),
     ],
-    p: DepthFlag = None,
-    gamma: GammaFlag = None,
-    beta: BetaFlag = None,
     parameters: ParametersFlag = None,
     format: Annotated[
         str | None,
@@ -57,17 +53,21 @@ def sample(
         Path | None, typer.Option("--output", metavar="FILE", help="Save every shot as CSV, with any cost.")
     ] = None,
     *,
+    schedule: AngleFlags,
+    variation: VariationFlags,
     flags: RunFlags,
 ) -> None:
     """Draw bit strings from a circuit, or from a QAOA state with their costs. Bit 0 is leftmost."""
     if bits is not None and (shots is not None or output is not None):
         raise typer.BadParameter("--bits draws nothing, so it goes with neither --shots nor --output.")
-    protect_input(flags, source, {"--output": output})
+    protect_input(flags, path_of(source), {"--output": output})
     if format is not None and format not in _FORMATS:
         raise ValueError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}.")
-    given = {"--p": p, "--gamma": gamma, "--beta": beta, "--columns": columns, "--repeats": repeats}
-    of_problem = [flag for flag, value in given.items() if value is not None]
-    of_problem += [source] * source.startswith("sample:") + [f"--format {format}"] * (format in PROBLEM_FORMATS)
+    given = {"--mixer": variation.mixer, "--initial": variation.initial, "--columns": columns, "--repeats": repeats}
+    of_problem = [*schedule.named(), *(flag for flag, value in given.items() if value is not None)]
+    of_problem += [source] * source.startswith(("sample:", "mis:")) + [f"--format {format}"] * (
+        format in PROBLEM_FORMATS
+    )
     of_circuit = ["--parameters"] * (parameters is not None) + [f"--format {format}"] * (format in CIRCUIT_FORMATS)
     if of_problem and of_circuit:
         raise typer.BadParameter(f"{of_problem[0]} is for a problem, but {of_circuit[0]} is for a circuit.")
@@ -85,10 +85,11 @@ def sample(
             raise typer.BadParameter("For the probabilities of a circuit's strings, use amplitude --bits.")
         sample_circuit(file, parameters, shots, output, flags)
         return
-    angles, notes = choose_angles(file, p, gamma, beta)
+    choices = variation.arguments(file.problem, flags, {"--output": output})
+    angles, notes = schedule.chosen(file, choices)
     job, strings = (file.problem, *angles), [] if bits is None else bits.replace(",", " ").split() or [""]
     run = partial(qaoa.probability, *job, strings) if strings else partial(qaoa.sample, *job, shots)
-    result: Any = run_job(flags, partial(qaoa.sample_plan, *job), run)
+    result: Any = run_job(flags, partial(qaoa.sample_plan, *job, **choices), partial(run, **choices))
     if result is None:
         return
     result.report.notes += [*file.notes, *notes]

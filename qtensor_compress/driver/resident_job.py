@@ -99,7 +99,7 @@ class ResidentJob(Job):
     def __init__(self, sweeps: Sequence[Sweep], resident: Resident | None, consumed: bool = False) -> None:
         self.sweeps, self.resident = sweeps, resident
         self._givens = [Given.of(resident, sweep.network.inputs[0], consumed) if resident else None for sweep in sweeps]
-        shapes = tuple((sweep.network.digest, sweep.order, sweep.scratch_bytes) for sweep in sweeps)
+        shapes = tuple((own.network.digest, own.network.forms, own.order, own.scratch_bytes) for own in sweeps)
         self.structure = (type(self).__name__, shapes, tuple(self._givens))
 
     def demands_at(self, error: float) -> list[Demand]:

@@ -1,15 +1,26 @@
-"""QAOA: problems, angles, energies, gradients, optimisation, sampling and distributions."""
+"""QAOA: problems, mixers, initial states, angles, energies, gradients, optimisation, sampling and distributions.
 
-from .angles import fixed_angles, from_qtensor, to_qtensor
-from .batch import Energies, energies
-from .derivatives import Gradient, gradient, gradient_plan
-from .distributions import CostDistribution, distribution, distribution_plan
-from .expectation import Energy, energy, plan
+The modules here take only our own circuits. The functions that run something come through a door, which takes anyone's.
+"""
+
+from typing import Any
+
+from ..names import lookup
+from .angles import fixed_angles, from_qtensor, sk_angles, to_qtensor
+from .batch import Energies
+from .derivatives import Gradient
+from .distributions import CostDistribution
+from .expectation import Energy
 from .history import Evaluation, History
-from .optimizer import Optimum, optimize
+from .initial import dicke, product_state, warm_start
+from .mixers import grover_mixer, warm_start_mixer, x_mixer, xy_mixer
+from .optimizer import Optimum
 from .problem import Problem
-from .sampling import Samples, probability, sample, sample_plan
+from .sampling import Samples
+from .schedules import fourier, interp, linear_ramp, to_fourier
 
+_RUNS = ("energy", "energies", "gradient", "optimize", "sample", "probability", "distribution", "simulate")
+_HOMES = dict.fromkeys((*_RUNS, "plan", "gradient_plan", "sample_plan", "distribution_plan"), "api.qaoa")
 __all__ = [
     "CostDistribution",
     "Energies",
@@ -20,18 +31,28 @@ __all__ = [
     "Optimum",
     "Problem",
     "Samples",
-    "distribution",
-    "distribution_plan",
-    "energies",
-    "energy",
+    "dicke",
     "fixed_angles",
+    "fourier",
     "from_qtensor",
-    "gradient",
-    "gradient_plan",
-    "optimize",
-    "plan",
-    "probability",
-    "sample",
-    "sample_plan",
+    "grover_mixer",
+    "interp",
+    "linear_ramp",
+    "product_state",
+    "sk_angles",
+    "to_fourier",
     "to_qtensor",
+    "warm_start",
+    "warm_start_mixer",
+    "x_mixer",
+    "xy_mixer",
+    *_HOMES,
 ]
+
+
+def __getattr__(name: str) -> Any:
+    return lookup(__name__, _HOMES, name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

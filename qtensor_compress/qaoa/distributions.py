@@ -2,22 +2,32 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..circuits.expectations import Plan
 from ..circuits.histograms.distribution import CostDistribution
 from ..circuits.histograms.request import BINS, HistogramRequest
 from ..options import Options
-from .angles import check_angles
-from .ansatz import request
-from .optimizer import default_direction
-from .problem import Problem, as_problem
+from .angles import Angles, check_angles
+from .ansatz import Ansatz, Variation, ansatz_for
+from .problem import Problem, as_problem, direction
 
 
-def _request(problem: Problem, gamma: ArrayLike, beta: ArrayLike, bins: int | None, route: str) -> HistogramRequest:
-    energy = request(problem, check_angles(gamma, beta), "state")
-    return HistogramRequest(energy.experiment, energy.point, BINS if bins is None else bins, route)
+def _request(ansatz: Ansatz, angles: Angles, bins: int | None, route: str) -> HistogramRequest:
+    return HistogramRequest(ansatz.within_sector, ansatz.at(angles), BINS if bins is None else bins, route)
+
+
+def solve_distribution(
+    problem: Problem,
+    angles: Angles,
+    variation: Variation,
+    maximize: bool,
+    bins: int | None,
+    route: str,
+    options: Options,
+) -> CostDistribution:
+    ansatz = ansatz_for(problem, angles, variation)
+    return ansatz.circuit.noted(_request(ansatz, angles, bins, route).solve(options, maximize))
 
 
 def distribution(
@@ -25,6 +35,8 @@ def distribution(
     gamma: ArrayLike,
     beta: ArrayLike,
     *,
+    mixer: Any = None,
+    initial: Any = None,
     maximize: bool | None = None,
     bins: int | None = None,
     route: str = "auto",
@@ -34,17 +46,26 @@ def distribution(
 
     The best cut is the highest, and the best of any other cost the lowest, unless ``maximize`` says otherwise. Costs
     that do not fit in ``bins`` even steps, by default 8192, share bins. The tolerance is the absolute error of the
-    probability of any set of costs.
+    probability of any set of costs. Where the number of ones is kept, only the strings that have it count.
     """
-    problem = as_problem(problem)
-    if maximize is not None and not isinstance(maximize, bool | np.bool_):
-        raise TypeError(f"maximize must be True, False or None, not {maximize!r}.")
-    maximize = default_direction(problem) if maximize is None else bool(maximize)
-    return _request(problem, gamma, beta, bins, route).solve(Options.of(**options), maximize)
+    problem, angles, variation = as_problem(problem), check_angles(gamma, beta, rows=True), Variation.of(mixer, initial)
+    return solve_distribution(
+        problem, angles, variation, direction(problem, maximize), bins, route, Options.of(**options)
+    )
 
 
 def distribution_plan(
-    problem: Any, gamma: ArrayLike, beta: ArrayLike, *, bins: int | None = None, route: str = "auto", **options: Any
+    problem: Any,
+    gamma: ArrayLike,
+    beta: ArrayLike,
+    *,
+    mixer: Any = None,
+    initial: Any = None,
+    bins: int | None = None,
+    route: str = "auto",
+    **options: Any,
 ) -> Plan:
-    """What ``distribution`` would do, with nothing allocated. It serves any angles of this depth."""
-    return _request(as_problem(problem), gamma, beta, bins, route).plan(Options.of(**options))
+    """What ``distribution`` would do, with nothing allocated. It serves any angles of this shape."""
+    angles = check_angles(gamma, beta, rows=True)
+    ansatz = ansatz_for(as_problem(problem), angles, Variation.of(mixer, initial))
+    return _request(ansatz, angles, bins, route).plan(Options.of(**options))

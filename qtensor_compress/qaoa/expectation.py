@@ -9,7 +9,7 @@ from ..circuits.expectations import Expectation, Plan
 from ..options import Options
 from ..report import Result
 from .angles import Angles, check_angles
-from .ansatz import request
+from .ansatz import Variation, request
 from .problem import Problem, as_problem
 
 
@@ -20,24 +20,51 @@ class Energy(Result):
     terms: NDArray[Any]
 
 
-def solve_energy(problem: Problem, angles: Angles, route: str, options: Options, uses: int, wait: bool = True) -> Any:
+def solve_energy(
+    problem: Problem, angles: Angles, variation: Variation, route: str, options: Options, uses: int, wait: bool = True
+) -> Any:
+    asked = request(problem, angles, route, False, variation)
+
     def present(found: Expectation) -> Energy:
+        asked.experiment.lowered.circuit.noted(found)
         return Energy(float(found.value[0]), found.report, found.terms[0] + problem.term_constants)
 
-    return request(problem, angles, route).solve(options, present, uses, wait)
+    return asked.solve(options, present, uses, wait)
 
 
 def energy(
-    problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", wait: bool = True, **options: Any
+    problem: Any,
+    gamma: ArrayLike,
+    beta: ArrayLike,
+    *,
+    mixer: Any = None,
+    initial: Any = None,
+    route: str = "auto",
+    wait: bool = True,
+    **options: Any,
 ) -> Any:
-    """<C> after exp(-iγC) and exp(-iβΣX) for each layer, for a NetworkX graph (MaxCut) or any ``Problem``.
+    """<C> after exp(-iγC) and the mixer for each layer, for a NetworkX graph (MaxCut) or any ``Problem``.
+
+    By default the mixer is exp(-iβΣX), and the initial state |+...+>. A layer's γ may be a row with an angle for each
+    term, and its β one for each qubit or pair of the mixer.
 
     Returns an ``Energy`` or, with ``wait=False``, a ``Future`` of one. ``route`` forces light ``cones`` or the whole
     ``state``. The tolerance is relative to the sum of |weights|.
     """
-    return solve_energy(as_problem(problem), check_angles(gamma, beta), route, Options.of(**options), 0, wait)
+    angles, variation = check_angles(gamma, beta, rows=True), Variation.of(mixer, initial)
+    return solve_energy(as_problem(problem), angles, variation, route, Options.of(**options), 0, wait)
 
 
-def plan(problem: Any, gamma: ArrayLike, beta: ArrayLike, *, route: str = "auto", **options: Any) -> Plan:
-    """What one ``energy`` would do, with nothing allocated. It serves any angles of the same depth, as ``plan=``."""
-    return request(as_problem(problem), check_angles(gamma, beta), route).plan(Options.of(**options))
+def plan(
+    problem: Any,
+    gamma: ArrayLike,
+    beta: ArrayLike,
+    *,
+    mixer: Any = None,
+    initial: Any = None,
+    route: str = "auto",
+    **options: Any,
+) -> Plan:
+    """What one ``energy`` would do, with nothing allocated. It serves any angles of the same shape, as ``plan=``."""
+    angles, variation = check_angles(gamma, beta, rows=True), Variation.of(mixer, initial)
+    return request(as_problem(problem), angles, route, False, variation).plan(Options.of(**options))

@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..atomic import replacing
 
 
@@ -14,8 +16,9 @@ class Evaluation(NamedTuple):
     value: float
     error_estimate: float | None
     gradient_norm: float | None  # of all the derivatives, if the method uses them
-    gamma: tuple[float, ...]
-    beta: tuple[float, ...]
+    #: For each layer, an angle or a row of them.
+    gamma: tuple[Any, ...]
+    beta: tuple[Any, ...]
 
 
 def check_suffix(path: str | os.PathLike[str]) -> str:
@@ -32,10 +35,19 @@ class History(list[Evaluation]):
         return json.dumps(self.as_dicts()) + "\n"
 
     def to_csv(self) -> str:
-        """With a column for each angle. What is not known is left empty."""
-        layers = range(1, len(self[0].gamma) + 1) if self else ()
-        header = [*Evaluation._fields[:-2], *(f"{name}_{n}" for name in ("gamma", "beta") for n in layers)]
-        rows: list[list[Any]] = [header, *([*row[:-2], *row.gamma, *row.beta] for row in self)]
+        """With a column for each angle, so that every row gives its own state. What is not known is left empty.
+
+        Layers that an evaluation lacks have angles of 0, and one angle fills a row where others have one.
+        """
+        rows: list[list[Any]] = [[*row[:-2]] for row in (Evaluation._fields, *self)]
+        for name in ("gamma", "beta") if self else ():
+            arrays = [np.array(getattr(evaluation, name)) for evaluation in self]
+            shape = (max(map(len, arrays)), *max(array.shape[1:] for array in arrays))
+            rows[0] += ["_".join([name, *(str(n + 1) for n in index)]) for index in np.ndindex(shape)]
+            for row, array in zip(rows[1:], arrays, strict=True):
+                padded = np.zeros(shape)
+                padded[: len(array)].T[...] = array.T
+                row += padded.ravel().tolist()
         return "".join(",".join("" if cell is None else str(cell) for cell in row) + "\n" for row in rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:

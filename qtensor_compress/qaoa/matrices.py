@@ -45,8 +45,11 @@ def _axis_labels(matrix: Any, name: str, size: int) -> tuple[Sequence[Any], Sequ
     )
 
 
-def field_entries(h: Any, rows: Sequence[Any], coupled: Sequence[Any]) -> dict[Any, Any]:
+def field_entries(
+    h: Any, rows: Sequence[Any], coupled: Sequence[Any], names: tuple[str, str] = ("h", "J")
+) -> dict[Any, Any]:
     """A mapping or a Series by its labels, and a vector by the ``rows`` of J, whose entries name ``coupled``."""
+    name, matrix = names
     series = hasattr(h, "keys") and not isinstance(h, Mapping)
     if isinstance(h, Mapping) or (series and not _counts_from_zero(h.keys())):
         fields = dict(zip(number_labels(h.keys()), (value for _, value in h.items()), strict=True))
@@ -54,20 +57,23 @@ def field_entries(h: Any, rows: Sequence[Any], coupled: Sequence[Any]) -> dict[A
         doubtful = _counts_from_zero(rows) or {*fields} <= {*range(len(rows))} or fields.keys().isdisjoint(rows)
         if rows and doubtful and not {*fields} <= {*rows}:
             raise ValueError(
-                f"h has the labels {reprlib.repr(list(fields))}, but the rows of J are {reprlib.repr(list(rows))}. "
-                "Label them alike, or pass h as a list with one value for each row."
+                f"{name} has the labels {reprlib.repr(list(fields))}, but the rows of {matrix} are "
+                f"{reprlib.repr(list(rows))}. Label them alike, or pass {name} as a list with one value for each row."
             )
         return fields
     values = list(h)
     if rows and values and len(values) != len(rows):
-        raise ValueError(f"h has {len(values)} entries, but J has {len(rows)} rows.")
+        raise ValueError(f"{name} has {len(values)} entries, but {matrix} has {len(rows)} rows.")
     if series and not _counts_from_zero(rows) and not set(rows).isdisjoint(range(len(values))):
         raise ValueError(
-            f"The index of h is 0, 1, ..., but the rows of J are {reprlib.repr(list(rows))}. Pass h.to_dict() if the "
-            "index holds labels, or h.to_numpy() if h follows the rows."
+            f"The index of {name} is 0, 1, ..., but the rows of {matrix} are {reprlib.repr(list(rows))}. "
+            f"Pass {name}.to_dict() if the index holds labels, or {name}.to_numpy() if {name} follows the rows."
         )
     if values and coupled and not rows and not any(isinstance(label, numbers.Real) for label in coupled):
-        raise ValueError(f"h has no labels, but J has, such as {coupled[0]!r}. Pass h as a mapping from those labels.")
+        raise ValueError(
+            f"{name} has no labels, but {matrix} has, such as {coupled[0]!r}. Pass {name} as a mapping from "
+            "those labels."
+        )
     return dict(zip(rows or range(len(values)), values, strict=False))
 
 

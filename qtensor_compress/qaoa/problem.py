@@ -3,6 +3,7 @@
 Bit 0 is the spin Z = +1, and bit 1 is Z = -1.
 """
 
+import collections
 import dataclasses
 import itertools
 import math
@@ -17,12 +18,12 @@ from numpy.typing import ArrayLike
 
 from ..circuits.bits import bit_table
 from .matrices import check_order, field_entries, matrix_entries, rows_first
-from .terms import checked_term, finite_real, labels_of, number_labels, support
+from .terms import checked_term, finite_real, labels_of, number_labels, support, whole
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Problem:
-    """C = ``constant`` + Σ c Π Z. Build one with ``maxcut``, ``ising``, ``qubo``, ``labs`` or ``from_terms``.
+    """C = ``constant`` + Σ c Π Z. Build one with a class method, such as ``maxcut`` or ``from_terms``.
 
     Qubit ``i`` is ``labels[i]``. A term is a coefficient and its qubits, which are sorted, distinct and never empty;
     no two terms have the same qubits. ``term_constants`` is each term's share of ``constant``: w/2 for an edge, so
@@ -62,10 +63,7 @@ class Problem:
 
         An edge without the attribute ``weight`` counts 1. Parallel edges add up. A loop is never cut, so has no term.
         """
-        if not isinstance(graph, nx.Graph):
-            raise TypeError(f"MaxCut needs a NetworkX graph, not {type(graph).__name__}.")
-        if graph.is_directed():
-            raise ValueError("MaxCut needs an undirected graph. Pass graph.to_undirected(), and check its weights.")
+        _check_graph(graph, "MaxCut")
         edges = graph.edges(data=True)
         if weight is not None and edges and not any(weight in data for _, _, data in edges):
             names = list(dict.fromkeys(name for _, _, data in edges for name in data))
@@ -141,6 +139,73 @@ class Problem:
         pairs = ((i, j, k) for k in range(1, n) for i, j in itertools.combinations(range(n - k), 2))
         return cls.from_terms(((2.0, (i, i + k, j, j + k)) for i, j, k in pairs), n * (n - 1) / 2, range(n))
 
+    @classmethod
+    def portfolio(
+        cls, returns: Any, covariance: Any, risk: float = 0.5, budget: int | None = None, penalty: float | None = None
+    ) -> "Problem":
+        """C = risk Σ covariance[i, j] x_i x_j - Σ returns[i] x_i, where x_i says whether asset i is held.
+
+        The XY mixer keeps the number of assets by itself. For any other, a ``budget`` adds penalty (Σ x - budget)². By
+        default that is just enough to make the best string keep the budget.
+        """
+        entries, rows = matrix_entries(covariance, "covariance")
+        gains = field_entries(
+            returns, rows, [label for _, pair in entries for label in pair], ("returns", "covariance")
+        )
+        labels = rows_first(rows, [gains, rows, *(pair for _, pair in entries)])
+        if missing := [label for label in labels if label not in gains]:
+            raise ValueError(f"returns has no entry for the assets {reprlib.repr(missing)}.")
+        risk = finite_real(risk, "The argument", "risk")
+        entries = [(risk * value, pair) for value, pair in entries]
+        entries += [(-finite_real(value, "The return of", label), (label, label)) for label, value in gains.items()]
+        constant = 0.0
+        if budget is not None:
+            if whole(budget, "budget", 0) > len(labels):
+                raise ValueError(f"The budget is {budget} assets, but there are only {len(labels)}.")
+            penalty = _checked_penalty(penalty, 1.01 * _largest_change(entries))
+            entries += [(penalty * (1 - 2 * budget * (i == j)), (i, j)) for i in labels for j in labels]
+            constant = penalty * budget**2
+        elif penalty is not None:
+            raise ValueError("The penalty is for missing a budget. Give budget too.")
+        return cls.from_terms([term for value, pair in entries for term in bit_product(value, *pair)], constant, labels)
+
+    @classmethod
+    def independent_set(cls, graph: nx.Graph, penalty: float | None = None, weight: str | None = None) -> "Problem":
+        """Maximum independent set: C = penalty Σ x_u x_v - Σ w x_v, over the edges and the vertices.
+
+        Each w is 1, or the vertex's attribute ``weight``. The default penalty is twice the largest, so that the lowest
+        cost is that of an independent set: minus its weight. Qubits are in the order of ``graph.nodes``.
+        """
+        _check_graph(graph, "An independent set")
+        if lacking := [node for node, data in graph.nodes(data=True) if weight is not None and weight not in data]:
+            raise ValueError(f"The vertices {reprlib.repr(lacking)} have no attribute {weight!r}.")
+        weights = {v: finite_real(data.get(weight, 1), "The weight of", v) for v, data in graph.nodes(data=True)}
+        penalty = _checked_penalty(penalty, 2 * max(map(abs, weights.values()), default=1))
+        entries = [*((-w, v, v) for v, w in weights.items()), *((penalty, *edge) for edge in nx.Graph(graph).edges)]
+        return cls.from_terms([term for entry in entries for term in bit_product(*entry)], labels=graph.nodes)
+
+
+def _check_graph(graph: Any, name: str) -> None:
+    if not isinstance(graph, nx.Graph):
+        raise TypeError(f"{name} needs a NetworkX graph, not {type(graph).__name__}.")
+    if graph.is_directed():
+        raise ValueError(f"{name} needs an undirected graph. Pass graph.to_undirected(), and check its weights.")
+
+
+def _checked_penalty(penalty: float | None, default: float) -> float:
+    if penalty is not None and finite_real(penalty, "The argument", "penalty") < 0:
+        raise ValueError(f"penalty must not be negative, but is {penalty}.")
+    return default or 1.0 if penalty is None else float(penalty)
+
+
+def _largest_change(entries: Iterable[tuple[float, tuple[Hashable, Hashable]]]) -> float:
+    """A bound on what one bit can do to a sum of products of two."""
+    sums = collections.defaultdict[Hashable, float](float)
+    for value, pair in entries:
+        for label in set(pair):
+            sums[label] += abs(value)
+    return max(sums.values(), default=0.0)
+
 
 def bit_product(value: float, i: Hashable, j: Hashable) -> list[tuple[float, tuple[Hashable, ...]]]:
     """The terms of ``value`` x_i x_j, where the bit x is (1 - Z)/2."""
@@ -159,6 +224,13 @@ def as_problem(source: Any) -> Problem:
         f"A problem is a Problem, a NetworkX graph or a list of (coefficient, labels), not {type(source).__name__}. "
         "Use Problem.qubo or Problem.ising for a matrix, and readers.read_problem for a file."
     )
+
+
+def direction(problem: Problem, maximize: bool | None = None) -> bool:
+    """Whether to maximise. Unless the user says, a cut is, and other costs are not."""
+    if maximize is not None and not isinstance(maximize, bool | np.bool_):
+        raise TypeError(f"maximize must be True, False or None, not {maximize!r}.")
+    return any(problem.term_constants) if maximize is None else bool(maximize)
 
 
 def typical_weight(problem: Problem) -> float:

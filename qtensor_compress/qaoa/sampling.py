@@ -12,8 +12,8 @@ from ..circuits.expectations import Plan
 from ..options import Options
 from ..report import Result
 from .angles import check_angles
-from .ansatz import ansatz_of
-from .problem import Problem, as_problem
+from .ansatz import Ansatz, Variation, ansatz_for
+from .problem import as_problem
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,35 +21,57 @@ class Samples(sampling.Samples):
     costs: np.ndarray
 
 
-def _distribution(problem: Problem, gamma: ArrayLike, beta: ArrayLike) -> sampling.Distribution:
-    angles = check_angles(gamma, beta)
-    ansatz = ansatz_of(problem, len(angles[0]))
-    return sampling.Distribution(ansatz.lowered, ansatz.at(angles), problem.terms)
+def _distribution(
+    problem: Any, gamma: ArrayLike, beta: ArrayLike, mixer: Any, initial: Any
+) -> tuple[Ansatz, sampling.Distribution]:
+    angles = check_angles(gamma, beta, rows=True)
+    ansatz = ansatz_for(as_problem(problem), angles, Variation.of(mixer, initial))
+    return ansatz, sampling.Distribution(ansatz.lowered, ansatz.at(angles), ansatz.name, ansatz.sector)
 
 
-def sample(problem: Any, gamma: ArrayLike, beta: ArrayLike, shots: int, **options: Any) -> Samples:
+def sample(
+    problem: Any,
+    gamma: ArrayLike,
+    beta: ArrayLike,
+    shots: int,
+    *,
+    mixer: Any = None,
+    initial: Any = None,
+    **options: Any,
+) -> Samples:
     """Independent measurements of every qubit. The same ``seed``, plan and device give the same ones.
 
     ``report.error_estimate`` bounds the total variation distance from the true distribution, and is kept below the
     tolerance.
     """
-    problem = as_problem(problem)
+    ansatz, distribution = _distribution(problem, gamma, beta, mixer, initial)
 
     def present(found: sampling.Samples) -> Samples:
-        return Samples(found.bits, found.report, problem.cost(found.bits))
+        return ansatz.circuit.noted(Samples(found.bits, found.report, ansatz.problem.cost(found.bits)))
 
-    return _distribution(problem, gamma, beta).sample(shots, Options.of(**options), present)
+    return distribution.sample(shots, Options.of(**options), present)
 
 
-def probability(problem: Any, gamma: ArrayLike, beta: ArrayLike, bits: ArrayLike, **options: Any) -> Result:
+def probability(
+    problem: Any,
+    gamma: ArrayLike,
+    beta: ArrayLike,
+    bits: ArrayLike,
+    *,
+    mixer: Any = None,
+    initial: Any = None,
+    **options: Any,
+) -> Result:
     """The chance that ``sample`` gives ``bits``: text such as ``"0110"``, or 0 and 1 along the last axis.
 
     Several strings give an array. No probability, nor any sum of them, is off by more than ``report.error_estimate``.
     """
-    problem = as_problem(problem)
-    return _distribution(problem, gamma, beta).probability(bit_table(bits, problem.qubits), Options.of(**options))
+    ansatz, distribution = _distribution(problem, gamma, beta, mixer, initial)
+    return ansatz.circuit.noted(distribution.probability(bit_table(bits, ansatz.problem.qubits), Options.of(**options)))
 
 
-def sample_plan(problem: Any, gamma: ArrayLike, beta: ArrayLike, **options: Any) -> Plan:
-    """What ``sample`` or ``probability`` would do, with nothing allocated. It serves any angles of this depth."""
-    return _distribution(as_problem(problem), gamma, beta).plan(Options.of(**options))
+def sample_plan(
+    problem: Any, gamma: ArrayLike, beta: ArrayLike, *, mixer: Any = None, initial: Any = None, **options: Any
+) -> Plan:
+    """What ``sample`` or ``probability`` would do, with nothing allocated. It serves any angles of this shape."""
+    return _distribution(problem, gamma, beta, mixer, initial)[1].plan(Options.of(**options))

@@ -20,6 +20,14 @@ def finite_real(value: Any, role: str, owner: Any) -> float:
     return number
 
 
+def whole(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, but is {value}.")
+    return int(value)
+
+
 def checked_term(term: Any) -> tuple[float, tuple[Hashable, ...]]:
     try:
         coefficient, names = term

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,17 @@ from .values import read_numbers
 
 _MENTION = re.compile("gamma|beta|γ|β", re.IGNORECASE)
 _NAME = re.compile("(?:(gamma|γ)|beta|β)s?([0-9]{0,9})(?:rad|radians)?")
+_IN_ROW = re.compile(r"(?:(gamma|γ)|beta|β)[_\[ ]?([0-9]{1,9})(?:[_, ]++|\]\[)([0-9]{1,9})\]?", re.IGNORECASE)
 _INITIAL = re.compile(r"[gb][_\[ ]?[0-9]*+\]?", re.IGNORECASE)
 #: What was meant as a number, whether or not it is a valid one.
 _NUMERIC = re.compile(r"[-+.,]*+(?:[0-9]|(?:nan|inf|pi|π)\b)", re.IGNORECASE)
 
 
 class AnglesFile(NamedTuple):
-    """Radians, of the shape (sets, layers), and what was assumed in reading them."""
+    """Radians, of the shape (sets, layers), and what was assumed in reading them.
+
+    If a layer has a row of angles, both have one more axis.
+    """
 
     gammas: NDArray[np.float64]
     betas: NDArray[np.float64]
@@ -34,8 +38,9 @@ def read_angles(path: str | os.PathLike[str]) -> AnglesFile:
     table = read_table(source)
     header, rows = _split_heading(source, table.rows)
     width = len((header or rows[0]).cells)
-    columns = _named_columns(source, header) if header else list(range(width))
-    if len(columns) % 2:
+    gammas, betas = _named_columns(source, header) if header else np.array_split(np.arange(width), 2)
+    columns = [*gammas.flat, *betas.flat]
+    if len(gammas) != len(betas):
         raise source.error(
             f"There are {width} columns. Give the gammas and then as many betas, or a header that names them.",
             rows[0].line,
@@ -49,8 +54,9 @@ def read_angles(path: str | os.PathLike[str]) -> AnglesFile:
             first = (header or rows[0]).line
             raise source.error(f"The row has {len(row.cells)} cells, but line {first} has {width}.", row.line)
     cells = [(row.line, row.cells[column]) for row in rows for column in columns]
-    angles = np.reshape(read_numbers(source, cells, "angle", table.separator), (len(rows), 2, -1))
-    return AnglesFile(angles[:, 0], angles[:, 1], tuple(source.notes))
+    angles = np.reshape(read_numbers(source, cells, "angle", table.separator), (len(rows), -1))
+    of_gamma, of_beta = np.split(angles, [gammas.size], axis=1)
+    return AnglesFile(of_gamma.reshape(-1, *gammas.shape), of_beta.reshape(-1, *betas.shape), tuple(source.notes))
 
 
 def _split_heading(source: Source, rows: list[Row]) -> tuple[Row | None, list[Row]]:
@@ -100,16 +106,22 @@ def _commented_header(source: Source, first: Row) -> Row | None:
     return row
 
 
-def _angle_name(cell: str) -> tuple[bool, int] | None:
-    """Whether the name is a beta's, and its layer's number, or -1 without one."""
+def _angle_name(cell: str) -> tuple[bool, int, int] | None:
+    """Whether the name is a beta's, then its layer's number and its place in the layer's row, or -1 without one."""
+    if name := _IN_ROW.fullmatch(cell):
+        return not name[1], int(name[2]), int(name[3])
     name = _NAME.fullmatch(re.sub(r"[\W_]", "", cell.lower()))
-    return (not name[1], int(name[2] or -1)) if name else None
+    return (not name[1], int(name[2] or -1), -1) if name else None
 
 
-def _named_columns(source: Source, header: Row) -> list[int]:
+def _named_columns(source: Source, header: Row) -> list[NDArray[np.intp]]:
     """The gammas' columns and then the betas', by their layers' numbers or else from the left."""
     found = sorted((*name, column) for column, cell in enumerate(header.cells) if (name := _angle_name(cell)))
-    gammas, betas = ([layer for is_beta, layer, _ in found if is_beta == wanted] for wanted in (False, True))
+    in_rows = any(place >= 0 for _, _, place, _ in found)
+    (gammas, first), (betas, second) = (
+        _by_layers(source, header, [own[1:] for own in found if own[0] == is_beta], in_rows)
+        for is_beta in (False, True)
+    )
     if not gammas or gammas != betas or (max(gammas) >= 0 and len(set(gammas)) < len(gammas)):
         raise source.error(
             "The header needs one beta for each gamma, in radians, with names such as gamma_1, gamma_2, beta_1 and "
@@ -125,4 +137,20 @@ def _named_columns(source: Source, header: Row) -> list[int]:
                 "radians, or take the number out of its name.",
                 header.line,
             )
-    return [column for _, _, column in found]
+    return [first, second]
+
+
+def _by_layers(source: Source, header: Row, names: list[tuple[int, int, int]], in_rows: bool) -> tuple[list[int], Any]:
+    """From sorted layers, places and columns: the layers, and the columns of each."""
+    layers, places = ([own[n] for own in names] for n in (0, 1))
+    columns = np.array([column for _, _, column in names], np.intp)
+    if not (in_rows and names):
+        return layers, columns
+    layers, places = sorted({*layers}), sorted({*places})
+    if [own[:2] for own in names] != [*itertools.product(layers, places)] or (places[0] < 0 < len(places) - 1):
+        raise source.error(
+            "Each layer needs the same row of angles, with names such as gamma_1_1, gamma_1_2, gamma_2_1 and "
+            f"gamma_2_2. The header is {header.quoted}.",
+            header.line,
+        )
+    return layers, columns.reshape(len(layers), len(places))

@@ -17,6 +17,7 @@ from .problems.graphml import read_graphml
 from .problems.gset import read_gset
 from .problems.jsonterms import read_json, read_jsonterms, read_zterms
 from .problems.models import declared_model, read_ising, read_qubo
+from .problems.portfolio import read_portfolio
 from .programs.gate_list import read_grcs, read_qsim, read_qsim_or_grcs
 from .programs.qasm import read_qasm
 from .source import FileError, Source
@@ -34,6 +35,7 @@ PROBLEM_FORMATS: Mapping[str, Reader[ProblemFile]] = {
     "ising": read_ising,
     "jsonterms": read_jsonterms,
     "zterms": read_zterms,
+    "portfolio": read_portfolio,
 }
 CIRCUIT_FORMATS: Mapping[str, Reader[Circuit]] = {
     "qasm": read_qasm,
@@ -63,7 +65,7 @@ def read_problem(
     columns: str | Iterable[str | int] | None = None,
     repeats: str | None = None,
 ) -> ProblemFile:
-    """Read a graph, a QUBO, an Ising model or a list of terms.
+    """Read a graph, a QUBO, an Ising model, a portfolio or a list of terms.
 
     ``format``, one of ``PROBLEM_FORMATS``, overrides what the content suggests. ``columns`` are the two vertices and,
     if there is one, the weight: each a name in the header or a position from 1, in a list or as in ``"from,to,4"``.
@@ -75,7 +77,7 @@ def read_problem(
     chosen = () if columns is None else _checked_columns(columns)
     source = dataclasses.replace(Source.read(path), columns=chosen, repeats=repeats)
     reader = _problem_reader(source) if format is None else PROBLEM_FORMATS[format]
-    terms = reader in (read_json, read_jsonterms, read_zterms)
+    terms = reader in (read_json, read_jsonterms, read_zterms, read_portfolio)
     if (chosen and (terms or reader is read_dimacs)) or (repeats and terms):
         name = "columns" if chosen else "repeats"
         raise source.error(f"--{name} (in Python, {name}=) does not apply to {'JSON' if terms else 'DIMACS'}.")
@@ -153,7 +155,7 @@ def _problem_reader(source: Source) -> Reader[ProblemFile]:
     if re.match(r"<(?:\?xml|!|(?:\w++:)?graphml)", start):
         return read_graphml
     if _JSON.match(" ".join(line[:100] for line in lines[:2])):
-        return read_json
+        return read_portfolio if '"covariance"' in source.text and '"terms"' not in source.text else read_json
     for name, signature in _OTHER_FORMATS.items():
         if signature.match(start) or signature.match(lines[0]):
             raise source.error(f"{name} files are not read. Convert the graph to an edge list or to GraphML.")

@@ -149,7 +149,7 @@ def test_planning_expands_nothing(monkeypatch):
 
 def test_expanding_gives_the_operations_of_single_phases(expanding):
     whole = Ansatz(LABS, 3).lowered.operations
-    assert whole.has_diagonals and whole.expanded == expanding(Ansatz, LABS, 3).lowered.operations
+    assert whole.has_diagonals and whole.expanded == expanding(lambda: Ansatz(LABS, 3).lowered).operations
 
 
 def test_the_pilot_sees_what_it_would_of_single_phases():

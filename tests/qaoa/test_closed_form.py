@@ -35,7 +35,7 @@ def dense(vertices, edges):
 
 @pytest.fixture
 def no_networks(monkeypatch):
-    monkeypatch.delattr(merging, "cone_of")
+    monkeypatch.delattr(merging, "numbered_cone")
 
 
 @pytest.mark.parametrize(("gamma", "beta"), ANGLES)

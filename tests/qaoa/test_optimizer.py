@@ -7,7 +7,8 @@ import pytest
 
 from qtensor_compress import qaoa
 from qtensor_compress.qaoa import Problem
-from qtensor_compress.qaoa.optimizer import METHODS, first_angles
+from qtensor_compress.qaoa.search import METHODS
+from qtensor_compress.qaoa.starts import first_angles
 from tests.qaoa import reference
 
 

@@ -65,13 +65,17 @@ def _read(source: Source, pairs_are_edges: bool | None) -> ProblemFile:
     return ProblemFile(problem, gamma_factor * gamma, beta, tuple(source.notes))
 
 
-def _document(source: Source) -> dict[str, Any]:
+def parsed(source: Source) -> Any:
     try:
-        document = json.loads(_COMMENT_LINE.sub("", source.text), object_pairs_hook=_unique_keys)
+        return json.loads(_COMMENT_LINE.sub("", source.text), object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         raise source.error(f"This is not valid JSON: {error.msg} at column {error.colno}.", error.lineno) from None
     except RecursionError:
         raise source.error("The JSON is nested too deeply.") from None
+
+
+def _document(source: Source) -> dict[str, Any]:
+    document = parsed(source)
     if isinstance(document, list):
         document = {"terms": document}
     if not isinstance(document, dict) or not isinstance(document.get("terms"), list):
