@@ -33,6 +33,12 @@ INLINE float minus(float a) {
     return __uint_as_float(result);
 }
 
+INLINE float magnitude(float a) {
+    u32 result;
+    asm("abs.f16x2 %0, %1;" : "=r"(result) : "r"(__float_as_uint(a)));
+    return __uint_as_float(result);
+}
+
 INLINE float times(float a, float b) {
     u32 result;
     asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(result) : "r"(__float_as_uint(a)), "r"(__float_as_uint(b)));
@@ -46,6 +52,7 @@ INLINE float times_plus(float a, float b, float c) {
 }
 #else
 INLINE float minus(float a) { return __uint_as_float(__float_as_uint(a) ^ 0x80008000u); }
+INLINE float magnitude(float a) { return __uint_as_float(__float_as_uint(a) & 0x7fff7fffu); }
 INLINE float times(float a, float b) { return times_plus_of_halves(a, b, minus(0)); }
 INLINE float times_plus(float a, float b, float c) { return times_plus_of_halves(a, b, c); }
 #endif

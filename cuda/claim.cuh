@@ -1,7 +1,8 @@
 // Finds room for encoded tiles in their segment, and writes them there.
 //
 // One address takes an atomic addition about every 2 ns, which is longer than a card needs for a tile. So warps claim
-// in groups, with one addition for each group. Claims are multiples of 16 bytes, which a lane writes at once.
+// in groups, with one addition for each group. Claims are multiples of 16 bytes, which a lane writes at once. Coded tiles
+// are too short to spare that, and go by words.
 #pragma once
 #include "encode.cuh"
 
@@ -52,8 +53,8 @@ INLINE u64 claim(const Sink& sink, Mailbox& box, u32 words) {
 // cursor moves, which tells the launcher how much room was lacking.
 INLINE void write_tile(const Sink& sink, u64 index, const Encoded& tile, bool present, const u32* stage, Mailbox* boxes) {
     const u32 lane = threadIdx.x % 32;
-    const u32 vectors = present ? (tile.words + 3) / 4 : 0;
-    const u64 start = claim(sink, boxes[threadIdx.x / (32 * GROUP)], 4 * vectors);
+    const u32 vectors = present ? (tile.words + 3) / 4 : 0, words = CODED == 2 && present ? tile.words : 4 * vectors;
+    const u64 start = claim(sink, boxes[threadIdx.x / (32 * GROUP)], words);
     if (!present || sink.measure) return;
     if (lane == 0) {
         const Row& row = tile.row;
@@ -61,8 +62,17 @@ INLINE void write_tile(const Sink& sink, u64 index, const Encoded& tile, bool pr
         at[0] = make_uint4(row.start_low | (u32)start, row.start_high | (u32)(start >> 32), row.width[0], row.width[1]);
         at[1] = make_uint4(row.width[2], row.width[3], row.width[4], row.exact);
     }
-    if (start + 4 * vectors > sink.capacity) return;
-    uint4* to = (uint4*)word_at(sink.target, index >> sink.target.segment_bits, start) + lane;
+    if (start + words > sink.capacity) return;
+    u32* payload = word_at(sink.target, index >> sink.target.segment_bits, start);
+    if (CODED == 2) {
+#pragma unroll 1
+        for (u32 round = 0; round < words; round += 64) {
+            if (round + lane < words) *global(payload + round + lane) = stage[round + lane];
+            if (round + lane + 32 < words) *global(payload + round + lane + 32) = stage[round + lane + 32];
+        }
+        return;
+    }
+    uint4* to = (uint4*)payload + lane;
     const uint4* from = (const uint4*)stage + lane;
     const int left = vectors - lane;
 #pragma unroll

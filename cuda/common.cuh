@@ -2,6 +2,11 @@
 // The structs mirror the named tuples of qtensor_compress/codec/views.py, field for field.
 #pragma once
 
+// 1 if a kernel can read tiles that are entropy-coded, and 2 if it also writes them.
+#ifndef CODED
+#define CODED 0
+#endif
+
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
@@ -85,6 +90,16 @@ INLINE u32 lanes_with(u32 bits, u32 mask) {
     return bits;
 #else
     return __ballot_sync(ALL_LANES, bits & mask);
+#endif
+}
+
+// The place of the highest bit that is set. Written plainly, it takes two instructions more.
+INLINE u32 top_bit(u32 x) {
+#ifdef __CUDA_ARCH__
+    asm("bfind.u32 %0, %0;" : "+r"(x));
+    return x;
+#else
+    return x ? 31 - __builtin_clz(x) : ~0u;
 #endif
 }
 

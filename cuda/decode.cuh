@@ -1,7 +1,7 @@
 // Decodes one block into a thread's registers.
 #pragma once
 #include "dither.cuh"
-#include "planes.cuh"
+#include "rice.cuh"
 
 constexpr float LEAST_SHIFTED_STEP = 0x1p-110f;  // below this, 2^-16 of a step is not a normal number
 
@@ -50,7 +50,7 @@ INLINE Row read_row(const View& view, u64 index) {
 RARE void decode_any(const View& view, u64 index, u32 self, const u32* payload, float2 (&v)[BLOCK]) {
     const Row row = read_row(view, index);
     const bool uniform = row.width[3] & row.width[4] & self, exact = row.exact & self;
-    const u32 width = uniform ? 0 : row.words(self);
+    const u32 width = uniform ? 0 : row.count(self);
     const float scale = view.scale, unit = (width > NARROW_BITS ? view.fine : view.step) * scale;
     u32 words[32];
     read_planes<4>(payload, width, words);
@@ -70,31 +70,59 @@ RARE void decode_any(const View& view, u64 index, u32 self, const u32* payload, 
 
 struct Block {
     const u32* payload;
-    u32 self, width;  // its bit in the row's masks
-    bool exact;
+    u32 self, width;  // its bit in the row's masks; its planes or, if it is coded, its nibbles
+    bool exact, coded;
+    u32 shift;  // of a coded block, in bits
 };
 
 // The one that holds element `index`.
 INLINE Block find_block(const View& view, u64 index) {
     const Row row = read_row(view, index);
     const u32 self = 1u << ((u32)index / BLOCK % 32);
-    const u64 start = row.width[3] & row.width[4] ? 0 : (u64)row.start_high << 32 | row.start_low;
-    u32 width = 0;
+    const u64 start = row.uniform() ? 0 : (u64)(CODED ? row.start_high & ~CODED_TILE : row.start_high) << 32 | row.start_low;
+    const bool coded = row.coded(), exact = row.exact & self;
+    u32 width = coded && exact ? 32 : 0;
 #pragma unroll
     for (int bit = 0; bit < 5; ++bit) width |= row.width[bit] & self ? 1 << bit : 0;
-    return {word_at(view, index >> view.segment_bits, start) + row.words(self - 1), self, width, (row.exact & self) != 0};
+    const u32 before = row.count(self - 1, coded);
+    return {word_at(view, index >> view.segment_bits, start) + (coded ? before / 8 : before), self, width, exact && !coded, coded, before % 8 * 4};
+}
+
+template <bool TOGETHER>
+INLINE void decode_coded(const View& view, u64 index, const Block& block, float2 (&v)[BLOCK]) {
+    Symbols symbols;
+    unpack<TOGETHER>(block.payload, block.shift, block.width, symbols);
+    const u32 key = view.dither ? block_key(index / BLOCK, view.dither) : 0;
+    const float step = view.step * view.scale;
+#pragma unroll
+    for (int i = 0; i < 32; ++i) {
+        // As unfolded, with a size that becomes a float under a fixed exponent.
+        const u32 both = symbols[i % BLOCK], sizes = both + BOTH >> 1;
+        const float size = __fmaf_rn(__uint_as_float(__byte_perm(sizes, 0x4b000000, i < BLOCK ? 0x7440 : 0x7442)), step, -0x1p23f * step);
+        part(v, i) = __uint_as_float(__float_as_uint(size) ^ (both << (i < BLOCK ? 31 : 15) ^ dither_bits(key, i)) & 0x80000000u);
+    }
+}
+
+RARE void decode_coded_alone(const View& view, u64 index, float2 (&v)[BLOCK]) {
+    decode_coded<false>(view, index, find_block(view, index), v);
 }
 
 // Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
 // thread may name any block of any tile. Returns the block's step, times view.scale, or 0 if it is exact.
 INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
-    const auto [payload, self, width, exact] = find_block(view, index);
+    const Block block = find_block(view, index);
+    const auto [payload, self, width, exact, coded, shift] = block;
     const float step = view.step * view.scale;
-    if (__any_sync(ALL_LANES, exact || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {
+    if (CODED && __all_sync(ALL_LANES, coded)) {
+        decode_coded<true>(view, index, block, v);
+        return step;
+    }
+    if (__any_sync(ALL_LANES, coded || exact || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {
         float2 copy[BLOCK];
-        decode_any(view, index, self, payload, copy);
+        if (coded) decode_coded_alone(view, index, copy);
+        else decode_any(view, index, self, payload, copy);
         copy_block(v, copy);
-        return exact ? 0 : width > NARROW_BITS ? view.fine * view.scale : step;
+        return exact ? 0 : width > NARROW_BITS && !coded ? view.fine * view.scale : step;
     }
     if (__any_sync(ALL_LANES, width > 8)) decode_narrow<2>(payload, width, step, v);
     else decode_narrow<1>(payload, width, step, v);

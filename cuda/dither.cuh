@@ -14,5 +14,11 @@ INLINE u32 block_key(u64 block, u64 seed) {
 
 INLINE u32 dither_bits(u32 key, int i) { return key * (mix(i + 1) | 1); }
 
+// The integer that a symbol of part i stands for. `key` is that of the dither which folded it, or 0.
+INLINE int unfolded(u32 symbol, u32 key, int i) {
+    const int size = (symbol + 1) / 2;
+    return (int)(symbol << 31 ^ dither_bits(key, i)) < 0 ? -size : size;
+}
+
 // One more than the dither of part i.
 INLINE float one_to_two(u32 key, int i) { return __uint_as_float(__funnelshift_r(dither_bits(key, i), 0x7fu, 9)); }

@@ -2,7 +2,7 @@
 // NaN and infinity make their block raw. Nothing is flushed to zero: these kernels are compiled without that mode.
 #pragma once
 #include "dither.cuh"
-#include "planes.cuh"
+#include "rice.cuh"
 
 constexpr float ROUNDER = 12582912.f;      // 1.5 * 2^23: a sum with it has the rounded integer in its low bits
 constexpr float BYTE_LIMIT = 126.f;        // largest magnitudes, in steps, that leave room for rounding
@@ -48,18 +48,12 @@ INLINE Row stage_tile(const u32* words, u32 count, bool exact, u32* stage) {
 #pragma unroll
     for (int bit = 0; bit < 5; ++bit) row.width[bit] = bit < 3 + BYTES ? lanes_with(count, 1 << bit) : 0;
     row.exact = BYTES == 4 ? __ballot_sync(ALL_LANES, exact) : 0;
-    u32* own = stage + row.words((1u << threadIdx.x % 32) - 1);
+    u32* own = stage + row.count((1u << threadIdx.x % 32) - 1);
 #pragma unroll
     for (int j = 0; j < 8 * BYTES; ++j)
         if (j < count) own[j] = words[j];
     return row;
 }
-
-struct Encoded {
-    Row row;
-    u32 words;    // of payload, in the stage
-    float error;  // this lane's squared error, in steps
-};
 
 template <int BYTES, bool RANDOM>
 INLINE Encoded encode_narrow(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32* stage) {
@@ -71,6 +65,50 @@ INLINE Encoded encode_narrow(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32*
     const u32 width = to_planes<BYTES>(words);
     const Row row = stage_tile<BYTES>(words, width, false, stage);
     return {row, warp_add(width), error};
+}
+
+// A tile whose symbols are too large for the entropy code. `key` is that of the dither which folded them, or 0.
+RARE Encoded planes_of_symbols(const Symbols& lengths, u32 key, u32* stage) {
+    u32 words[32];
+#pragma unroll
+    for (int i = 0; i < 32; ++i) words[i] = unfolded((lengths[i % BLOCK] >> i / BLOCK * 16) - 1 & 255, key, i);
+    const u32 width = to_planes<1>(words);
+    return {stage_tile<1>(words, width, false, stage), warp_add(width)};
+}
+
+INLINE Encoded encode_symbols(Symbols& lengths, u32 key, u32* stage, float error) {
+    const GroupSums sums = group_sums(lengths);
+    Encoded tile;
+    if (__any_sync(ALL_LANES, sums.any_over(MOST_IN_GROUP))) {
+        Symbols copy;
+#pragma unroll
+        for (int r = 0; r < BLOCK; ++r) copy[r] = lengths[r];
+        tile = planes_of_symbols(copy, key, stage);
+    } else {
+        tile = pack(lengths, sums, stage);
+    }
+    tile.error = error;
+    return tile;
+}
+
+template <bool RANDOM>
+INLINE Encoded encode_coded(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32* stage) {
+    if (RANDOM) key = opaque(key);
+    const u32 folding = sink.target.dither ? key : 0;
+    Symbols lengths;
+    float error = 0;
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        u32 both[2];
+#pragma unroll
+        for (int i = r; i < 32; i += BLOCK) {
+            const float integer = __uint_as_float(quantise<RANDOM>(part(v, i), sink.inverse, key, i, error)) - ROUNDER;
+            const float side = __uint_as_float(dither_bits(folding, i) & 0x80000000u | __float_as_uint(0.5f));
+            both[i / BLOCK] = __float_as_uint(__fadd_rd(fabsf(__fmaf_rn(integer, 2, side)), ROUNDER + SYMBOL_BASE + 1));
+        }
+        lengths[r] = __byte_perm(both[0], both[1], 0x5410);
+    }
+    return encode_symbols(lengths, folding, stage, error);
 }
 
 INLINE bool near(float x, float y, float flat) {
@@ -115,7 +153,7 @@ RARE Encoded encode_any(const Sink& sink, float2 (&v)[BLOCK], float top, bool co
         count = raw ? 32 : wide && count <= NARROW_BITS ? NARROW_BITS + 1 : count;
     }
     const Row row = stage_tile<4>(words, count, constant ? !zero : raw, stage);
-    return {row, row.words(ALL_LANES), error};
+    return {row, row.count(ALL_LANES), error};
 }
 
 INLINE float squared_norm(float2 (&v)[BLOCK]) {
@@ -158,7 +196,9 @@ INLINE Encoded encode_tile(const Sink& sink, u64 index, float2 (&v)[BLOCK], u32*
         for (int i = 0; i < 32; ++i) quantise<RANDOM>(part(v, i), sink.inverse, own, i, sampled);
         sampled /= sink.error_share;
     }
-    Encoded tile = two_bytes ? encode_narrow<2, RANDOM>(sink, v, key, stage) : encode_narrow<1, RANDOM>(sink, v, key, stage);
+    Encoded tile = two_bytes    ? encode_narrow<2, RANDOM>(sink, v, key, stage)
+                   : CODED == 2 ? encode_coded<RANDOM>(sink, v, key, stage)
+                                : encode_narrow<1, RANDOM>(sink, v, key, stage);
     if (SAMPLED) tile.error = sink.target.dither ? EVEN_ERROR : sampled;
     return tile;
 }

@@ -37,7 +37,7 @@ INLINE bool has_half_step(const View& view) {
     return view.dither && view.step * view.scale > 0x1p-14f && view.step * view.scale < 0.49f;
 }
 
-INLINE bool has_bytes(const Block& block) { return !block.exact && block.width <= 8; }
+INLINE bool has_bytes(const Block& block) { return !block.exact && !block.coded && block.width <= 8; }
 
 // Reads such a block, which holds element `index`, times `gain`.
 INLINE void read_bytes(const View& view, const Block& block, u64 index, float gain, Paired& out) {
@@ -57,6 +57,22 @@ INLINE void read_bytes(const View& view, const Block& block, u64 index, float ga
     }
 }
 
+// The same of a coded block.
+INLINE void read_coded(const View& view, const Block& block, u64 index, float gain, Paired& out) {
+    Symbols symbols;
+    unpack<true>(block.payload, block.shift, block.width, symbols);
+    const float step = gain * (view.step * view.scale), slope = twice(-0x1p16f * step), middle = twice(MIDDLE * step);
+    const u32 key = block_key(index / BLOCK, view.dither), steps = halves(step, step);
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) {
+        // This is 1,024.25 plus half the symbol, rounded to an integer. An even symbol's has the sign of the dither.
+        const float rounded = times_plus(__uint_as_float(symbols[r]), twice(0.5f - 0x1p-12f), twice(512.5f));
+        const float dither = times_plus(dither_pair(key, r), slope, middle);
+        const u32 signed_steps = (symbols[r] << 15 ^ __float_as_uint(dither)) & SIGNS | steps;
+        out[r] = times_plus(times_plus(rounded, twice(1), twice(-1024)), __uint_as_float(signed_steps), dither);
+    }
+}
+
 // Whether a block of this squared norm will have bytes, and the step's inverse is in range.
 INLINE bool takes_bytes(const Sink& sink, float norm) {
     const bool usual = sink.target.dither && sink.inverse < 0x1p15f && sink.inverse > 0x1p-10f;
@@ -71,9 +87,17 @@ INLINE Encoded encode_bytes(const Sink& sink, u64 index, const Paired& block, fl
     u32 integers[BLOCK], words[8];
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
-        const float dithered = times_plus(block[r], inverse, times_plus(dither_pair(key, r), twice(0x1p15f), twice(-MIDDLE / 2)));
-        integers[r] = __float_as_uint(times_plus(dithered, twice(2), twice(1536)));
+        const float dither = times_plus(dither_pair(key, r), twice(0x1p15f), twice(-MIDDLE / 2));
+        float rounded = times_plus(times_plus(block[r], inverse, dither), twice(2), twice(1536));
+        if (CODED == 2) {
+            // A symbol plus one is 1/2 more than the distance of twice its integer from 1/2 on the dither's side.
+            const float side = __uint_as_float(__float_as_uint(dither) & SIGNS | halves(0.5f, 0.5f));
+            const float distance = magnitude(times_plus(side, twice(-1), times_plus(rounded, twice(2), twice(-3072))));
+            rounded = times_plus(distance, twice(1 + 0x1p-10f), twice(1024));
+        }
+        integers[r] = __float_as_uint(rounded);
     }
+    if (CODED == 2) return encode_symbols(integers, key, stage, EVEN_ERROR);
 #pragma unroll
     for (int k = 0; k < 8; ++k) words[k] = __byte_perm(integers[k], integers[k + 8], 0x6240);
     const u32 width = planes_of_bytes<1>(words);

@@ -5,9 +5,9 @@
 // one compilation serves every network. Each instruction addresses its operand by the XOR of one column for every
 // bit that is set in (chunk, warp, lane, register).
 //
-// Each variant is compiled on first use, with END as below and with MEASURES, WIDE, DIAGONALS and HALF as 0 or 1, so that
-// a pass pays for no instruction that it lacks. They add cases to one switch, because a second switch makes the compiler
-// spill registers.
+// Each variant is compiled on first use, with END as below, CODED as in common.cuh, and MEASURES, WIDE, DIAGONALS and HALF
+// as 0 or 1, so that a pass pays for no instruction that it lacks. They add cases to one switch, because a second switch
+// makes the compiler spill registers.
 #include "chunk.cuh"
 #include "diagonal.cuh"
 #include "parities.cuh"

@@ -51,17 +51,29 @@ INLINE void copy_block(float2 (&to)[BLOCK], const float2 (&from)[BLOCK]) {
     for (int i = 0; i < BLOCK; ++i) to[i] = from[i];
 }
 
+constexpr u32 CODED_TILE = 1u << 31;  // in start_high
+
 // A tile's row: where its payload starts, and each block's code as six bit masks.
 struct Row {
     u32 start_low, start_high, width[5], exact;
 
-    // Payload words of the blocks in `blocks`. A raw block is exact with width 0, a constant one exact with width 2.
-    __device__ __forceinline__ u32 words(u32 blocks) const {
-        u32 count = __popc(exact & ~width[1] & blocks) << 5;
+    __device__ __forceinline__ bool uniform() const { return width[3] & width[4] & (CODED ? exact : ~0u); }
+    __device__ __forceinline__ bool coded() const { return CODED && start_high & CODED_TILE && !uniform(); }
+
+    // Payload words of the `blocks` or, in a `coded` tile, nibbles. A raw block is exact with width 0, a constant one
+    // exact with width 2.
+    __device__ __forceinline__ u32 count(u32 blocks, bool coded = false) const {
+        u32 sum = __popc((coded ? exact : exact & ~width[1]) & blocks) << 5;
 #pragma unroll
-        for (int bit = 0; bit < 5; ++bit) count += __popc(width[bit] & blocks) << bit;
-        return count;
+        for (int bit = 0; bit < 5; ++bit) sum += __popc(width[bit] & blocks) << bit;
+        return sum;
     }
+};
+
+struct Encoded {
+    Row row;
+    u32 words;    // of payload, in the stage
+    float error;  // this lane's squared error, in steps
 };
 
 // A segment has fewer than 2^38 elements.

@@ -62,12 +62,16 @@ INLINE void load_twins(const View& view, const Instruction* op, u32 position, bo
         return;
     }
     Block one, two;
-    bool bytes = has_half_step(view);
+    bool bytes = has_half_step(view), coded = false;
     if (bytes) {
         one = find_block(view, index), two = find_block(view, other);
-        bytes = __all_sync(ALL_LANES, has_bytes(one) && has_bytes(two));
+        coded = CODED && __all_sync(ALL_LANES, one.coded && two.coded);
+        bytes = !coded && __all_sync(ALL_LANES, has_bytes(one) && has_bytes(two));
     }
-    if (bytes) {
+    if (coded) {
+        read_coded(view, one, index, gains.x, first);
+        read_coded(view, two, other, gains.y, second);
+    } else if (bytes) {
         read_bytes(view, one, index, gains.x, first);
         read_bytes(view, two, other, gains.y, second);
     } else {

@@ -31,8 +31,9 @@ from .bases import COMPUTATIONAL, change
 from .operations import Values
 from .question import Question
 from .state_network import StateNetwork
+from .uncertainty import Uncertainty, kept_share, lopsided_share
 
-#: Past this share of the state, more noise saves few bits and drowns the small amplitudes that make blocks short.
+#: Past this share of the state, more noise saves few bits in planes. More is taken only to fit, with the entropy code.
 MOST_NOISE = 0.2
 #: In quarters of the tolerance, the scatter of half precision. With the codec's one, that is under two.
 _HALF_SHARE = 1.7
@@ -47,17 +48,9 @@ def state_of(question: Question, respected: tuple[Labels, ...] = (), compact: bo
     return StateNetwork(operations, question.wires, changes, respected=respected)
 
 
-def kept_share(noise: Sequence[Noise]) -> float:
-    """Of a state's squared norm, what is not noise."""
-    return math.prod(1 - made for made, _, _ in noise)
-
-
-def lopsided_share(noise: Sequence[Noise], size: int) -> float:
-    """Times a sum's deviation in a uniform state, this bounds what noise adds to it.
-
-    Noise on a state that lacks d wires is uniform only on the others. It then holds 2^d - 1 Pauli strings' worth.
-    """
-    return sum(made * math.sqrt(max(0, size / own - 1)) + abs(even - made) for made, even, own in noise)
+def error_of(noise: float) -> float:
+    """For a ``Demand`` whose even noise is to have this squared norm, over the state's."""
+    return math.sqrt(2 * math.log1p(noise))
 
 
 def partial_error(allowed_share: float) -> float:
@@ -153,10 +146,11 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
         means, products = np.split(sums[1:] / (sums[0] * kept), [len(reading.members)])
         expectations[reading.members] = reading.signs * means
         if contraction.lossy:
-            variances = reading.variances(means, products) + (1 - kept) * (reading.weights @ means) ** 2
-            half, cross = engine.half_error, sum(even / size for _, even, size in noise)
-            scatter += np.sqrt(variances * (2 * cross + 4 * half.scatter**2)) / kept
-            bias += 2 * np.sqrt(variances) * half.lost + np.abs(reading.weights @ means) * half.share
+            variances, shifts = reading.variances(means, products), np.abs(reading.weights @ means)
+            half, even = engine.half_error, Uncertainty.of([(own, own, size) for _, own, size in noise], 1)
+            of_noise = even.scatter(variances, (reading.weights**2).sum(axis=1), shifts)
+            scatter += np.hypot(of_noise, 2 * np.sqrt(variances) * half.scatter)
+            bias += 2 * np.sqrt(variances) * half.lost + shifts * half.share
             bias += np.linalg.norm(reading.weights, axis=1) * lopsided_share(noise, 1 << contraction.whole_bits)
     assert tensor
     return Read(tensor, noise, expectations, bias, scatter)
@@ -224,16 +218,20 @@ class StateJob(Job):
         """The noise at which the scatter should stay below a quarter of the tolerance, for four times the spread."""
         network, spread = self.state.network, spread_of(self.question) * len(self.question.bases) ** 0.5
         allowed = tolerance / 4 / spread if spread else 0.0
-        noise = min(MOST_NOISE, allowed**2 * 2 ** (len(network.output) - network.halvings - 5))
+        # The variance for a noise v is (2 v 4^2 + v^2) / size.
+        squares = allowed**2 * 2 ** (len(network.output) - network.halvings)
+        most = squares / (16 + math.sqrt(256 + squares))
+        noise = min(MOST_NOISE, most)
         demand = Demand(
             network,
-            math.sqrt(2 * noise),  # even rounding has half the noise that an error stands for
+            error_of(noise),
             self.state.order,
             keep=True,
             scratch_bytes=scratch_bytes(self.question, limits),
             pilot=functools.partial(self.state.tail_bits, self.values, noise),
             summed=True,
             partial_error=partial_error(allowed),
+            most_error=error_of(most),
             half_error=_HALF_SHARE * allowed / 2,
         )
         return [demand]

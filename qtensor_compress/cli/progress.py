@@ -33,6 +33,7 @@ def _log_lines() -> Callable[[float], None]:
         nonlocal last
         if (now := time.monotonic()) - last >= LOG_INTERVAL_SECONDS:
             last = now
-            complain(f"{fraction:.0%} done after {format_seconds(now - started)}")
+            left = f", about {format_seconds((now - started) * (1 / fraction - 1))} left" if 0 < fraction < 1 else ""
+            complain(f"{fraction:.0%} done after {format_seconds(now - started)}{left}")
 
     return log

@@ -16,6 +16,10 @@ _SHARED_BYTES = _WARPS * 8 * (TILE + 32) + 64
 _GRAIN = 1024  # tiles that are worth a thread
 
 
+def _kernel(name: str, view: View) -> Kernel:
+    return Kernel("codec", name, (("CODED", 2 * view.coded),))
+
+
 def _blocks(device: Device, tiles: int) -> int:
     return max(1, min(device.workers, -(-tiles // _WARPS)))
 
@@ -28,7 +32,7 @@ def encode(device: Device, values: int, sink: Sink, totals: int, stride: int = 1
     tiles = tile_count(sink.size) // stride
     if device.kind == "gpu":
         arguments = (values, bytes(sink), tiles, stride, totals)
-        device.launch(Kernel("codec", "encode"), _blocks(device, tiles), _THREADS, _SHARED_BYTES, *arguments)
+        device.launch(_kernel("encode", sink.target), _blocks(device, tiles), _THREADS, _SHARED_BYTES, *arguments)
     else:
         device.spread(_encode, tiles, values, sink, stride, totals, grain=_GRAIN)
 
@@ -38,7 +42,7 @@ def decode(device: Device, view: View, first_tile: int, count: int, out: int) ->
     tiles = tile_count(count)
     if device.kind == "gpu":
         arguments = (bytes(view), first_tile, count, out)
-        device.launch(Kernel("codec", "decode"), max(1, -(-tiles // _WARPS)), _THREADS, _SHARED_BYTES, *arguments)
+        device.launch(_kernel("decode", view), max(1, -(-tiles // _WARPS)), _THREADS, _SHARED_BYTES, *arguments)
     else:
         device.spread(_decode, tiles, view, first_tile, count, out, grain=_GRAIN)
 
@@ -49,7 +53,7 @@ def value_range(device: Device, values: int, count: int) -> float:
     if device.kind == "gpu":
         pairs = np.empty((_blocks(device, tiles) * _WARPS, 2), np.float32)
         scratch = device.allocate_small(pairs.nbytes)
-        device.launch(Kernel("codec", "extremes"), _blocks(device, tiles), _THREADS, 0, values, count, scratch.address)
+        device.launch(_kernel("extremes", View()), _blocks(device, tiles), _THREADS, 0, values, count, scratch.address)
         device.read(scratch.address, pairs)
     else:
         pairs = np.tile(np.array([np.inf, -np.inf], np.float32), (device.workers, 1))
@@ -87,7 +91,7 @@ def _decode(worker: int, start: int, stop: int, view: View, first_tile: int, cou
     last = np.int64(scratch.ctypes.data)
     for done in range(start * TILE, min(stop * TILE, count), BLOCK):
         payload, code = blocks.locate_block(view, first_tile * TILE + done)
-        real, imag = blocks.decode_block(view, payload, code)
+        real, imag = blocks.read_block(view, first_tile * TILE + done, payload, code)
         if count - done >= BLOCK:
             blocks.store_interleaved(out + 8 * done, real, imag)
         else:

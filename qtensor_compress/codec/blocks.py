@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from . import rice
 from . import simd as v
-from .format import BLOCK, BLOCK_BITS, NARROW_BITS, ROW_WORDS, TILE, TILE_BITS, TILE_WORDS
+from .format import BLOCK, BLOCK_BITS, CODED_TILE, NARROW_BITS, ROW_WORDS, TILE, TILE_BITS, TILE_WORDS
 from .views import Sink, View
 
 BLOCK_BYTES = 8 * BLOCK
 STAGE_BYTES = 4 * TILE_WORDS
-_ALL = 0xFFFFFFFF
-_EXACT = 32
+_ALL, _OFFSET = 0xFFFFFFFF, (CODED_TILE << 32) - 1
+#: A block's *code* is its width plus _EXACT; or its nibbles, plus 64 times those before it in its word, plus _CODED.
+CODE_BITS, _EXACT, _CODED = 10, 32, 512
 _ROUNDER, _ROUNDER_BITS = 12582912.0, 0x4B400000
-_CONSTANT_LIMIT, _NARROW_LIMIT, _WIDE_LIMIT = 4.0, 32766.0, 2097150.0
+_CONSTANT_LIMIT, _BYTE_LIMIT, _NARROW_LIMIT, _WIDE_LIMIT = 4.0, 126.0, 32766.0, 2097150.0
 _EVEN_ERROR = 2 / 12  # of a value whose dither will be subtracted, in squared steps
 
 
@@ -48,29 +50,32 @@ def store_interleaved(address: int, real: Any, imag: Any) -> None:
 
 @v.inlined
 def locate_block(view: View, index: int) -> tuple[int, int]:
-    """The address of a block's payload, and its code: the width, plus 32 if it is exact."""
+    """The address of a block's payload, and its code."""
     row, block = row_at(view, index), index >> BLOCK_BITS & 31
-    before, code, skipped = (1 << block) - 1, 0, 0
+    before, code, skipped, coded = (1 << block) - 1, 0, 0, v.peek32(row + 4) >= CODED_TILE
     for bit in range(6):
         mask: Any = np.int64(v.peek32(row + 8 + 4 * bit))
         code |= (mask >> block & 1) << bit
-        if bit == 5:
+        if bit == 5 and not coded:
             mask &= ~np.int64(v.peek32(row + 12))
         skipped += v.count_ones(mask & before) << bit
-    if code & 24 == 24:
+    if code >= 56:
         return row, _EXACT + 2
     if code == 0:
         return row, 0
-    return word_at(view, index >> view.segment_bits, v.peek64(row)) + 4 * skipped, code
+    payload = word_at(view, index >> view.segment_bits, v.peek64(row) & _OFFSET)
+    return (
+        (payload + 4 * (skipped >> 3), _CODED | (skipped & 7) << 6 | code) if coded else (payload + 4 * skipped, code)
+    )
 
 
 @v.inlined
 def _unit(view: View, code: int) -> Any:
-    return v.floats((view.fine if code > NARROW_BITS else view.step) * view.scale)
+    return v.floats((view.fine if NARROW_BITS < code < _EXACT else view.step) * view.scale)
 
 
 @v.inlined
-def decode_block(view: View, payload: int, code: int) -> tuple[Any, Any]:
+def _decode_planes(view: View, payload: int, code: int) -> tuple[Any, Any]:
     if code == _EXACT + 2:
         real, imag = v.ints(v.peek32(payload)), v.ints(v.peek32(payload + 4))
     else:
@@ -104,19 +109,29 @@ def _block_keys(numbers: Any, block: int, seed: int) -> Any:
 
 
 @v.inlined
+def _dither_bits(key: Any, first_part: int) -> Any:
+    return key * (mix(v.lane_numbers(first_part + 1)) | v.ints(1))
+
+
+@v.inlined
 def _one_to_two(key: Any, first_part: int) -> Any:
     """One more than the dither of 16 parts."""
-    noise = key * (mix(v.lane_numbers(first_part + 1)) | v.ints(1))
-    return v.as_floats((noise >> v.ints(9)) | v.ints(0x3F800000))
+    return v.as_floats((_dither_bits(key, first_part) >> v.ints(9)) | v.ints(0x3F800000))
 
 
 @v.inlined
 def read_block(view: View, index: int, payload: int, code: int) -> tuple[Any, Any]:
     """Decodes the block that holds element ``index``, and subtracts its dither if the view says so."""
-    real, imag = decode_block(view, payload, code)
-    if view.dither and code < _EXACT:
-        key, middle = _block_keys(v.ints(index >> BLOCK_BITS), index >> BLOCK_BITS, view.dither), v.floats(1.5)
-        unit = _unit(view, code)
+    key, unit, middle = v.ints(0), _unit(view, code), v.floats(1.5)
+    if view.dither:
+        key = _block_keys(v.ints(index >> BLOCK_BITS), index >> BLOCK_BITS, view.dither)
+    if code >= _CODED:
+        a, b = rice.unpack(payload, code >> 4 & 28, code & 63)
+        real = v.to_floats(rice.unfolded(a, _dither_bits(key, 0))) * unit
+        imag = v.to_floats(rice.unfolded(b, _dither_bits(key, BLOCK))) * unit
+    else:
+        real, imag = _decode_planes(view, payload, code)
+    if view.dither and not _EXACT <= code < _CODED:
         return v.fma(middle - _one_to_two(key, 0), unit, real), v.fma(middle - _one_to_two(key, BLOCK), unit, imag)
     return real, imag
 
@@ -146,21 +161,34 @@ def _may_be_constant(at: int, sink: Sink) -> bool:
 
 
 @v.inlined
+def _top(at: int) -> Any:
+    """A block's largest magnitude. As integers, magnitudes keep their order, and a NaN comes out on top."""
+    real, imag, magnitude = v.load(at), v.load(at + 64), v.ints(0x7FFFFFFF)
+    return v.as_float(v.largest(v.larger(v.as_ints(real) & magnitude, v.as_ints(imag) & magnitude)))
+
+
+@v.inlined
+def _as_constant(at: int, sink: Sink) -> tuple[bool, Any]:
+    """Whether a block is stored as its first value, and the squared errors of that."""
+    if not _may_be_constant(at, sink) or _top(at) * np.float32(sink.inverse) < _CONSTANT_LIMIT:
+        return False, v.floats(0)
+    (near_real, miss_real), (near_imag, miss_imag) = _near_first(v.load(at), sink), _near_first(v.load(at + 64), sink)
+    return v.plane(near_real, near_imag) == _ALL, miss_real * miss_real + miss_imag * miss_imag
+
+
+@v.inlined
 def _encode_block(sink: Sink, at: int, key: Any, out: int, usual: int) -> tuple[int, Any]:
     """Writes the payload to ``out``. Returns the code, and squared errors in steps.
 
     A narrow block writes at least the ``usual`` number of planes, since a loop of steady length is predicted well.
     """
-    real, imag, magnitude = v.load(at), v.load(at + 64), v.ints(0x7FFFFFFF)
-    # As integers, magnitudes keep their order, and a NaN comes out on top.
-    top = v.as_float(v.largest(v.larger(v.as_ints(real) & magnitude, v.as_ints(imag) & magnitude)))
+    real, imag, (constant, error) = v.load(at), v.load(at + 64), _as_constant(at, sink)
+    if constant:
+        value = v.first(v.as_ints(real)) | v.first(v.as_ints(imag)) << 32
+        v.poke64(out, value)
+        return (_EXACT + 2 if value else 0), error
+    top = _top(at)
     steps = top * np.float32(sink.inverse)
-    if _may_be_constant(at, sink) and not steps < _CONSTANT_LIMIT:
-        (near_real, miss_real), (near_imag, miss_imag) = _near_first(real, sink), _near_first(imag, sink)
-        if v.plane(near_real, near_imag) == _ALL:
-            value = v.first(v.as_ints(real)) | v.first(v.as_ints(imag)) << 32
-            v.poke64(out, value)
-            return (_EXACT + 2 if value else 0), miss_real * miss_real + miss_imag * miss_imag
     wide = not steps < _NARROW_LIMIT
     if wide and not top * np.float32(sink.fine_inverse) < _WIDE_LIMIT:
         a, b, code, error = v.as_ints(real), v.as_ints(imag), _EXACT, v.floats(0)
@@ -189,31 +217,63 @@ def _encode_block(sink: Sink, at: int, key: Any, out: int, usual: int) -> tuple[
 
 
 @v.inlined
+def _stage_coded(sink: Sink, tile: int, keys: int, stage: int) -> tuple[int, Any, Any]:
+    """The words of the payload, or -1 if the tile cannot be coded; the row's masks, in lanes 2 to 7; and the errors."""
+    position, masks, error, limit = 0, v.ints(0), v.floats(0), v.floats(_BYTE_LIMIT)
+    inverse, magnitude = v.floats(sink.inverse), v.ints(0x7FFFFFFF)
+    for block in range(32):
+        at, key = tile + BLOCK_BYTES * block, v.ints(v.peek32(keys + 4 * block))
+        real, imag, folding = v.load(at), v.load(at + 64), key if sink.target.dither else v.ints(0)
+        tops = v.as_floats(v.larger(v.as_ints(real) & magnitude, v.as_ints(imag) & magnitude))
+        small = v.less(tops * inverse, limit)
+        a, miss_real = _quantise(real, inverse, sink.random, key, 0)
+        b, miss_imag = _quantise(imag, inverse, sink.random, key, BLOCK)
+        symbols = rice.folded(a, _dither_bits(folding, 0)) | rice.folded(b, _dither_bits(folding, BLOCK)) << v.ints(16)
+        if v.plane(small, small) != _ALL or not rice.fits(symbols) or _as_constant(at, sink)[0]:
+            return -1, masks, error
+        nibbles = rice.pack(symbols, stage, position)
+        position, masks = position + 4 * nibbles, v.where(nibbles << 2, masks | v.ints(1 << block), masks)
+        error = v.fma(miss_real, miss_real, v.fma(miss_imag, miss_imag, error))
+    return position + 31 >> 5, masks, v.floats(32 * _EVEN_ERROR) if sink.target.dither else error
+
+
+@v.inlined
+def _stage_planes(sink: Sink, tile: int, keys: int, stage: int) -> tuple[int, Any, Any, bool]:
+    """The same for any tile, and whether it is one repeated value."""
+    count, constants, usual, masks, error = 0, 0, 0, v.ints(0), v.floats(0)
+    for block in range(32):
+        key = v.ints(v.peek32(keys + 4 * block))
+        code, misses = _encode_block(sink, tile + BLOCK_BYTES * block, key, stage + 4 * count, usual)
+        usual = max(usual, code if code <= NARROW_BITS else 0)
+        masks = v.where(code << 2, masks | v.ints(1 << block), masks)
+        error = error + misses
+        if code == _EXACT + 2:
+            constants += v.peek64(stage + 4 * count) == v.peek64(stage)
+        count += 2 if code == _EXACT + 2 else code
+    return count, masks, error, constants == 32
+
+
+@v.inlined
 def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
     """Encodes the 32 blocks in scratch at ``tile`` as the tile that starts at element ``index``.
 
     Returns the squared error in steps. Past the sink's capacity only the cursor moves.
     """
-    count, constants, usual, masks, error = 0, 0, 0, v.ints(0), v.floats(0)
     first_block = index >> BLOCK_BITS
     # The keys wait at the end of the stage, which the payload reaches only when it has used them.
     keys = stage + STAGE_BYTES - 4 * 32
     for half in range(2):
         numbers = v.lane_numbers(first_block + 16 * half)
         v.store(keys + 64 * half, v.as_floats(_block_keys(numbers, first_block, sink.seed)))
-    for block in range(32):
-        key = v.ints(v.peek32(keys + 4 * block))
-        code, misses = _encode_block(sink, tile + BLOCK_BYTES * block, key, stage + 4 * count, usual)
-        usual = max(usual, code if code <= NARROW_BITS else 0)
-        # Lanes 2 to 7 gather the six masks of the row.
-        masks = v.where(code << 2, masks | v.ints(1 << block), masks)
-        error = error + misses
-        if code == _EXACT + 2:
-            constants += v.peek64(stage + 4 * count) == v.peek64(stage)
-        count += 2 if code == _EXACT + 2 else code
+    count, masks, error = (
+        _stage_coded(sink, tile, keys, stage) if sink.target.packed == 2 else (-1, v.ints(0), v.floats(0))
+    )
+    coded, uniform = count >= 0, False
+    if not coded:
+        count, masks, error, uniform = _stage_planes(sink, tile, keys, stage)
     # Nothing reads the padding of a small tensor.
     start, total = 0, v.total(error) - (_EVEN_ERROR * max(0, TILE - sink.size) if sink.target.dither else 0)
-    if constants == 32:
+    if uniform:
         start, count, masks = v.peek64(stage), 0, v.where(0b11100000, v.ints(_ALL), v.ints(0))
     elif count:
         start = v.fetch_add(sink.cursor, count)
@@ -226,7 +286,7 @@ def encode_tile(sink: Sink, index: int, tile: int, stage: int) -> float:
         v.copy(payload, stage, 4 * count)
     row = row_at(sink.target, index)
     v.store(stage, v.as_floats(masks))
-    v.poke64(row, start)
+    v.poke64(row, start | ~_OFFSET if coded else start)
     for pair in range(1, ROW_WORDS // 2):
         v.poke64(row + 8 * pair, v.peek64(stage + 8 * pair))
     return total

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-FORMAT_VERSION = 1
 BLOCK_BITS = 4
 TILE_BITS = 9
 BLOCK = 1 << BLOCK_BITS
@@ -13,6 +12,8 @@ TILE = 1 << TILE_BITS
 ROW_WORDS = 8
 TILE_WORDS = 2 * TILE
 NARROW_BITS = 16
+#: In word 1 of a row, of a tile that is entropy-coded.
+CODED_TILE = 1 << 31
 
 # Room under the bound for float32's own rounding of a narrow block, which is at most 3 / 512 of a step.
 _MARGIN = 1 - 2**-6
@@ -38,6 +39,8 @@ class Quantiser(NamedTuple):
     seed: int | None = None
     #: Whether readers subtract the dither of a random rounding. The error is then independent of the values.
     even: bool = False
+    #: Whether tiles are entropy-coded where they can be.
+    coded: bool = False
 
     @classmethod
     def near(cls, step: float, seed: int | None = None) -> "Quantiser":
@@ -59,11 +62,15 @@ class Quantiser(NamedTuple):
 
 def row_word_counts(rows: np.ndarray) -> np.ndarray:
     """Payload words of each tile, from rows of shape (tiles, ROW_WORDS)."""
-    counts = np.bitwise_count(rows[:, 2:7]).astype(np.int64) @ (1 << np.arange(5))
-    counts += 32 * np.bitwise_count(rows[:, 7] & ~rows[:, 3]).astype(np.int64)
-    return np.where(is_uniform(rows), 0, counts)
+    counts, coded = np.bitwise_count(rows[:, 2:7]).astype(np.int64) @ (1 << np.arange(5)), is_coded(rows)
+    counts += 32 * np.bitwise_count(np.where(coded, rows[:, 7], rows[:, 7] & ~rows[:, 3])).astype(np.int64)
+    return np.where(is_uniform(rows), 0, np.where(coded, (counts + 7) // 8, counts))
 
 
 def is_uniform(rows: np.ndarray) -> np.ndarray:
     """Tiles of one repeated value, which their row holds in place of an offset."""
-    return (rows[:, 5] & rows[:, 6]) != 0
+    return (rows[:, 5] & rows[:, 6] & rows[:, 7]) != 0
+
+
+def is_coded(rows: np.ndarray) -> np.ndarray:
+    return (rows[:, 1] >= CODED_TILE) & ~is_uniform(rows)

@@ -20,7 +20,7 @@ class View(NamedTuple):
     pitch: int = 0
     page_bits: int = 0
     segment_bits: int = WHOLE
-    packed: int = 0
+    packed: int = 0  # 2 if tiles may be entropy-coded
     origin: int = 0  # XORed into every index of a pass
     step: float = 0.0
     fine: float = 0.0
@@ -32,9 +32,13 @@ class View(NamedTuple):
     def __bytes__(self) -> bytes:
         return _VIEW.pack(*self)
 
+    @property
+    def coded(self) -> bool:
+        return self.packed == 2
+
     def packed_with(self, quantiser: Quantiser) -> "View":
         dither = scrambled(quantiser.seed or 0) >> 31 | 1 if quantiser.even else 0
-        return self._replace(packed=1, step=quantiser.step, fine=quantiser.fine, dither=dither)
+        return self._replace(packed=1 + quantiser.coded, step=quantiser.step, fine=quantiser.fine, dither=dither)
 
 
 class Sink(NamedTuple):

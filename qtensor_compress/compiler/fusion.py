@@ -116,8 +116,10 @@ class _Step(NamedTuple):
 
 
 class _Stem:
-    def __init__(self, start: Side, sides: Sequence[Side], kept: frozenset[int], machine: Machine) -> None:
-        self.machine, self.kept = machine, kept
+    def __init__(
+        self, start: Side, sides: Sequence[Side], kept: frozenset[int], machine: Machine, early: frozenset[int]
+    ) -> None:
+        self.machine, self.kept, self.early = machine, kept, early and early & _union(sides)
         self.sides = dict(enumerate(sides))
         #: For each label, the sides that still wait to be absorbed.
         self.waiting: Mapping[int, dict[int, None]] = collections.defaultdict(dict)
@@ -147,6 +149,9 @@ class _Stem:
 
     def _cut(self) -> None:
         draft = self.draft
+        if len(lacking := self.early - self.met) == 1 and draft.bits > self.machine.chunk_bits:
+            draft, self.met = draft.copy(), self.met | lacking
+            draft._wire(*lacking)
         self.drafts.append(draft)
         self._open(frozenset(draft.wire_of), frozenset(x for x, wire in draft.wire_of.items() if wire in draft.needed))
 
@@ -296,12 +301,12 @@ class _Stem:
 
     def _fits_alone(self, label: int) -> bool:
         """Whether a new pass would take the whole step, so that it need not be split."""
-        draft, drafts = self.draft, len(self.drafts)
+        draft, drafts, met = self.draft, len(self.drafts), self.met
         self._cut()
         trial, _, _, freed = self._step(label)
         for other in freed:
             trial.apply([], (other, None))
-        self.draft = draft
+        self.draft, self.met = draft, met
         del self.drafts[drafts:]
         return self._fits(trial)
 
@@ -320,6 +325,12 @@ class _Stem:
 
 
 @functools.lru_cache(maxsize=32)
-def fuse(start: Side, sides: tuple[Side, ...], kept: frozenset[int], machine: Machine) -> list[Draft]:
-    """Passes that multiply ``start`` by ``sides``, and sum every label but ``kept``."""
-    return _Stem(start, sides, kept, machine).run()
+def fuse(
+    start: Side, sides: tuple[Side, ...], kept: frozenset[int], machine: Machine, early: frozenset[int] = frozenset()
+) -> list[Draft]:
+    """Passes that multiply ``start`` by ``sides``, and sum every label but ``kept``.
+
+    No result lacks just one of the ``early`` labels. A state that does needs fine steps, since its noise is not white,
+    and would take more bytes than the whole.
+    """
+    return _Stem(start, sides, kept, machine, early).run()

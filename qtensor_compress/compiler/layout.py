@@ -18,8 +18,8 @@ from .machine import Machine
 from .pins import pins_of, pivots
 from .steps import Load, Pass, Stored
 
-#: A pass may hold 2^-4 of its input twice.
-_OVERLAP_BITS = 4
+#: A pass may hold 2^-4 of its input twice, or half of that where so many labels number its segments.
+_OVERLAP_BITS, _MANY_SEGMENT_LABELS = 4, 10
 
 
 class Layout:
@@ -126,7 +126,7 @@ class Layout:
             return outer
         latest = sorted(outer, key=lambda label: self._next_use(label, number), reverse=True)
         staying = [label for label in latest if label in segmented]
-        most_changes = max(1, len(segmented) - _OVERLAP_BITS)
+        most_changes = max(1, len(segmented) - _OVERLAP_BITS - (len(segmented) >= _MANY_SEGMENT_LABELS))
         kept = staying[: max(0, len(segmented) - most_changes)]
         top = [*dict.fromkeys(kept + latest)][:count]
         return sorted(outer, key=lambda label: (label in top, label in top and label in segmented))

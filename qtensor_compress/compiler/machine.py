@@ -16,6 +16,8 @@ DIAGONAL_PRICE, TERM_PRICE = 4.0, 8.0
 #: In half precision: the share that is left of the price of gates, that of a wide gate, and what each pass adds.
 #: From QAOA and brickworks on an H100.
 HALF_SHARE, LANE_GATE_PRICE, TWIN_PRICE = 0.55, 1.0, 1.0
+#: The time to read or write an entropy-coded tensor, over that of one in planes.
+CODED_SHARE = 1.4
 
 
 @dataclasses.dataclass(frozen=True)

@@ -121,11 +121,17 @@ class Program:
     def table_size(self) -> int:
         return max(batch.table_size for batch in self.batches)
 
-    @functools.cached_property
-    def kernels(self) -> frozenset[Kernel]:
-        """Those that write the steps' results on a GPU."""
-        results = [(code.routine, code.step.result) for code in self.codes]
-        passes = frozenset(routine.kernel(own.summed, own.packed, own.half) for routine, own in results)
+    def kernels(self, coded: Collection[int]) -> frozenset[Kernel]:
+        """Those that write the steps' results on a GPU, if tensors of these bits are entropy-coded."""
+
+        def is_coded(tensor: Stored) -> bool:
+            return tensor.packed and tensor.bits in coded
+
+        def kernel(code: Code) -> Kernel:
+            own, reads_coded = code.step.result, any(is_coded(load.tensor) for load in code.step.loads)
+            return code.routine.kernel(own.summed, own.packed, own.half, reads_coded, is_coded(own))
+
+        passes = frozenset(map(kernel, self.codes))
         return passes | {HALF_TABLES} if any(code.step.half for code in self.codes) else passes
 
     @functools.cached_property

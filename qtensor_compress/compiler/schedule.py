@@ -57,13 +57,15 @@ def _for_network(machine: Machine, network: Network) -> Machine:
     return dataclasses.replace(machine, gate_controls=1 if max(map(len, network.inputs)) >= 4 else -1)
 
 
-def _fused(sides: list[Side], kept: frozenset[int], machine: Machine, state: bool) -> tuple[list[Draft], Machine]:
+def _fused(
+    sides: list[Side], kept: frozenset[int], machine: Machine, state: bool, early: frozenset[int]
+) -> tuple[list[Draft], Machine]:
     """One wire more in each pass may spare one in every layer, as no gate can cross a diagonal, or a state's last."""
-    drafts = fuse(sides[0], tuple(sides[1:]), kept, machine)
+    drafts = fuse(sides[0], tuple(sides[1:]), kept, machine, early)
     few = state and machine.kind == "gpu" and machine.gate_wires > 1 and len(drafts) <= _FEW_PASSES
     if (few and len(kept) > _LARGE_BITS) or any(side.terms for side in sides):
         other = dataclasses.replace(machine, short_runs=True)
-        fewer = fuse(sides[0], tuple(sides[1:]), kept, other)
+        fewer = fuse(sides[0], tuple(sides[1:]), kept, other, early)
         if sum(2**draft.bits for draft in fewer) <= _WORTH_SHORT_RUNS * sum(2**draft.bits for draft in drafts):
             return fewer, other
     return drafts, machine
@@ -84,8 +86,9 @@ class _Builder:
         summed: bool,
         given: Mapping[int, Stored],
         half_above: int | None,
+        early: bool,
     ) -> None:
-        self.tree, self.segment_bits, self.keep = tree, segment_bits, keep
+        self.tree, self.segment_bits, self.keep, self.early = tree, segment_bits, keep, early
         self.machine = _for_network(machine, tree.network)
         self.compress_above = float("inf") if compress_above is None else max(compress_above, BLOCK_BITS - 1)
         self.steps: list[Step] = []
@@ -114,9 +117,10 @@ class _Builder:
             sides = []
             for side in self.stems.sides(node):
                 sides.append(side if on_host[side.node] else side._replace(stored=(yield side.node)))
-            drafts, machine = _fused(
-                sides, tree.labels[node], self.machine, tree.network.state and not tree.network.groups
-            )
+            one_way = tree.network.state and not tree.network.groups
+            # A state's wires begin with the labels from 0.
+            early = frozenset(range(len(tree.network.output) if self.early and one_way and node == tree.root else 0))
+            drafts, machine = _fused(sides, tree.labels[node], self.machine, one_way, early)
             # The way back of a round trip measures its gates one by one.
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [folded(draft, tree.network) for draft in drafts]
@@ -185,6 +189,7 @@ def make_schedule(
     summed: bool = False,
     held: Stored | None = None,
     half_above: int | None = None,
+    early: bool = False,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
@@ -192,13 +197,16 @@ def make_schedule(
     moved into the order of the output, if it has a whole block. A ``summed`` one is not stored at all.
 
     ``held`` is input 0, if an earlier run has left it on the device. With no other input it is also the result.
-    A state's passes over more than 2^half_above elements run in half precision, if they can.
+    A state's passes over more than 2^half_above elements run in half precision, if they can. With ``early``, it is
+    made whole as soon as it lacks only one wire.
     """
     first = (Held(0, held),) if held else ()
     if held and len(tree.network.inputs) == 1:
         return Schedule(tree, (), first, segment_bits)
     given = {0: held} if held else given
-    builder = _Builder(tree, machine, compress_above, segment_bits, keep or summed, summed, given or {}, half_above)
+    builder = _Builder(
+        tree, machine, compress_above, segment_bits, keep or summed, summed, given or {}, half_above, early
+    )
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:
         return Schedule(tree, host, (), segment_bits)

@@ -13,7 +13,7 @@ import numpy as np
 from ..codec.format import BLOCK_BITS
 from ..network.network import Diagonal, Labels
 from ..network.tree import Tree
-from ..planning.cost.forecast import GAUSSIAN_TOP
+from ..planning.cost.sizes import GAUSSIAN_TOP
 from ..planning.search.search import labels_to_slice
 
 SLICE_BITS, _LEAST_BITS = 12, 8

@@ -23,6 +23,8 @@ from .setting import Setting
 
 _WORTH_CALIBRATING_SECONDS = 1.0
 _SCREENING_SECONDS, _WORTH_WARNING_SECONDS = 2.0, 10.0
+#: What a demand takes from the tolerance.
+_TOLERANT = ("error", "most_error", "partial_error", "result_bytes")
 _SEARCH_GAIN = 30  # the most that a search is hoped to take off a rough guess
 #: A plan may take this much of the host's memory whatever the budget, as the interpreter does.
 _UNCOUNTED_BYTES = 128 << 20
@@ -46,6 +48,7 @@ def _demands(job: Job, limits: Limits, options: Options, tolerance: float, cauti
             demand,
             error=demand.error * caution.error,
             partial_error=demand.partial_error and demand.partial_error * caution.error,
+            most_error=demand.most_error * caution.error,
             half_error=demand.half_error * (caution.half and caution.error == 1),
             tail_bits=demand.tail_bits - caution.spare_bits,
             repeats=demand.repeats if options.estimate else 1,
@@ -144,7 +147,7 @@ def _tolerance_hint(job: Job, demand: Demand, limits: Limits, options: Options, 
     def fits(tolerance: float) -> bool:
         looser = job.probe(limits, tolerance) or job.demands(limits, tolerance)[0]
         try:
-            choose(dataclasses.replace(demand, error=looser.error, result_bytes=looser.result_bytes), limits, 0)
+            choose(dataclasses.replace(demand, **{name: getattr(looser, name) for name in _TOLERANT}), limits, 0)
         except Refusal:
             return False
         return True
@@ -248,6 +251,8 @@ def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
     if contraction.half_above is not None:
         half_above = contraction.half_above if demand.half_error else None
         contraction = dataclasses.replace(contraction, half_above=half_above, half_error=demand.half_error)
+    if contraction.coded and not even:
+        contraction = dataclasses.replace(contraction, coded=False, error=min(contraction.error, demand.error))
     if (contraction.network, contraction.summed, contraction.partial_error is not None) == (network, summed, even):
         return contraction
     return dataclasses.replace(contraction, network=network, summed=summed, partial_error=demand.partial_error)

@@ -108,16 +108,16 @@ def load(op: int, chunk: int, rows: int, view: View, index: int, merge: bool, al
         else:
             address, code = blocks.word_at(view, 0, 2 * (index & -BLOCK)), 0
         v.poke64(places + 16 * row, address)
-        v.poke64(places + 16 * row + 8, index << 6 | code)
+        v.poke64(places + 16 * row + 8, index << blocks.CODE_BITS | code)
         index ^= row_step(op, row)
     for row in range(rows):
         ahead = v.peek64(places + 16 * min(row + _AHEAD, rows - 1))
         v.prefetch(ahead)
         v.prefetch(ahead + 64)
         address, both = v.peek64(places + 16 * row), v.peek64(places + 16 * row + 8)
-        index = both >> 6
+        index = both >> blocks.CODE_BITS
         if view.packed:
-            real, imag = blocks.read_block(view, index, address, both & 63)
+            real, imag = blocks.read_block(view, index, address, both & (1 << blocks.CODE_BITS) - 1)
         else:
             if not aligned:
                 for lane in range(BLOCK):

@@ -101,7 +101,8 @@ class Binner:
             own = min(_MOST_LAUNCHED, first + count - start)
             blocks = min(-(-own // _GPU_CHUNK), summing_rows("gpu", device.workers))
             fixed = (start, own, self._masks, self._terms, *arguments, self._rooms_at)
-            device.launch(Kernel("histogram", name), blocks, _THREADS, _TABLE_BYTES + shared_bytes, *fixed)
+            kernel = Kernel("histogram", name, (("CODED", int(self._view.coded)),))
+            device.launch(kernel, blocks, _THREADS, _TABLE_BYTES + shared_bytes, *fixed)
 
     def _totals(self, count: int) -> np.ndarray:
         """Of the first bins, over all rooms."""

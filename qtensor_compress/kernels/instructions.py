@@ -25,13 +25,14 @@ class Routine(NamedTuple):
     diagonal: bool = False  # it has one of many terms
     half_tables: range | None = None  # if it runs in half precision, the offsets of its tables
 
-    def kernel(self, summed: bool, packed: bool, half: bool) -> Kernel:
+    def kernel(self, summed: bool, packed: bool, half: bool, reads_coded: bool, coded: bool) -> Kernel:
         """A GPU's, for a result of this kind."""
         end = "SUMS" if summed else "PACKED" if packed else "HALVES" if half else "DENSE"
-        return _variant(end, self.slots > 0, self.wide, self.diagonal, self.half_tables is not None)
+        flags = (self.slots > 0, self.wide, self.diagonal, self.half_tables is not None)
+        return _variant(end, *flags, 2 if coded else reads_coded)
 
 
 @functools.cache
-def _variant(end: str, *flags: bool) -> Kernel:
-    names = ("MEASURES", "WIDE", "DIAGONALS", "HALF")
+def _variant(end: str, *flags: int) -> Kernel:
+    names = ("MEASURES", "WIDE", "DIAGONALS", "HALF", "CODED")
     return Kernel("pass", "pass", (("END", end), *zip(names, map(int, flags), strict=True)))

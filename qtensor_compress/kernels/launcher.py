@@ -121,7 +121,8 @@ class Launcher:
                 "Take the gradient of each connected part of the problem by itself, or use the CPU."
             )
         half, target = routine.half_tables is not None, stored.target if stored else View()
-        kernel = routine.kernel(stored is None, bool(target.packed), bool(target.half))
+        reads_coded = any(view.coded for view in views)
+        kernel = routine.kernel(stored is None, bool(target.packed), bool(target.half), reads_coded, target.coded)
         ends = (
             b"".join(map(bytes, views)) + _NO_VIEW * (MOST_LOADS - len(views)),
             bytes(stored) if stored else _NO_SINK,

@@ -1,5 +1,6 @@
 """Chooses, for one network, the fastest of dense, sliced, compressed and spilled that keeps the budget."""
 
+import bisect
 import dataclasses
 import functools
 import itertools
@@ -12,8 +13,8 @@ from ..network.network import Labels
 from ..network.tree import Tree
 from ..storage.paging import LEAST_SEGMENT_BITS
 from .contraction import Contraction
-from .cost.forecast import bits_per_part
 from .cost.pairs import Rates, segment_count_bits, tree_seconds
+from .cost.sizes import bits_per_part, can_code, coded_bits_per_part
 from .cost.spilling import run_seconds, spill_bytes
 from .demand import Demand, Limits
 from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
@@ -37,6 +38,8 @@ LEAST_HALF_BITS, _HALF_DROP_BITS = 23, 6
 #: What a state that a pilot finds uneven is expected to add to the overlap of ``halves.variance``, in the mean.
 _PEAKED_TAIL_BITS, _PEAKED_OVERLAP = 0.3, 0.02
 _HALF_MARGIN = 1.2
+#: Of so many errors, a coded run takes the least that fits and takes no more than this share of the best time.
+_CODED_ERRORS, _CODED_SLACK = 16, 1.03
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
@@ -128,13 +131,27 @@ class _Chooser:
         return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
 
     def _contraction(
-        self, tree: Tree, sliced: Labels, above: int | None, segment_bits: int, machine: Machine, lossy: bool
+        self,
+        tree: Tree,
+        sliced: Labels,
+        above: int | None,
+        segment_bits: int,
+        machine: Machine,
+        lossy: bool,
+        coded: bool = False,
     ) -> Contraction:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
-        facts = (tree.path, sliced, above, demand.error, segment_bits, demand.keep, tail_bits)
+        error = max(demand.error, demand.most_error * coded)
+        facts = (tree.path, sliced, above, error, segment_bits, demand.keep, tail_bits)
         made = Contraction(
-            demand.network, machine, *facts, summed=demand.summed, partial_error=demand.partial_error, held=demand.held
+            demand.network,
+            machine,
+            *facts,
+            summed=demand.summed,
+            partial_error=demand.partial_error,
+            coded=coded,
+            held=demand.held,
         )
         half = lossy and self._may_halve and self._halved(made, tree)
         return half or made.on_tree(tree)
@@ -154,7 +171,9 @@ class _Chooser:
         variance = sum(halves.variance(step, overlap) for step in made.schedule.halved)
         return made if 0 < _HALF_MARGIN * math.sqrt(variance) <= allowed else None
 
-    def _fitted(self, tree: Tree, sliced: Labels, above: int | None, lossy: bool, spill: bool) -> Contraction | None:
+    def _fitted(
+        self, tree: Tree, sliced: Labels, above: int | None, lossy: bool, spill: bool, coded: bool = False
+    ) -> Contraction | None:
         sizes, machines = self._segment_sizes(tree), [self.machine]
         # Smaller chunks take more passes, but leave a small tensor enough segments to be rewritten in place.
         if (
@@ -165,7 +184,9 @@ class _Chooser:
             machines.append(dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS))
         for machine in machines:
             for segment_bits in sizes[1:] or sizes if spill else sizes:
-                candidate = self._contraction(tree, sliced, above, segment_bits, machine, lossy)
+                candidate = self._contraction(tree, sliced, above, segment_bits, machine, lossy, coded)
+                if coded and not candidate.coded_sizes:
+                    return None
                 if self._fits(candidate, spill):
                     return candidate
                 # Smaller segments save a few segments' worth, which matters to a refusal only if nothing can be sliced.
@@ -194,10 +215,32 @@ class _Chooser:
                     # Where it spills, a lower threshold may spare the growing tensors a trip that no work hides.
                     if not spill:
                         return
+            if lossy and self._may_code and (coarsest := self._fitted(tree, sliced, above, lossy, spill, True)):
+                yield self._finest(coarsest, spill)
+                if not spill:
+                    return
+
+    @property
+    def _may_code(self) -> bool:
+        return self.demand.partial_error is not None and can_code(max(self.demand.error, self.demand.most_error))
+
+    def _finest(self, coarsest: Contraction, spill: bool) -> Contraction:
+        """The same with no more noise than the budget or the speed calls for."""
+        least, to_beat = self.demand.error, _CODED_SLACK * self.seconds(coarsest)
+        errors = [least * (coarsest.error / least) ** (n / _CODED_ERRORS) for n in range(_CODED_ERRORS)]
+
+        def will_do(error: float) -> bool:
+            candidate = coarsest.with_error(error)
+            return self._fits(candidate, spill) and self.seconds(candidate) <= to_beat
+
+        first = bisect.bisect(errors, False, key=will_do)
+        return coarsest.with_error(errors[first]) if first < len(errors) else coarsest
 
     def _capacity(self, lossy: bool, with_host: bool = False) -> float:
         """The elements that the budget holds."""
         room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False)
+        if lossy and self._may_code:
+            return max(1, room) / (coded_bits_per_part(max(self.demand.error, self.demand.most_error)) / 4)
         return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)
 
     def _may_win(self, rough: float, lossy: bool) -> bool:

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import functools
 import itertools
+import math
 
 from ..compiler.machine import Machine
 from ..compiler.program import Program, lower
@@ -11,12 +12,15 @@ from ..compiler.schedule import Schedule, make_schedule
 from ..compiler.steps import Apply, Pass, Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
-from .cost.forecast import Forecast, bits_per_part, forecast
+from .cost.forecast import Forecast, forecast
+from .cost.sizes import bits_per_part, can_code, coded_bits_per_part
 from .given import Given
 
 _FINEST_SHARE_BITS = 8
 #: Far beyond it every value would round to zero with every seed, and the seeds would show no error.
 _MOST_ERROR = 1.0
+#: Of one even rounding, over the squared norm before it. More would save next to nothing.
+_MOST_NOISE = 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +31,8 @@ class Contraction:
     sliced: Labels
     #: Intermediates of more than 2^compress_above elements are compressed.
     compress_above: int | None
-    #: The relative L2 error that all of them together may add.
+    #: The relative L2 error that all of them together may add. With even noise, the squared norm grows by
+    #: exp(error^2 / 2).
     error: float
     segment_bits: int
     #: Whether the result stays in storage, and may be compressed there. A state is read where it lies, and any other
@@ -44,12 +49,16 @@ class Contraction:
     #: ``HalfError`` passes ``half_error``.
     half_above: int | None = dataclasses.field(default=None, kw_only=True)
     half_error: float = dataclasses.field(default=0.0, kw_only=True)
+    #: With even noise, tensors with coarse steps are entropy-coded, and the state is made whole early.
+    coded: bool = dataclasses.field(default=False, kw_only=True)
     #: Such a contraction serves one stored state, so its plan is never saved.
     held: Given | None = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.summed and (self.sliced or self.network.groups):
             raise ValueError("Squares cannot be summed over slices, or at the end of a round trip.")
+        if self.coded and self.partial_error is None:
+            raise ValueError("The entropy code is only for a state with even noise.")
         if self.half_above is not None and not (self.summed and self.network.state and self.machine.half):
             raise ValueError("Half precision is only for the expectations of a state, on a GPU that has it.")
 
@@ -64,8 +73,10 @@ class Contraction:
     def _schedule(self, compress_above: int | None, half_above: int | None = None) -> Schedule:
         ordered = self.keep and not (self.network.state or self.summed)
         decisions = (self.tree, self.machine, compress_above, self.segment_bits, self.keep)
-        held = self.held.stored if self.held else None
-        return make_schedule(*decisions, ordered=ordered, summed=self.summed, held=held, half_above=half_above)
+        held, early = self.held.stored if self.held else None, self.coded and compress_above is not None
+        return make_schedule(
+            *decisions, ordered=ordered, summed=self.summed, held=held, half_above=half_above, early=early
+        )
 
     @functools.cached_property
     def schedule(self) -> Schedule:
@@ -96,11 +107,16 @@ class Contraction:
         sizes = [tensor.bits for tensor in self.schedule.packed]
         shares = {bits: 2.0 ** max(bits - max(sizes), -_FINEST_SHARE_BITS) for bits in set(sizes)}
         total = sum(shares[bits] for bits in sizes)
-        error = min(self.error, _MOST_ERROR)
+        error = min(self.error, _MOST_ERROR) if self.partial_error is None else self.error
         errors = {bits: error * (share / total) ** 0.5 for bits, share in shares.items()}
+        if self.partial_error is None:
+            return errors
+        most = math.log1p(_MOST_NOISE)
+        errors = {bits: math.sqrt(2 * math.expm1(min(own**2 / 2, most))) for bits, own in errors.items()}
         for bits, free_bits in {(tensor.bits, tensor.free_bits) for tensor in self.schedule.packed}:
             if self.partial_error and (lacking := self.whole_bits - free_bits) > 0:
-                errors[bits] = min(errors[bits], self.partial_error * 2.0 ** -min(lacking - 1, _FINEST_SHARE_BITS))
+                halvings = max(0, lacking - 1 - self.coded)
+                errors[bits] = min(errors[bits], self.partial_error * 2.0 ** -min(halvings, _FINEST_SHARE_BITS))
         return errors
 
     @functools.cached_property
@@ -122,7 +138,15 @@ class Contraction:
     @functools.cached_property
     def part_bits(self) -> dict[int, float]:
         """By a tensor's bits, the bits that each real and imaginary part is expected to take."""
-        return {bits: bits_per_part(error, self.tail_bits) for bits, error in self.tensor_errors.items()}
+        bits = {bits: bits_per_part(error, self.tail_bits) for bits, error in self.tensor_errors.items()}
+        # Much noise makes a state Gaussian, whatever it was.
+        spare = max(0.0, -self.tail_bits)
+        return bits | {own: coded_bits_per_part(self.tensor_errors[own]) + spare for own in self.coded_sizes}
+
+    @functools.cached_property
+    def coded_sizes(self) -> frozenset[int]:
+        """The bits of the tensors that are entropy-coded."""
+        return frozenset(bits for bits, error in self.tensor_errors.items() if self.coded and can_code(error))
 
     @property
     def host_bytes(self) -> int:
@@ -132,11 +156,11 @@ class Contraction:
     @functools.cached_property
     def sketch(self) -> Forecast:
         """A forecast that spares the writing of programs, for comparing candidates."""
-        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held)
+        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held, self.coded_sizes)
 
     @functools.cached_property
     def forecast(self) -> Forecast:
-        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes, self.held)
+        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes, self.held, self.coded_sizes)
 
     @property
     def _program_bytes(self) -> int:
@@ -147,6 +171,14 @@ class Contraction:
         if not self.lossy:
             return self.forecast.peak_bytes
         return forecast(self._schedule(None), self.machine, {}, self._program_bytes, self.held).peak_bytes
+
+    def with_error(self, error: float) -> "Contraction":
+        """Spares scheduling it again."""
+        made = dataclasses.replace(self, error=error)
+        made.__dict__.update(
+            {name: self.__dict__[name] for name in ("tree", "schedule", "program") if name in self.__dict__}
+        )
+        return made
 
     def on_tree(self, tree: Tree) -> "Contraction":
         """Spares building ``tree`` again."""

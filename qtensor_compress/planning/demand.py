@@ -31,6 +31,8 @@ class Demand:
     summed: bool = False
     partial_error: float | None = None
     half_error: float = 0.0
+    #: With even noise, the ``error`` that the tolerance still allows, for a state that would not fit with less.
+    most_error: float = 0.0
     held: Given | None = None
 
     def extra_bytes(self, sliced: bool) -> int:

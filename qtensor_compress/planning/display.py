@@ -39,7 +39,7 @@ def _why(plan: Shown) -> str:
     return (
         f"{plan.compressed_tensors} tensors of more than 2^{widest.compress_above} elements, the largest to "
         f"an L2 error of {widest.tensor_errors[bits]:.1e}, at an expected ratio of "
-        f"{32 / widest.part_bits[bits]:.1f} ({reason})"
+        f"{32 / widest.part_bits[bits]:.1f}{', entropy-coded' * (bits in widest.coded_sizes)} ({reason})"
     )
 
 

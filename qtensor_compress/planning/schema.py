@@ -88,6 +88,7 @@ def _from_version_1(old: Document) -> Document:
             "summed": False,
             "half_above": None,
             "half_error": 0.0,
+            "coded": False,
             "partial_error": _NO_LIMIT if entry["network"].get("stops") else None,
             "count": count,
             "gradient": _way_document(Way("steps", 0, 0, 0, 1) if number in stepped else None),
@@ -285,6 +286,7 @@ def _contraction_document(contraction: Contraction) -> Document:
         "partial_error": contraction.partial_error,
         "half_above": contraction.half_above,
         "half_error": contraction.half_error,
+        "coded": contraction.coded,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -303,6 +305,7 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         partial_error=saved.number("partial_error") if saved.has("partial_error") else None,
         half_above=saved.whole("half_above") if saved.has("half_above") else None,
         half_error=saved.number("half_error"),
+        coded=saved.flag("coded"),
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)

@@ -24,8 +24,9 @@ from ..network.tree import Tree, complete
 from ..storage.paging import LEAST_SEGMENT_BITS, Paging
 from ..units import format_bytes
 from .contraction import Contraction
-from .cost.forecast import bits_per_part, piece_bits
+from .cost.forecast import piece_bits
 from .cost.pairs import TapeRates, taped_cost
+from .cost.sizes import bits_per_part
 from .refusal import Refusal
 from .search import search
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -70,7 +71,7 @@ class Engine:
         with self._stack as stack:
             stack.enter_context(self.device.active())
             stack.callback(self._close)
-            self.device.prepare(self.contraction.program.kernels)
+            self.device.prepare(self.contraction.program.kernels(self.contraction.coded_sizes))
             self.device.hand_over_cache(self.store.paging.slab_bytes)
             self.store.account.charge(self.contraction.host_bytes + self._extra_bytes, "workspace")
             self.launcher = Launcher(self.store, self.contraction.machine.chunk_bits)
@@ -161,7 +162,8 @@ class Engine:
                     if stored.summed
                     else store.create(stored.bits, stored.segment_bits, stored.packed, exponent, stored.half)
                 )
-                table_gain = host.table_gain(code)
+                result.loan = contraction.forecast.loans.get(stored.number, result.loan)
+                result.swelling, table_gain = math.prod(tensor.swelling for tensor in read), host.table_gain(code)
                 if self._probing:
                     result.view = result.view._replace(floor=floor(step, table_gain))
                 with store.uploaded(code.words) as program, self._source(number, step, views, host) as source:
@@ -176,7 +178,7 @@ class Engine:
                         if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
                             host.tables(contraction.program.codes[number + 1].batch)
                 self._count(result, writer.most_live_bytes)
-                norms.after(step, table_gain, operands, result, writer.copies)
+                norms.after(step, table_gain, operands, result, writer.blocks)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)

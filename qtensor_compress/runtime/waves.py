@@ -49,7 +49,7 @@ class Waves:
     def _fetch(self, last_wave: int) -> None:
         while self._fetched_to <= last_wave:
             segments = self._segments(self._fetched_to)
-            if not all(self.spiller.prefetch(*segment, self.result.view.pitch) for segment in segments):
+            if not all(self.spiller.prefetch(*segment, self.result.loan) for segment in segments):
                 break
             self._fetched_to += 1
 
@@ -59,7 +59,7 @@ class Waves:
             each = self._written_pages / (wave + 1)
             pages = self.store.arena.most_bytes / self.store.paging.page_bytes - self._idle_pages
             # Room is kept for this group's outputs, the next group's inputs, and the segments that are leaving.
-            staying = (pages - 2 * self.result.view.pitch) / each - 2 * self.group - 4
+            staying = (pages - 2 * self.result.loan) / each - 2 * self.group - 4
             share = (self._count - staying) / max(1, self._count - len(self._read_first))
             self.spiller.written(self.result, wave, 0 if wave in self._read_first else share)
 
@@ -84,7 +84,7 @@ class Waves:
             return
         needed = self._segments(wave)
         lacking = sum(len(t.pages[n]) for t, n in needed if n in t.spilled and self._fetched_to <= wave)
-        self.spiller.make_room(self.result.view.pitch + lacking, needed)
+        self.spiller.make_room(self.result.loan + lacking, needed)
         self._fetched_to = max(self._fetched_to, wave)
         self._fetch(wave)
         for segment in needed:

@@ -3,7 +3,8 @@
 A compressed segment's size is known only after its wave. If it is lent its worst case, the host waits for the device to
 take back the pages that it did not fill. So where a GPU's segments come out far smaller, each is lent a little more
 than the largest so far, and the next wave is queued behind it. Together they hold less than one worst case. Their input
-is kept until they are known to fit, and a wave that did not fit runs again.
+is kept until they are known to fit, and a wave that did not fit runs again. A coded run has no room for
+worst cases, so there the plan says what a wave is lent, and that grows when one does not fit.
 """
 
 import math
@@ -52,13 +53,15 @@ class Writer:
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
         self._started, self._largest_pages, self._queue = 0, 0, list[_Queued]()
-        self.copies = 1
+        #: Of each launch, in half precision.
+        self.blocks = 1
 
     def round_tables(self, out: int, seed: int) -> None:
         """For a pass in half precision. Every copy is used."""
         routine, launcher = self.code.routine, self.launcher
-        self.copies = min(COPIES, launcher.blocks(routine, self.wave_chunks, self.code.step.result.summed))
-        self.addresses = self.addresses[0], launcher.round_tables(routine, *self.addresses, out, self.copies, seed)
+        self.blocks = launcher.blocks(routine, self.wave_chunks, self.code.step.result.summed)
+        tables = launcher.round_tables(routine, *self.addresses, out, min(COPIES, self.blocks), seed)
+        self.addresses = self.addresses[0], tables
 
     def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0, counted: bool = True) -> None:
         views = self.source(wave)
@@ -78,7 +81,7 @@ class Writer:
         if self.code.sums:
             return operand_mean_square * 2**self.code.projections
         if network.state:
-            return 4.0**-self.result.exponent
+            return 4.0**-self.result.exponent * self.result.swelling
         sampled = self._sampled_mean_square(SAMPLED_SHARE)
         # In a sparse tensor a probe's sample may hold only its own noise, and a step for that would fill the memory.
         if self._probing and sampled < _SPARSE * operand_mean_square:
@@ -90,8 +93,12 @@ class Writer:
         if not self.result.packed:
             return None
         mean_square, schedule = self._mean_square(contraction.network, operand_mean_square), contraction.schedule
-        step = contraction.tensor_errors[self.result.bits] * math.sqrt((6 if self._probing else 3) * mean_square)
+        error = contraction.tensor_errors[self.result.bits]
+        step = error * math.sqrt((6 if self._probing else 3) * mean_square)
         quantiser = Quantiser.near(max(step, 4 * self.result.view.floor), seed)
+        if contraction.partial_error is not None:
+            self.result.swelling *= 1 + error**2 / 2
+            quantiser = quantiser._replace(coded=self.result.bits in contraction.coded_sizes)
         if self._probing or contraction.partial_error is not None:
             return Rounding(quantiser._replace(even=True), 0.0)
         if schedule.reordering and self.code.step.result is schedule.steps[-1].result:
@@ -118,7 +125,7 @@ class Writer:
                 waves.after(wave)
                 yield
 
-    def _start(self, wave: int, sink: Sink, pages: int = 0) -> int:
+    def _start(self, wave: int, sink: Sink, pages: int) -> int:
         """Returns the wave's capacity. One that runs again has been counted."""
         store, result = self.launcher.store, self.result
         capacity = store.lend(result, wave, pages)
@@ -134,11 +141,16 @@ class Writer:
         waves.after(wave)
 
     def _alone(self, waves: Waves, wave: int, sink: Sink) -> None:
+        result = self.result
         waves.before(wave)
-        capacity = self._start(wave, sink)
+        capacity = self._start(wave, sink, result.loan)
         waves.during(wave)
-        words = self.launcher.claimed_words()
-        assert words <= capacity, "a segment outgrew its worst case"
+        while (words := self.launcher.claimed_words()) > capacity:
+            assert result.loan < result.view.pitch, "a segment outgrew its worst case"
+            self.launcher.store.release(result, wave)
+            result.loan = min(result.view.pitch, math.ceil(_MARGIN * result.loan * words / capacity))
+            waves.before(wave)
+            capacity = self._start(wave, sink, result.loan)
         self._end(waves, wave, words)
 
     def _settle(self, waves: Waves, sink: Sink, keep: int = 0) -> None:
@@ -158,7 +170,7 @@ class Writer:
         """The pages for a wave that is queued now, or 0 if it cannot be."""
         pages = math.ceil(_MARGIN * self._largest_pages)
         held = sum(len(self.result.pages[wave]) + waves.leaving_pages(wave) for wave, _, _ in self._queue)
-        return pages if pages + max(pages, held) <= self.result.view.pitch and waves.has_room(pages) else 0
+        return pages if pages + max(pages, held) <= self.result.loan and waves.has_room(pages) else 0
 
     def write(self, waves: Waves, rounding: Rounding | None) -> Iterator[None]:
         """Yields after each wave."""

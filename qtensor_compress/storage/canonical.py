@@ -4,14 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..codec import simd
-from ..codec.format import ROW_WORDS, Quantiser, is_uniform, row_word_counts, tile_count
+from ..codec import rice, simd
+from ..codec.format import ROW_WORDS, TILE_WORDS, Quantiser, is_coded, is_uniform, row_word_counts, tile_count
 from ..devices import Buffer, Device, compiling
 from .packed import CompressedArray
 
+_OFFSET = (1 << 63) - 1
+
 
 def _starts(rows: np.ndarray) -> np.ndarray:
-    return rows.view(np.int64)[:, 0]
+    return rows.view(np.int64)[:, 0] & _OFFSET
+
+
+def _set_starts(rows: np.ndarray, starts: np.ndarray | int) -> None:
+    np.copyto(rows.view(np.int64)[:, 0], np.where(is_coded(rows), ~_OFFSET, 0) | starts, where=~is_uniform(rows))
 
 
 @simd.kernel
@@ -30,7 +36,7 @@ def _rows(words: np.ndarray, tiles: int) -> np.ndarray:
 def _place(rows: np.ndarray) -> None:
     """Sets the offsets for payloads that follow the rows in order."""
     counts = row_word_counts(rows)
-    np.copyto(_starts(rows), rows.size + np.cumsum(counts) - counts, where=~is_uniform(rows))
+    _set_starts(rows, rows.size + np.cumsum(counts) - counts)
 
 
 def word_count(words: np.ndarray, tiles: int) -> int:
@@ -42,7 +48,7 @@ def close_up(words: np.ndarray, tiles: int, out: np.ndarray) -> np.ndarray:
     """Copies a segment to ``out``, which has ``word_count`` words, with its payloads in order."""
     rows = _rows(out, tiles)
     rows[:] = _rows(words, tiles)
-    compiling.call(_gather, words, _starts(rows).copy(), row_word_counts(rows), out[rows.size :])
+    compiling.call(_gather, words, _starts(rows), row_word_counts(rows), out[rows.size :])
     _place(rows)
     return out
 
@@ -62,7 +68,7 @@ def saved_rows(packed: CompressedArray) -> np.ndarray:
     """With their offsets cleared."""
     device, runs, tiles = packed.open_device(), packed._runs, tile_count(packed.size)
     rows = _rows(np.concatenate([_read(device, run, tiles // len(runs) * ROW_WORDS) for run in runs]), tiles)
-    _starts(rows)[~is_uniform(rows)] = 0
+    _set_starts(rows, 0)
     return rows
 
 
@@ -75,15 +81,48 @@ def saved_payloads(packed: CompressedArray) -> Iterator[np.ndarray]:
         yield close_up(words, tiles, np.empty(word_count(words, tiles), np.uint32))[tiles * ROW_WORDS :]
 
 
-def check(rows: np.ndarray, payload_words: int) -> None:
+def check(rows: np.ndarray, payload_words: int, coded: bool = False) -> None:
     """Raises ``ValueError`` unless a decoder can follow these rows without leaving the payload."""
     one, two, four, eight, sixteen, exact = rows[:, 2:].T
-    uniform = is_uniform(rows)
-    unknown = exact & (one | four | eight | sixteen) | sixteen & four & two & one
-    if unknown[~uniform].any() or (rows[uniform, 2:] != np.array([0, 0, 0, 1, 1, 1], np.uint32) * 0xFFFFFFFF).any():
+    uniform, own_coded = is_uniform(rows), is_coded(rows) & coded
+    unknown = exact & (one | four | eight | sixteen) | sixteen & (eight | four & two & one)
+    if (
+        unknown[~(uniform | own_coded)].any()
+        or (is_coded(rows) & ~own_coded).any()
+        or (rows[uniform, 2:] != np.array([0, 0, 0, 1, 1, 1], np.uint32) * 0xFFFFFFFF).any()
+    ):
         raise ValueError("a block has an unknown code")
     if row_word_counts(rows).sum() != payload_words:
         raise ValueError("the rows do not match the length of the payload")
+
+
+@simd.kernel
+def _first_misfit(rows: np.ndarray, starts: np.ndarray, payload: np.ndarray) -> int:
+    stage = np.zeros(TILE_WORDS, np.uint32)
+    for tile in range(len(rows)):
+        words, position = np.int64(payload.ctypes.data) + 4 * starts[tile], 0
+        for block in range(32):
+            nibbles = 0
+            for bit in range(6):
+                nibbles |= (np.int64(rows[tile, 2 + bit]) >> block & 1) << bit
+            real, imag = rice.unpack(words + 4 * (position >> 5), position & 31, nibbles)
+            symbols = real | imag << simd.ints(16)
+            if simd.any_bits(real | imag) > 255 or not rice.fits(symbols):
+                return tile
+            if rice.pack(symbols, np.int64(stage.ctypes.data), position) != nibbles:
+                return tile
+            position += 4 * nibbles
+        for word in range(position + 31 >> 5):
+            if stage[word] != payload[starts[tile] + word]:
+                return tile
+    return -1
+
+
+def check_coded(rows: np.ndarray, payload: np.ndarray) -> None:
+    """After ``check``. Raises ``ValueError`` unless each coded tile is just what an encoder makes of its symbols."""
+    counts, coded = row_word_counts(rows), np.flatnonzero(is_coded(rows))
+    if (misfit := compiling.call(_first_misfit, rows[coded], (np.cumsum(counts) - counts)[coded], payload)) >= 0:
+        raise ValueError(f"tile {coded[misfit]} is not a valid entropy code")
 
 
 def assemble(
@@ -91,12 +130,12 @@ def assemble(
     shape: tuple[int, ...],
     abs_error: float,
     squared_error: float,
-    step: float,
+    quantiser: Quantiser,
     rows: np.ndarray,
     payload: np.ndarray,
 ) -> CompressedArray:
     """From the saved form. It fills in the offsets of ``rows``."""
-    packed = CompressedArray(device, shape, abs_error, Quantiser(step))
+    packed = CompressedArray(device, shape, abs_error, quantiser)
     packed._squared_error = squared_error
     _place(rows)
     if packed.size:

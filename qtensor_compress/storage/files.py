@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from ..atomic import replacing
-from ..codec.format import FORMAT_VERSION, ROW_WORDS, Quantiser, row_word_counts, tile_count
+from ..codec.format import ROW_WORDS, Quantiser, row_word_counts, tile_count
 from ..devices import open_device
 from . import canonical
 from .packed import CompressedArray
 
 _MAGIC = b"QTCARRAY"
+#: An array is saved in the second only if it may have coded tiles.
+_PLANES_VERSION, _CODED_VERSION = 1, 2
 _HEADER = struct.Struct("<8sIIdddQ")  # magic, version, rank, step, bound, squared error, payload words
 _DIGEST_BYTES = 32
 _MOST_AXES = 64
@@ -27,7 +29,8 @@ def save(path: str | os.PathLike[str], packed: CompressedArray) -> None:
     rows = canonical.saved_rows(packed)
     payload_words = int(row_word_counts(rows).sum())
     facts = (len(packed.shape), packed.quantiser.step, packed.abs_error, packed.squared_error, payload_words)
-    head = (_HEADER.pack(_MAGIC, FORMAT_VERSION, *facts), np.array(packed.shape, "<u8"), rows.ravel())
+    version = _CODED_VERSION if packed.quantiser.coded else _PLANES_VERSION
+    head = (_HEADER.pack(_MAGIC, version, *facts), np.array(packed.shape, "<u8"), rows.ravel())
     digest = hashlib.sha256()
     piece: Any
     with replacing(path) as file:
@@ -48,8 +51,11 @@ def load(path: str | os.PathLike[str], device: str) -> CompressedArray:
     if len(body) < _HEADER.size or hashlib.sha256(body).digest() != content[-_DIGEST_BYTES:]:
         raise ValueError(f"{path} is damaged or cut short: its checksum does not match.")
     _, version, rank, step, bound, squared_error, payload_words = _HEADER.unpack_from(body)
-    if version != FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade.")
+    if version not in (_PLANES_VERSION, _CODED_VERSION):
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to {_CODED_VERSION}. Upgrade."
+        )
+    quantiser = Quantiser(step, coded=version == _CODED_VERSION)
     try:
         if rank > _MOST_AXES or Quantiser.near(step).step != step or not (bound >= 0 and squared_error >= 0):
             raise ValueError("its header holds an impossible value")
@@ -59,7 +65,9 @@ def load(path: str | os.PathLike[str], device: str) -> CompressedArray:
         if words.size != row_words + payload_words:
             raise ValueError("its length does not match its shape")
         rows = words[:row_words].reshape(-1, ROW_WORDS).copy()
-        canonical.check(rows, payload_words)
+        canonical.check(rows, payload_words, quantiser.coded)
+        if quantiser.coded:
+            canonical.check_coded(rows, words[row_words:])
     except ValueError as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
-    return canonical.assemble(open_device(device), shape, bound, squared_error, step, rows, words[row_words:])
+    return canonical.assemble(open_device(device), shape, bound, squared_error, quantiser, rows, words[row_words:])

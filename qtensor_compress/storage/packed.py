@@ -204,6 +204,7 @@ def compress(
     rel_error: float | None = None,
     rounding: str = "nearest",
     seed: int = 0,
+    entropy_coded: bool = False,
     stream: Any = None,
     wait: bool = True,
 ) -> CompressedArray:
@@ -211,7 +212,8 @@ def compress(
 
     No real or imaginary part changes by more than ``abs_error``, or ``rel_error`` times the range of the finite
     parts; 0 is lossless. NaN and infinity come back as they were. ``rounding="random"`` is unbiased, and keyed by
-    ``seed`` and position.
+    ``seed`` and position. With ``entropy_coded`` the same values take about a bit less for each part, where they span
+    few steps, and more time.
 
     On the GPU the work goes on ``stream`` (default: the current one). With ``wait=False`` the call returns at once;
     as the size is then unknown, it borrows pages for the worst case until ``wait()``, or a read of the size. A
@@ -222,6 +224,8 @@ def compress(
         raise ValueError(f"rounding must be 'nearest' or 'random', not {rounding!r}.")
     if not isinstance(seed, numbers.Integral):
         raise TypeError(f"seed must be a whole number, not {seed!r}.")
+    if not isinstance(entropy_coded, bool):
+        raise TypeError(f"entropy_coded must be True or False, not {entropy_coded!r}.")
     if hasattr(array, "__cuda_array_interface__") and not is_cupy(array):
         raise TypeError(f"compress takes NumPy and CuPy arrays, not {type(array).__name__}. Use cupy.asarray(array).")
     device = device_of(array, stream)
@@ -230,7 +234,7 @@ def compress(
         if rel_error is not None:
             bound *= arrays.value_range(device, device.address_of(values), values.size)
         quantiser = Quantiser.for_bound(bound, int(seed) if rounding == "random" else None)
-        packed = CompressedArray(device, values.shape, bound, quantiser)
+        packed = CompressedArray(device, values.shape, bound, quantiser._replace(coded=entropy_coded))
         if values.size:
             (_encode_now if wait or device.kind == "cpu" else _encode_later)(device, values, packed)
         if packed._settle:

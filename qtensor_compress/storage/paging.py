@@ -14,9 +14,13 @@ class Paging(NamedTuple):
     slab_pages: int
 
     @classmethod
-    def choose(cls, segment_bits: int, peak_bytes: float = 0) -> "Paging":
-        """Pages waste about 2% at the ends of compressed segments, and slabs up to 3% of the peak."""
-        page_bytes = max(1 << 15, 8 << segment_bits >> 7)
+    def choose(cls, segment_bits: int, peak_bytes: float = 0, coded: bool = False) -> "Paging":
+        """Pages waste about 2% at the ends of compressed segments, and slabs up to 3% of the peak.
+
+        A run that is ``coded`` is short of room, and its segments are far smaller. So are its pages and slabs.
+        """
+        page_bytes = max(1 << 14, 8 << segment_bits >> 10) if coded else max(1 << 15, 8 << segment_bits >> 7)
+        peak_bytes /= 4 if coded else 1
         return cls(page_bytes, 1 << max(0, int(peak_bytes // (SLABS * page_bytes)).bit_length() - 1))
 
     @property

@@ -43,6 +43,10 @@ class Tensor:
     pages: dict[int, list[int]] = dataclasses.field(default_factory=dict)
     spilled: set[int] = dataclasses.field(default_factory=set)
     squared_norm: float = 0.0
+    #: The pages that a wave which writes it is lent at first.
+    loan: int = 0
+    #: Of a state with even noise: its squared norm over that of the state alone, as planned.
+    swelling: float = 1.0
     doubts: Doubts = dataclasses.field(default_factory=Doubts)
     #: Of a tensor that was summed and not stored. Like ``squared_norm``, their true values are 4^exponent times these.
     sums: np.ndarray | None = None
@@ -99,7 +103,7 @@ class Store:
         tensor.buffer = self.allocate(8 * pitch << bits - segment_bits if pitch else own_bytes, tensor.owner)
         page_bits = self.paging.page_bytes.bit_length() - 3
         tensor.view = View(tensor.buffer.address, pitch, page_bits, segment_bits, int(packed), half=int(half))
-        self.tensors[tensor] = None
+        tensor.loan, self.tensors[tensor] = pitch, None
         return tensor
 
     def create_summed(self, bits: int, segment_bits: int, exponent: int, groups: int) -> Tensor:

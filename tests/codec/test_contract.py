@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import qtensor_compress as qc
 from qtensor_compress.codec import arrays
 from qtensor_compress.codec.format import Quantiser
+from qtensor_compress.devices import CpuDevice
 from qtensor_compress.storage.packed import encode_with
 from tests.support.emulator import EmulatedGpu
 from tests.support.reference import noise, read_saved_array
@@ -48,6 +49,8 @@ CASES = {
     "one spike": (_with(np.zeros(3000, np.complex64), _1234=1e30), 1e-3),
     "not finite": (_with(GAUSSIAN, _7=complex(np.nan, 1), _900=complex(2, -np.inf)), 1e-3),
     "lossless": (_with(GAUSSIAN, _3=-0.0, _4=1e-44), 0),
+    "uneven": ((GAUSSIAN * np.repeat(RANDOM.lognormal(0, 1.3, 625), 8)).astype(np.complex64), 0.5),
+    "spikes": (_with(GAUSSIAN / 10, _5=30, _700=100j, _701=-90, _2000=125, _3000=300), 0.5),
     **{f"length {n}": (GAUSSIAN[:n], 1e-3) for n in (1, 3, 15, 17, 511, 513)},
 }
 
@@ -78,29 +81,41 @@ def saved(packed, folder):
     return content, content[:24] + content[40:-32]
 
 
+@pytest.mark.parametrize("coded", [False, True])
 @pytest.mark.parametrize("rounding", ["nearest", "random"])
 @pytest.mark.parametrize("case", CASES)
-def test_error_stays_within_bound(xp, case, rounding, tmp_path):
-    values, bound = CASES[case]
-    packed = qc.compress(xp.asarray(values), bound, rounding=rounding, seed=5)
+def test_error_stays_within_bound(xp, case, rounding, coded, tmp_path):
+    (values, bound), options = CASES[case], {"rounding": rounding, "seed": 5, "entropy_coded": coded}
+    packed = qc.compress(xp.asarray(values), bound, **options)
     decoded = qc.decompress(packed)
     assert isinstance(decoded, xp.ndarray)
     assert packed.squared_error == pytest.approx(assert_within(decoded, values, bound), rel=0.02, abs=0)
     assert packed.nbytes <= -(-values.size // 512) * 4128 + 512
     content, essence = saved(packed, tmp_path)
     assert read_saved_array(content).tobytes() == host(decoded).tobytes()
-    assert essence == saved(qc.compress(values, bound, rounding=rounding, seed=5), tmp_path)[1]
+    assert essence == saved(qc.compress(values, bound, **options), tmp_path)[1]
     assert host(qc.decompress(qc.load(tmp_path / "array", packed.device))).tobytes() == host(decoded).tobytes()
 
 
-@pytest.mark.parametrize("seed", [None, 5])
+@pytest.mark.parametrize("bound", [2, 0.8, 0.4, 0.2, 0.1])
+def test_the_entropy_code_keeps_the_values_in_little_more_than_their_entropy(xp, bound):
+    values = xp.asarray(noise(RANDOM, 1 << 17).astype(np.complex64))
+    planes, coded = (qc.compress(values, bound, entropy_coded=coded) for coded in (False, True))
+    decoded = host(qc.decompress(coded))
+    assert decoded.tobytes() == host(qc.decompress(planes)).tobytes()
+    shares = np.unique(decoded.view(np.float32), return_counts=True)[1] / (2 * decoded.size)
+    entropy = -shares @ np.log2(shares)
+    assert entropy < 32 / coded.ratio < max(1, entropy) + 0.65 and coded.nbytes < 0.93 * planes.nbytes
+
+
+@pytest.mark.parametrize(("seed", "even", "coded"), [(None, 0, 0), (5, 0, 0), (None, 0, 1), (5, 0, 1), (5, 1, 1)])
 @pytest.mark.parametrize("case", CASES)
-def test_cuda_sources_make_and_read_the_same_bytes(emulated, case, seed, tmp_path):
+def test_cuda_sources_make_and_read_the_same_bytes(emulated, case, seed, even, coded, tmp_path):
     values, bound = CASES[case]
-    theirs = encode_with(EmulatedGpu(), values, Quantiser.for_bound(bound, seed))
-    ours = qc.compress(values, bound, rounding="nearest" if seed is None else "random", seed=seed or 0)
+    quantiser = Quantiser.for_bound(bound, seed)._replace(even=even, coded=coded)
+    theirs, ours = (encode_with(device, values, quantiser) for device in (EmulatedGpu(), CpuDevice()))
     assert saved(theirs, tmp_path)[1] == saved(ours, tmp_path)[1]
-    assert theirs.squared_error == pytest.approx(ours.squared_error, rel=1e-4, abs=0)
+    assert even or theirs.squared_error == pytest.approx(ours.squared_error, rel=1e-4, abs=0)
     assert qc.decompress(theirs).tobytes() == qc.decompress(ours).tobytes()
 
 

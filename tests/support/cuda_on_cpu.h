@@ -71,6 +71,7 @@ static bool __all_sync(unsigned m, bool vote) { return !__ballot_sync(m, !vote);
 
 template <class T> static T __ldg(const T* at) { return *at; }
 template <class T> static T atomicAdd(T* at, T amount) { return std::exchange(*at, *at + amount); }
+template <class T> static T atomicOr(T* at, T bits) { return std::exchange(*at, *at | bits); }
 template <class T> static T atomicMax(T* at, T value) { return std::exchange(*at, *at < value ? value : *at); }
 static float2 make_float2(float x, float y) { return {x, y}; }
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
@@ -85,10 +86,18 @@ static float __fadd_rd(float a, float b) {
     const float sum = a + b;
     return double(sum) - b > a ? nextafterf(sum, -INFINITY) : sum;
 }
-static unsigned __funnelshift_r(unsigned low, unsigned high, int shift) { return ((unsigned long long)high << 32 | low) >> shift; }
+static unsigned shifted(unsigned low, unsigned high, unsigned shift) { return ((unsigned long long)high << 32 | low) >> shift; }
+static unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) { return shifted(low, high, shift % 32); }
+static unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) { return shifted(low, high, shift < 32 ? shift : 32); }
+static unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) { return shifted(low, high, 32 - shift % 32); }
+static unsigned __brev(unsigned x) {
+    unsigned result = 0;
+    for (int i = 0; i < 32; ++i) result |= (x >> i & 1) << 31 - i;
+    return result;
+}
 static unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
     unsigned result = 0;
-    for (int i = 0; i < 4; ++i) result |= (__funnelshift_r(low, high, 8 * (choice >> 4 * i & 7)) & 255) << 8 * i;
+    for (int i = 0; i < 4; ++i) result |= (shifted(low, high, 8 * (choice >> 4 * i & 7)) & 255) << 8 * i;
     return result;
 }
 

@@ -6,6 +6,20 @@ import struct
 import numpy as np
 
 
+def coded_blocks(row, words):
+    """The integers of a coded tile's blocks, and the words that they take."""
+    lengths = [sum(int(row[2 + j] >> block & 1) << j for j in range(6)) for block in range(32)]
+    count, blocks = -(-sum(lengths) // 8), []
+    bits = "".join(f"{word:032b}"[::-1] for word in words[:count])
+    for nibbles in lengths:
+        own, bits, planes = bits[: 4 * nibbles], bits[4 * nibbles :], max(0, (nibbles - 13) // 8)
+        symbols = [len(zeros) for zeros in own[32 * planes :].split("1")[:-1]] if nibbles else [0] * 32
+        for j in range(planes):
+            symbols = [2 * symbol + int(bit) for symbol, bit in zip(symbols, own[32 * j : 32 * j + 32], strict=True)]
+        blocks.append([(symbol + 1) // 2 * (-1) ** symbol for symbol in symbols])
+    return np.array(blocks), count
+
+
 def read_saved_array(content):
     """Follows docs/format.md, one bit at a time."""
     _, _, rank, step, _, _, _ = struct.unpack_from("<8sIIdddQ", content)
@@ -14,6 +28,11 @@ def read_saved_array(content):
     tiles = -(-math.prod(shape) // 512)
     at, blocks, bit = 8 * tiles, [], np.arange(32, dtype=np.uint32)
     for row in words[: 8 * tiles].reshape(-1, 8):
+        if row[1] >> 31 and not row[5] & row[6] & row[7]:
+            integers, count = coded_blocks(row, words[at:])
+            blocks.extend((integers.astype(np.float32) * np.float32(step)).reshape(32, 2, 16).swapaxes(1, 2))
+            at += count
+            continue
         for block in range(32):
             width, exact = sum(int(row[2 + j] >> block & 1) << j for j in range(5)), row[7] >> block & 1
             if width == 24:

@@ -19,7 +19,8 @@ from ...storage.store import Tensor
 from .. import state_job
 from ..lowering import Point
 from ..operations import Values
-from ..state_job import follow, kept_share, lopsided_share
+from ..state_job import follow
+from ..uncertainty import kept_share, lopsided_share
 from .readings import COLUMNS, MEAN, NOISE, SIGNS, affordable_noise
 from .round_trip import RoundTrip
 
@@ -32,7 +33,7 @@ def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Deman
     noise = affordable_noise(trip, point.sensitivities, error)
     return Demand(
         trip.network,
-        math.sqrt(2 * noise),
+        state_job.error_of(noise),
         trip.order,
         count=len(SIGNS),
         keep=True,

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...options import SIGMAS
 from ...report import Report
+from ..uncertainty import Moments
 from .job import Binned
-from .uncertainty import Moments
 
 
 class Estimate(float):

@@ -23,9 +23,9 @@ from ...runtime.host.inputs import Inputs
 from ...runtime.host.small import HostRun
 from ..operations import Values
 from ..question import Question
-from ..state_job import MOST_NOISE, partial_error, state_of
+from ..state_job import MOST_NOISE, error_of, partial_error, state_of
+from ..uncertainty import Moments, Uncertainty
 from .lattice import Lattice
-from .uncertainty import Moments, Uncertainty
 
 _DOUBLE_SHARE = 2.0**-29  # complex128's rounding over float32's
 
@@ -113,15 +113,17 @@ class HistogramJob(Job):
         """A set's variance is 1/4 at most. Its scatter should stay below a quarter of the tolerance, as should bias."""
         network, machine = self.state.network, limits.machine
         size = 2.0 ** (len(network.output) - network.halvings)
-        noise = min(MOST_NOISE, math.expm1(math.log1p(size * tolerance**2 / 4) / 2))
+        most = math.expm1(math.log1p(size * tolerance**2 / 4) / 2)
+        noise = min(MOST_NOISE, most)
         demand = Demand(
             network,
-            math.sqrt(2 * noise),
+            error_of(noise),
             self.state.order,
             keep=True,
             scratch_bytes=self.cost.scratch_bytes(machine.kind, machine.workers, len(network.output)),
             pilot=functools.partial(self.state.tail_bits, self.values, noise),
             partial_error=partial_error(tolerance / 2),
+            most_error=error_of(most),
         )
         return [demand]
 

@@ -16,10 +16,10 @@ from ...report import Report, Result
 from ..lowering import Point
 from ..question import Experiment
 from ..state_network import MOST_WIRES
+from ..uncertainty import Uncertainty
 from .distribution import CostDistribution
 from .job import Binned, HistogramJob
 from .lattice import Lattice
-from .uncertainty import Uncertainty
 
 #: Enough for every cost of LABS on 46 qubits.
 BINS = 1 << 13

@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from ...codec.format import ROW_WORDS, TILE, TILE_BITS, tile_count, worst_case_words
+from ...codec.format import TILE, TILE_BITS, tile_count, worst_case_words
 from ...compiler.machine import (
     BLOCK_PRICE,
+    CODED_SHARE,
     DIAGONAL_PRICE,
     GATE_PRICES,
     HALF_SHARE,
@@ -25,23 +26,14 @@ from ...network.network import Network
 from ...storage.paging import SLABS, Paging
 from ..given import Given
 from .pairs import CALL_SECONDS, HOST_ELEMENT_SECONDS, HOST_STEP_SECONDS
+from .sizes import bits_per_part
 
 SAMPLED_SHARE = 32
 #: The arena gives back its empty slabs after a step that leaves more than this share of its pages free.
 SPARE_SHARE = 0.75
-GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
-_PLAIN_PACKED_BITS = 22
 _SUMS_PRICE = 2  # in gates: the transform of a chunk
-
-
-def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
-    """What a tensor of Gaussian noise takes at a relative L2 error, rows included.
-
-    Among tensors of one norm this is close to the worst: a block's width is concave in its size. The step is
-    sqrt(6) errors for random rounding, a block's largest part is 2.3 deviations, and a sign and rounding up add 1.5.
-    """
-    width = math.log2(1 + GAUSSIAN_TOP * 2**-tail_bits / (math.sqrt(6) * error)) + 1.5 if error else math.inf
-    return (width + (width > 16) / 2 if width <= _PLAIN_PACKED_BITS else 32) + 32 * ROW_WORDS / (2 * TILE)
+#: In a coded run a wave is lent this many typical segments, and not its worst case. That lets a GPU queue two.
+_LOAN_SEGMENTS = 3.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,10 +50,14 @@ class Forecast:
     #: The passes that reorder a result count as its last steps.
     step_seconds: tuple[float, ...]
     step_bytes: tuple[int, ...]  # the most that is live during each step
+    #: By a result's number, the pages that each wave is lent at first, if those are fewer than its worst case.
+    loans: Mapping[int, int]
 
 
-def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float) -> float:
-    return packed_seconds if tensor.packed else machine.dense_seconds / (1 + tensor.half)
+def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float, coded: Collection[int]) -> float:
+    if not tensor.packed:
+        return machine.dense_seconds / (1 + tensor.half)
+    return packed_seconds * (CODED_SHARE if tensor.bits in coded else 1)
 
 
 def _gates(step: Pass, machine: Machine, network: Network) -> float:
@@ -78,14 +74,14 @@ def _gates(step: Pass, machine: Machine, network: Network) -> float:
     return gates + len(step.loads[1:])
 
 
-def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool) -> float:
+def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool, coded: Collection[int]) -> float:
     if isinstance(step, Held):
         return 0.0
     result = step.result
     each = (
         _SUMS_PRICE * machine.gate_seconds
         if result.summed
-        else _access_seconds(result, machine, machine.encode_seconds)
+        else _access_seconds(result, machine, machine.encode_seconds, coded)
     )
     seconds = each * 2**result.bits
     launches = result.segments + 1
@@ -93,7 +89,9 @@ def _step_seconds(step: Step, machine: Machine, network: Network, sampled: bool)
         launches += step.half
         gates = _gates(step, machine, network)
         elements = 2 ** (len(step.local) + len(step.outer))
-        seconds += elements * sum(_access_seconds(load.tensor, machine, machine.decode_seconds) for load in step.loads)
+        seconds += elements * sum(
+            _access_seconds(load.tensor, machine, machine.decode_seconds, coded) for load in step.loads
+        )
         arithmetic = elements * gates * machine.gate_seconds
         # A GPU does arithmetic while it waits for dense data.
         hidden = min(seconds, arithmetic) / 2 if machine.kind == "gpu" and not result.packed else 0
@@ -133,6 +131,9 @@ class _Sizes:
 
     def lent(self, tensor: Stored) -> int:
         return self._pitch(tensor) * self.paging.page_bytes if self.segment(tensor) else 0
+
+    def loan(self, tensor: Stored) -> int:
+        return min(self._pitch(tensor), math.ceil(_LOAN_SEGMENTS * self.segment(tensor) / self.paging.page_bytes))
 
     def _pitch(self, tensor: Stored) -> int:
         return self.paging.pitch(tensor.segment_bits, tensor.packed, tensor.half)
@@ -200,25 +201,36 @@ def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> in
 
 
 def forecast(
-    schedule: Schedule, machine: Machine, part_bits: Mapping[int, float], program_bytes: int, given: Given | None = None
+    schedule: Schedule,
+    machine: Machine,
+    part_bits: Mapping[int, float],
+    program_bytes: int,
+    given: Given | None = None,
+    coded: Collection[int] = (),
 ) -> Forecast:
+    """``coded`` has the bits of the tensors that are entropy-coded."""
     tree = schedule.tree
     host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
     if schedule.reordering:
         # A result that was not rounded is stored raw.
         part_bits = {len(tree.network.output): bits_per_part(0), **part_bits}
-    sizes = _SizesWithGiven(given, part_bits) if given else _Sizes(Paging.choose(schedule.segment_bits), part_bits)
+    paging = Paging.choose(schedule.segment_bits, coded=bool(coded))
+    sizes = _SizesWithGiven(given, part_bits) if given else _Sizes(paging, part_bits)
+    # A wave that does not fit its loan runs again, which the work on a piece, or one that measures, cannot.
+    passes = (step for step in schedule.steps if isinstance(step, Pass) and coded and not tree.network.groups)
+    loans = {step.result.number: sizes.loan(step.result) for step in passes if step.result.packed}
     paged = own = working = 0.0
     # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
     uses: list[tuple[float, float, float]] = []
     for step in (*schedule.steps, *schedule.reordering):
         result, reads = step.result, step.reads
-        during = paged + sizes.lent(result) + sizes.segment(result) * np.arange(result.segments)
+        lent = loans[result.number] * paging.page_bytes if result.number in loans else sizes.lent(result)
+        during = paged + lent + sizes.segment(result) * np.arange(result.segments)
         for tensor, read in reads:
             gone = np.bincount(last_waves(tensor, read) + 1, minlength=result.segments + 1)[:-1]
             during -= sizes.segment(tensor) * np.cumsum(gone)
         own += sizes.own(result)
-        working = max(working, 2 * sizes.lent(result) + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
+        working = max(working, 2 * lent + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
         paged += sizes.segment(result) * result.segments - sum(sizes.segment(t) * t.segments for t, _ in reads)
         uses.append((float(during.max()), paged, own + sizes.scratch(step)))
         own -= sum(sizes.own(tensor) for tensor, _ in reads)
@@ -232,12 +244,14 @@ def forecast(
         # A segment is copied twice on its way out. Its pages go in between, but for one slab; a small tensor stays.
         leaving = sizes.segment(result) + 2 * sizes.paging.page_bytes if paged else 2 * own
         uses.append((paged * (1 + 1 / SLABS), paged, own + leaving))
-    paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0))
+    paging = Paging.choose(schedule.segment_bits, max((fullest for fullest, _, _ in uses), default=0), bool(coded))
     paging = given.paging if given else paging
     peak = fixed + _most_reserved(uses, paging)
     most_outside = int(max((outside for _, _, outside in uses), default=0))
-    step_seconds = tuple(_step_seconds(step, machine, tree.network, not tree.network.state) for step in schedule.steps)
-    step_seconds += tuple(_step_seconds(step, machine, tree.network, False) for step in schedule.reordering)
+    step_seconds = tuple(
+        _step_seconds(step, machine, tree.network, not tree.network.state, coded) for step in schedule.steps
+    )
+    step_seconds += tuple(_step_seconds(step, machine, tree.network, False, ()) for step in schedule.reordering)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
-    return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes))
+    return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes), loans)

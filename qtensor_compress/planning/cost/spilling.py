@@ -4,6 +4,7 @@ from ..contraction import Contraction
 from .forecast import Forecast
 
 _PART_SECONDS = 1.2e-4  # to hand out a contraction, and take its value
+_PINNING_SECONDS = 1e-10  # for a byte of a GPU's host
 
 
 def spill_bytes(forecast: Forecast, room_bytes: float) -> float:
@@ -19,4 +20,5 @@ def run_seconds(contraction: Contraction, forecast: Forecast, room_bytes: float)
         for step_seconds, live in zip(forecast.step_seconds, forecast.step_bytes, strict=True):
             moved = max(0, spilled - (forecast.peak_bytes - live))
             seconds += max(0, moved * contraction.machine.link_seconds - step_seconds) + step_seconds / 10
-    return _PART_SECONDS + seconds * contraction.slices
+    pinning = spilled * _PINNING_SECONDS * (contraction.machine.kind == "gpu")
+    return _PART_SECONDS + pinning + seconds * contraction.slices

@@ -1,12 +1,25 @@
-"""What the roundings of a state do to the mean of a function of its cost. ``docs/accuracy.md`` derives it."""
+"""What the roundings of a state do to the mean of a function of its strings. ``docs/accuracy.md`` derives it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.norms import Noise
-from ..state_job import kept_share, lopsided_share
+from ..runtime.norms import Noise
+
+
+def kept_share(noise: Sequence[Noise]) -> float:
+    """Of a state's squared norm, what is not noise."""
+    return math.prod(1 - made for made, _, _ in noise)
+
+
+def lopsided_share(noise: Sequence[Noise], size: int) -> float:
+    """Times a sum's deviation in a uniform state, this bounds what noise adds to it.
+
+    Noise on a state that lacks d wires is uniform only on the others. It then holds 2^d - 1 Pauli strings' worth.
+    """
+    return sum(made * math.sqrt(max(0, size / own - 1)) + abs(even - made) for made, even, own in noise)
 
 
 class Moments(NamedTuple):
@@ -59,10 +72,13 @@ class Uncertainty(NamedTuple):
             before = after
         return cls(kept_share(noise), cross, square, norm, lopsided_share(noise, size), peaked)
 
+    def scatter(self, variance: Any, uniform_variance: Any, shift: Any) -> Any:
+        return np.sqrt(self.cross * variance + self.square * uniform_variance + self.norm * shift**2)
+
     def from_compression(self, moments: Moments) -> Any:
         variance, uniform_variance, uniform_distance, shift = moments
         bias = np.minimum(self.lopsided * np.sqrt(uniform_variance), self.peaked * uniform_distance)
-        return np.sqrt(self.cross * variance + self.square * uniform_variance + self.norm * shift**2 + bias**2)
+        return np.hypot(self.scatter(variance, uniform_variance, shift), bias)
 
     def error(self, moments: Moments) -> Any:
         """One standard deviation, from all causes."""
