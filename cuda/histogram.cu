@@ -55,6 +55,18 @@ INLINE u32 load_squares(const View& view, u32 tile, u32 small_size, float (&squa
     return present;
 }
 
+// A bit for each register, which is set if its element lies in the sector. Each word from `sector` up to `end` is a mask
+// over (tile, lane, register), with the number of ones that it must cover in its top byte.
+INLINE u32 counted_registers(const u64* sector, const u64* end, u32 tile) {
+    u32 counted = ~0u;
+    for (; sector < end; ++sector) {
+        const u64 word = __ldg(sector);
+        const u32 left = (word >> 56) - __popcll(word & ((u64)tile * TILE + threadIdx.x % 32 * BLOCK));
+        EACH_REGISTER counted &= ~((u32)((u32)__popc((u32)word & r) != left) << r);
+    }
+    return counted;
+}
+
 INLINE void add_to_total(Total* total, bool merged, u64 mass, u64 count, u32 highest, u32 inverted_lowest) {
     atomicAdd(&total->mass, mass);
     atomicAdd(&total->count, count);
@@ -82,8 +94,8 @@ INLINE void add_element(const Bins& bins, Total* totals, u32 cost, float square)
 
 // Over `count` elements from `first`, which are whole chunks or the whole tensor, and at most 2^31.
 template <bool MERGED>
-INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, const View& view, const Bins& bins,
-                         Total* totals) {
+INLINE void add_elements(u64 first, u64 count, const u64* sector, const u64* masks, u32 terms, const View& view,
+                         const Bins& bins, Total* totals) {
     const u32 words = (MERGED ? INVERTED_LOWEST + 1 : COUNT + 1) * slots_of(bins);
     // The transform's barriers come before the first addition.
     for (u32 word = threadIdx.x; word < words; word += THREADS) field(bins, LOW_MASS)[word] = 0;
@@ -92,7 +104,8 @@ INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, cons
         u32 costs[BLOCK];
         const u32 present = load_squares(view, tile, count < CHUNK ? count : 0, squares);
         chunk_angles(costs, masks, terms, tile);
-        EACH_REGISTER if (r < present) add_element<MERGED>(bins, totals, costs[r], squares[r]);
+        const u32 counted = counted_registers(sector, masks, tile) & (1u << present) - 1;
+        EACH_REGISTER if (counted >> r & 1) add_element<MERGED>(bins, totals, costs[r], squares[r]);
     });
     __syncthreads();
     for (u32 slot = threadIdx.x; slot < slots_of(bins); slot += THREADS) {
@@ -105,26 +118,27 @@ INLINE void add_elements(u64 first, u64 count, const u64* masks, u32 terms, cons
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-exact_histogram(u64 first, u64 count, const u64* masks, u64 terms, const __grid_constant__ View view,
+exact_histogram(u64 first, u64 count, const u64* sector, const u64* masks, u64 terms, const __grid_constant__ View view,
                 const __grid_constant__ Bins bins, Total* totals) {
-    add_elements<false>(first, count, masks, terms, view, bins, totals);
+    add_elements<false>(first, count, sector, masks, terms, view, bins, totals);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-merged_histogram(u64 first, u64 count, const u64* masks, u64 terms, const __grid_constant__ View view,
+merged_histogram(u64 first, u64 count, const u64* sector, const u64* masks, u64 terms, const __grid_constant__ View view,
                  const __grid_constant__ Bins bins, Total* totals) {
-    add_elements<true>(first, count, masks, terms, view, bins, totals);
+    add_elements<true>(first, count, sector, masks, terms, view, bins, totals);
 }
 
 // The extremes of the cost plus 2^31. A chunk that is larger than the tensor only repeats its costs.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-cost_extremes(u64 first, u64 count, const u64* masks, u64 terms, Total* total) {
+cost_extremes(u64 first, u64 count, const u64* sector, const u64* masks, u64 terms, Total* total) {
     u32 highest = 0, inverted_lowest = 0;
     const auto widen = [](u32& most, u32 value) { most = value > most ? value : most; };
     each_tile(first, count, [&](u32 tile) {
         u32 costs[BLOCK];
         chunk_angles(costs, masks, terms, tile);
-        EACH_REGISTER widen(highest, costs[r] ^ 1u << 31), widen(inverted_lowest, ~costs[r] ^ 1u << 31);
+        const u32 counted = counted_registers(sector, masks, tile);
+        EACH_REGISTER if (counted >> r & 1) widen(highest, costs[r] ^ 1u << 31), widen(inverted_lowest, ~costs[r] ^ 1u << 31);
     });
     for (int d = 16; d; d >>= 1) {
         widen(highest, __shfl_xor_sync(ALL_LANES, highest, d));

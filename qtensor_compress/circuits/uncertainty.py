@@ -72,6 +72,10 @@ class Uncertainty(NamedTuple):
             before = after
         return cls(kept_share(noise), cross, square, norm, lopsided_share(noise, size), peaked)
 
+    def within(self, share: float) -> "Uncertainty":
+        """For a share of the strings that holds all of the state, and so only that share of the noise."""
+        return self._replace(kept=self.kept / (self.kept + share * (1 - self.kept)))
+
     def scatter(self, variance: Any, uniform_variance: Any, shift: Any) -> Any:
         return np.sqrt(self.cross * variance + self.square * uniform_variance + self.norm * shift**2)
 

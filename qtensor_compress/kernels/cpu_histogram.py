@@ -16,6 +16,8 @@ from .bins import TOTAL, Bins
 from .cpu_diagonal import chunk_angles
 
 _TOTAL_BYTES, _SQUARES_BYTES, _ALL = TOTAL.itemsize, 4 * BLOCK, 0xFFFFFFFF
+#: A word of the sector is a mask, with its number of ones from this bit up. The words end where the masks begin.
+ONES_SHIFT = 56
 _bin_of = v.inlined(binning.bin_of)
 
 
@@ -24,6 +26,7 @@ class Sweep(NamedTuple):
 
     first: int
     size: int
+    sector: int
     masks: int
     terms: int
     rooms: int
@@ -36,6 +39,17 @@ def _costs(sweep: Sweep, room: int, chunk: int) -> int:
     rows = max(1, sweep.size // BLOCK)
     chunk_angles(room + _SQUARES_BYTES, rows, sweep.masks, sweep.terms, sweep.first + chunk * sweep.size)
     return room + _SQUARES_BYTES
+
+
+@v.inlined
+def _counted(sweep: Sweep, index: int) -> int:
+    """A bit for each of a block's elements, which is set if it lies in the sector."""
+    lanes = (1 << BLOCK) - 1
+    for at in range(sweep.sector, sweep.masks, 8):
+        word = v.peek64(at)
+        for lane in range(BLOCK):
+            lanes &= ~((v.count_ones((index + lane) & word) != word >> ONES_SHIFT) << lane)
+    return lanes
 
 
 def totals_offset(size: int) -> int:
@@ -59,9 +73,11 @@ def extremes(worker: int, start: int, stop: int, sweep: Sweep) -> None:
     highest = inverted_lowest = v.ints(1 << 31)
     for chunk in range(start, stop):
         table = _costs(sweep, room, chunk)
-        for at in range(table, table + 4 * sweep.size, 4 * BLOCK):
-            costs = v.as_ints(v.load(at))
-            highest, inverted_lowest = v.larger(highest, costs), v.larger(inverted_lowest, costs ^ v.ints(-1))
+        for offset in range(0, sweep.size, BLOCK):
+            costs = v.as_ints(v.load(table + 4 * offset))
+            lanes = _counted(sweep, sweep.first + chunk * sweep.size + offset)
+            highest = v.where(lanes, v.larger(highest, costs), highest)
+            inverted_lowest = v.where(lanes, v.larger(inverted_lowest, costs ^ v.ints(-1)), inverted_lowest)
     _widen(room + _totals_offset(sweep.size), v.largest(highest) + (1 << 31), v.largest(inverted_lowest) + (1 << 31))
 
 
@@ -91,7 +107,10 @@ def histogram(
                 v.store(values, v.fma(real, real, imag * imag))
             else:
                 values = blocks.word_at(view, 0, (4 if double else 2) * index)
+            lanes = _counted(sweep, index)
             for lane in range(min(BLOCK, sweep.size)):
+                if not lanes >> lane & 1:
+                    continue
                 level = (v.peek32(table + 4 * (offset + lane)) - bins.least & _ALL) >> 1
                 total = totals + _TOTAL_BYTES * (_bin_of(bins, level) if bins.merged else level)
                 v.poke64(total, v.peek64(total) + np.int64(np.rint(_square(view, double, values, lane) * scale)))

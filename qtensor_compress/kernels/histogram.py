@@ -4,7 +4,7 @@ Squares are rounded to integers before they are added, so a result does not depe
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +27,13 @@ class Terms(NamedTuple):
     """The cost of an index is the sum of the weights, each negated if its mask has an odd number of the index's bits.
 
     Their magnitudes add up to less than 2^31. Costs whose levels differ by ``slack`` or less may be equal in truth.
+    An index counts only if it has so many ones under each mask of ``sector``. In the scratch, each of those is a term.
     """
 
     masks: np.ndarray
     weights: np.ndarray
     slack: int
+    sector: Sequence[tuple[int, int]] = ()
 
 
 class Histogram(NamedTuple):
@@ -77,10 +79,12 @@ class Binner:
 
     def __init__(self, device: Device, scratch: int, view: View, bits: int, terms: Terms, bins: int) -> None:
         self._device, self._view, self._size = device, view, 1 << bits
-        self._masks, self._terms = scratch, len(terms.masks)
-        self._rooms_at = scratch + _aligned(12 * self._terms)
+        self._sector, self._masks, self._terms = scratch, scratch + 8 * len(terms.sector), len(terms.masks)
+        self._rooms_at = scratch + _aligned(12 * (self._terms + len(terms.sector)))
         self._rooms, self._pitch, self._offset = _layout(device.kind, device.workers, bits, bins)
-        masks = _by_lanes(terms.masks) if device.kind == "gpu" and not view.packed else terms.masks
+        groups = np.array([mask | ones << cpu_histogram.ONES_SHIFT for mask, ones in terms.sector], np.int64)
+        masks = np.concatenate([groups, terms.masks])
+        masks = _by_lanes(masks) if device.kind == "gpu" and not view.packed else masks
         device.write(scratch, np.concatenate([masks.view(np.int32), terms.weights.astype(np.int32)]))
         reach = int(np.abs(terms.weights).sum())
         least, greatest = (-reach, reach) if reach < bins and not terms.slack else self._extremes()
@@ -92,7 +96,7 @@ class Binner:
 
     def _spread(self, function: Callable[..., None], first: int, count: int, *arguments: object) -> None:
         size = min(self._size, _CPU_CHUNK)
-        sweep = cpu_histogram.Sweep(first, size, self._masks, self._terms, self._rooms_at, self._pitch)
+        sweep = cpu_histogram.Sweep(first, size, self._sector, self._masks, self._terms, self._rooms_at, self._pitch)
         self._device.spread(function, count // size, sweep, *arguments)
 
     def _launch(self, name: str, first: int, count: int, shared_bytes: int, *arguments: bytes) -> None:
@@ -100,7 +104,7 @@ class Binner:
         for start in range(first, first + count, _MOST_LAUNCHED):
             own = min(_MOST_LAUNCHED, first + count - start)
             blocks = min(-(-own // _GPU_CHUNK), summing_rows("gpu", device.workers))
-            fixed = (start, own, self._masks, self._terms, *arguments, self._rooms_at)
+            fixed = (start, own, self._sector, self._masks, self._terms, *arguments, self._rooms_at)
             kernel = Kernel("histogram", name, (("CODED", int(self._view.coded)),))
             device.launch(kernel, blocks, _THREADS, _TABLE_BYTES + shared_bytes, *fixed)
 

@@ -14,7 +14,9 @@ from .problem import Problem, as_problem, direction
 
 
 def _request(ansatz: Ansatz, angles: Angles, bins: int | None, route: str) -> HistogramRequest:
-    return HistogramRequest(ansatz.within_sector, ansatz.at(angles), BINS if bins is None else bins, route)
+    return HistogramRequest(
+        ansatz.within_sector, ansatz.at(angles), BINS if bins is None else bins, route, ansatz.sector
+    )
 
 
 def solve_distribution(

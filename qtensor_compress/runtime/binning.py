@@ -26,15 +26,17 @@ class Cost(NamedTuple):
     weights: np.ndarray
     slack: int
     bins: int
+    sector: Sequence[tuple[Labels, int]] = ()
 
     def terms(self, labels: Labels) -> Terms:
         """For a tensor with these labels, fastest first. Any other is a pin, which is 0 in the part that is stored."""
         place = {label: 1 << n for n, label in enumerate(labels)}
         masks = np.array([sum(place.get(label, 0) for label in group) for group in self.groups], np.int64)
-        return Terms(masks, self.weights, self.slack)
+        sector = [(sum(place[label] for label in group), ones) for group, ones in self.sector]
+        return Terms(masks, self.weights, self.slack, sector)
 
     def scratch_bytes(self, kind: str, workers: int, bits: int) -> int:
-        return histogram.scratch_bytes(kind, workers, bits, len(self.groups), self.bins)
+        return histogram.scratch_bytes(kind, workers, bits, len(self.groups) + len(self.sector), self.bins)
 
 
 def _add_spilled(engine: Engine, tensor: Tensor, binner: Binner, scale: float) -> None:

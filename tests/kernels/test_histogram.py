@@ -29,7 +29,9 @@ def random_case(bits, size, terms, largest, slack=0):
 
 
 def binned(device, view, bits, terms, bins, first, count):
-    scratch = device.allocate(scratch_bytes(device.kind, device.workers, bits, len(terms.masks), bins))
+    scratch = device.allocate(
+        scratch_bytes(device.kind, device.workers, bits, len(terms.masks) + len(terms.sector), bins)
+    )
     binner = Binner(device, scratch.address, view, bits, terms, bins)
     binner.add(first, count, SCALE)
     return binner.result()
@@ -37,6 +39,9 @@ def binned(device, view, bits, terms, bins, first, count):
 
 def assert_matches(found, values, terms, first=0):
     indices = first + np.arange(len(values))
+    for mask, ones in terms.sector:
+        inside = np.bitwise_count(indices & mask) == ones
+        indices, values = indices[inside], values[inside]
     costs = np.where(np.bitwise_count(indices[:, None] & terms.masks) & 1, -1, 1) @ terms.weights
     entries = np.searchsorted(found.highs, costs)
     assert np.isin([found.lows, found.highs], costs).all() and (found.lows[entries] <= costs).all()
@@ -68,6 +73,17 @@ def test_sums_and_counts_are_exact(device, bits, packed, terms, largest, bins):
     costs = assert_matches(found, 2 * values, terms)
     assert len(found.lows) <= bins and (found.highs[0], found.lows[-1]) == (costs.min(), costs.max())
     assert np.array_equal(found.lows, found.highs) == (np.ptp(costs) // 2 < bins)
+
+
+@pytest.mark.parametrize(("bits", "packed", "bins"), [(3, False, 9), (15, False, 9), (15, True, 4096)])
+def test_only_the_sector_counts(device, bits, packed, bins):
+    values, terms = random_case(bits, 1 << bits, 12, 50)
+    terms = terms._replace(sector=[(0x4515 % 2**bits, 1), (0x2AE2 % 2**bits, bits // 4)])
+    held = device.xp.asarray(values)
+    view = (held := encode_with(device, held, Quantiser(1.0))).view if packed else View(device.address_of(held))
+    found = binned(device, view, bits, terms, bins, 0, 1 << bits)
+    costs = assert_matches(found, values, terms)
+    assert (found.highs[0], found.lows[-1]) == (costs.min(), costs.max())
 
 
 def test_costs_within_the_slack_of_an_end_share_its_bin(device):

@@ -6,7 +6,7 @@ The tolerance is for the probability of any set of costs, so the job is judged b
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from ...runtime.host.inputs import Inputs
 from ...runtime.host.small import HostRun
 from ..operations import Values
 from ..question import Question
+from ..sectors import Group
 from ..state_job import MOST_NOISE, error_of, partial_error, state_of
 from ..uncertainty import Moments, Uncertainty
 from .lattice import Lattice
@@ -76,12 +77,17 @@ class _Binning(Work):
             engine.store.account.discharge(plan.scratch_bytes, "workspace")
             histogram = binning.of_stored(engine, tensor, self.cost)
         uncertainty = Uncertainty.of(engine.noise, 1 << contraction.whole_bits)
+        if self.cost.sector:
+            uncertainty = uncertainty.within(histogram.counts.sum() / 2**tensor.bits)
         value = _value(histogram, uncertainty, rounding.state_error(contraction.network))
         return {"value": value, **engine.tally.as_arrays()}
 
 
 class HistogramJob(Job):
-    """Its result is ``Binned``. The question has one observable, of Z alone, whose coefficients ``lattice`` holds."""
+    """Its result is ``Binned``. The question has one observable, of Z alone, whose coefficients ``lattice`` holds.
+
+    Only the strings count that have the right number of ones on each group of wires in ``sector``.
+    """
 
     route = "state"
 
@@ -92,14 +98,16 @@ class HistogramJob(Job):
         lattice: Lattice,
         bins: int,
         identity: Callable[[str], str],
+        sector: Sequence[Group] = (),
         compact: bool = True,
     ) -> None:
         self.values, self._identity = values, identity
-        self._variant = functools.partial(HistogramJob, question, values, lattice, bins, identity)
+        self._variant = functools.partial(HistogramJob, question, values, lattice, bins, identity, sector)
         wires = tuple(own for own, _ in question.strings)
         self.state = state_of(question, wires, compact)
         groups = [*map(self.state.labels, wires)]
-        self.cost = binning.Cost(groups, lattice.weights, lattice.slack, most_bins(lattice.weights, bins))
+        counted = [(self.state.labels(own), ones) for own, ones in sector]
+        self.cost = binning.Cost(groups, lattice.weights, lattice.slack, most_bins(lattice.weights, bins), counted)
         self.structure, self.finish = ("histogram", question.name, self.cost.bins, compact), results.dense
 
     def _expanded(self) -> "HistogramJob":

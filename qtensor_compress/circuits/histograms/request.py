@@ -15,6 +15,7 @@ from ...planning.plan import Plan
 from ...report import Report, Result
 from ..lowering import Point
 from ..question import Experiment
+from ..sectors import EVERYTHING, Sector
 from ..state_network import MOST_WIRES
 from ..uncertainty import Uncertainty
 from .distribution import CostDistribution
@@ -32,6 +33,8 @@ class HistogramRequest:
     point: Point
     bins: int = BINS
     route: str = "auto"
+    #: Only its strings count. The observable has a term on each of its qubits alone, if only with a coefficient of 0.
+    sector: Sector = EVERYTHING
 
     def __post_init__(self) -> None:
         if self.route == "cones":
@@ -53,7 +56,9 @@ class HistogramRequest:
         question, identity = self.experiment.question, functools.partial(self.experiment.identity, point=self.point)
         if (count := len(question.wires)) > MOST_WIRES:
             raise MemoryError(f"A distribution needs the whole state, which for {count} qubits has 2^{count} values.")
-        return HistogramJob(question, self.point.values, lattice, int(self.bins), identity)
+        wires = self.experiment.lowered.wires
+        groups = tuple(own._replace(qubits=tuple(wires[q] for q in own.qubits)) for own in self.sector.groups)
+        return HistogramJob(question, self.point.values, lattice, int(self.bins), identity, groups)
 
     def plan(self, options: Options) -> Plan:
         if not self._lattice:
@@ -65,7 +70,7 @@ class HistogramRequest:
         constant = self.experiment.observables[0].constant
         lows, highs = (lattice.costs(sums, constant) for sums in (histogram.lows, histogram.highs))
         # An element stands for its images, and for any values of the qubits that the state leaves out.
-        copies = (1 << qubits) // int(histogram.counts.sum())
+        copies = self.sector.size(qubits) // int(histogram.counts.sum())
         counts = histogram.counts.astype(np.int64 if qubits < 63 else object) * copies
         # Symmetries give every bin a common factor. Any further optimum may be one only within the rounding.
         if lattice.rounding and (optima := counts[-1 if maximize else 0]) > math.gcd(*counts):
