@@ -68,7 +68,26 @@ INLINE void undo_gate(float2 (&v)[BLOCK], const float2* table, u32 offset, const
     add_sums(slot, cost, flips);
 }
 
+INLINE float sign_of(u32 parities, u32 term) { return __uint_as_float(parities >> term << 31 | 0x3f800000); }
+
+// Bit t of `parities` and of each column belongs to term t.
+INLINE void measure(const float2 (&v)[BLOCK], const float2* table, u32 parities, const uint4& columns, u32 slot, u32 terms) {
+    float squares[BLOCK];
+    EACH_REGISTER squares[r] = plus_square(0, v[r]);
+#pragma unroll 1
+    for (u32 term = 0; term < terms; ++term) {
+        const float x = sign_of(columns.x, term), y = sign_of(columns.y, term), z = sign_of(columns.z, term);
+        const auto pair = [&](int r) { return __fmaf_rn(x, squares[r + 1], squares[r]); };
+        const auto four = [&](int r) { return __fmaf_rn(y, pair(r + 2), pair(r)); };
+        const auto eight = [&](int r) { return __fmaf_rn(z, four(r + 4), four(r)); };
+        const float weight = __ldg((const float4*)table + term).z * sign_of(parities, term);
+        add_sums(slot + term, weight * __fmaf_rn(sign_of(columns.w, term), eight(8), eight(0)), 0);
+    }
+}
+
+// With a number of terms above its slot, it only measures them.
 INLINE void undo_phases(float2 (&v)[BLOCK], const float2* table, u32 offset, const uint4& columns, u32 slot) {
+    if (slot >> 16) return measure(v, table, offset, columns, slot & 0xffff, slot >> 16);
     float cost = 0;
     EACH_REGISTER {
         const float4 entry = __ldg((const float4*)(table + (offset ^ register_offset(columns, r))));

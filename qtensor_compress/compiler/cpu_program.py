@@ -6,7 +6,7 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
 says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask,
-and that of a diagonal is its number of terms.
+and that of a diagonal is its number of terms. UNDO_PHASES with such a number is a ``Measure``.
 """
 
 import itertools
@@ -36,7 +36,7 @@ from ..network.network import Labels
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
 from .rounds import Room, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Pass, Phases, Undo
+from .steps import Apply, Columns, Load, Measure, Pass, Phases, Undo
 
 _STAGE_WIRES = 3
 
@@ -86,6 +86,10 @@ class _Writer:
         if isinstance(operation, Phases):
             offset = self.host.diagonal_table(operation, (*self.lanes, *self.rows, *self.step.outer))
             self._emit((DIAGONAL, offset, operation.terms, 0), {})
+            return
+        if isinstance(operation, Measure):
+            offset, columns = self.host.measure_table(operation)
+            self._emit((UNDO_PHASES, offset, len(operation.terms), 2 * operation.slot), columns)
             return
         gated = _gated(operation)
         for coming in gated:

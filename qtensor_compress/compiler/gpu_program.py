@@ -17,11 +17,12 @@ from .exchanges import BANK_BITS, Arrangement
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
 from .rounds import Room, Round, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Pass, Phases, Undo
+from .steps import Apply, Columns, Load, Measure, Pass, Phases, Undo
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
 UNDO = 16  # added to the kind of a multiplication or a gate
+_TERMS_SHIFT = 16  # a ``Measure`` has its number of terms above its slot
 WIDE_GATE = 32  # plus the mask of its register bits or, in half precision, the number of its one register bit
 DIAGONAL = 48
 SHEARS = 64  # plus one with phases
@@ -140,6 +141,10 @@ class _Writer:
             offset = self.host.diagonal_table(operation, (*self.current, *self.step.outer))
             self._end_chain()
             self._with_table(DIAGONAL, offset, {}, operation.terms)
+            return
+        if isinstance(operation, Measure):
+            slot = operation.slot + (len(operation.terms) << _TERMS_SHIFT)
+            self._emit(UNDO + MULTIPLY, *self.host.measure_table(operation), slot)
             return
         # Lanes first, so that a warp reads neighbouring entries.
         registers = self.current[:BLOCK_BITS]

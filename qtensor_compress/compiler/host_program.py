@@ -20,9 +20,9 @@ import numpy as np
 from ..network.network import Form, Network
 from ..network.tree import Tree
 from .diagonal_tables import DiagonalTable, table_size
-from .measuring import UndoTables
+from .measuring import UndoTables, parity_columns
 from .shears import gate_of
-from .steps import Apply, Phases, Undo
+from .steps import Apply, Measure, Phases, Undo
 
 HEADER = 7
 #: A table's flags are the sum of these: one GATE for each wire that it sums.
@@ -171,6 +171,11 @@ class HostProgram:
         offset = self._reserve(bits + 1)
         self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
         return offset, {wire: 2 << place for wire, place in places.items()}
+
+    def measure_table(self, measure: Measure) -> tuple[int, dict[int, int]]:
+        """Leaves room for its weights. Returns their offset, and its columns."""
+        self._undo_tables.add_weights(measure, offset := self._reserve((2 * len(measure.terms) - 1).bit_length()))
+        return offset, parity_columns(measure)
 
     def diagonal_table(self, phases: Phases, wires: Sequence[int]) -> int:
         """Leaves room for its terms, for a kernel that numbers values by ``wires``, fastest first. Returns where."""

@@ -113,6 +113,16 @@ class Undo(Apply):
     terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
     #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.
     wide: bool = False
+    #: The phases that it only undoes, as an earlier ``Measure`` has summed them.
+    summed_before: frozenset[int] = frozenset()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Measure(Apply):
+    """Changes nothing, and adds the cost of each phase to a slot of its own, from ``slot`` on."""
+
+    slot: int
+    terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its wires
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,10 @@ from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from .cpu_chunk import SUMMED_ROWS, multiply, row_step
-from .instructions import UNDO_PHASES
+from ..codec.format import BLOCK_BITS
+from .cpu_chunk import SUMMED_ROWS, add_pair, multiply, row_step
+from .cpu_parities import odd_lanes
+from .instructions import LANES_AT, ROWS_AT, UNDO_PHASES
 
 
 @v.inlined
@@ -56,6 +58,60 @@ def _diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: in
         if row % SUMMED_ROWS == SUMMED_ROWS - 1:
             all_costs, costs = all_costs + v.total(costs), v.floats(0)
     return all_costs + v.total(costs)
+
+
+@v.inlined
+def _square(at: int) -> Any:
+    real, imag = v.load(at), v.load(at + 64)
+    return v.fma(real, real, imag * imag)
+
+
+@v.inlined
+def _transform_squares(first: int, bits: int, out: int) -> None:
+    """Over 2^bits rows, which are four or more."""
+    for row in range(0, 1 << bits, 4):
+        at, to = first + BLOCK_BYTES * row, out + 64 * row
+        a, b = _square(at), _square(at + BLOCK_BYTES)
+        c, d = _square(at + 2 * BLOCK_BYTES), _square(at + 3 * BLOCK_BYTES)
+        a, b, c, d = a + b, a - b, c + d, c - d
+        v.store(to, a + c)
+        v.store(to + 64, b + d)
+        v.store(to + 128, a - c)
+        v.store(to + 192, b - d)
+    for bit in range(2, bits):
+        for pair in range(1 << bits - 1):
+            low = out + 64 * (pair + (pair & (-1 << bit)))
+            a, b = v.load(low), v.load(low + (64 << bit))
+            v.store(low, a + b)
+            v.store(low + (64 << bit), a - b)
+
+
+@v.inlined
+def measure(op: int, chunk: int, rows: int, table: int, index: int, terms: int, slots: int, spare: int) -> None:
+    """Rows are transformed in runs, about as long as there are terms, so that a term reads one vector of each run.
+
+    ``spare`` holds a run, then each term's sum, then its mask over a run. Each is 32 at most.
+    """
+    bits = min(5, max(2, v.bit_length(terms)))
+    sums, masks = spare + 64 * 32, spare + 64 * 64
+    for term in range(terms):
+        steps = 0
+        for bit in range(bits):
+            steps |= (v.peek64(op + 8 * (ROWS_AT + bit)) >> term & 1) << bit
+        v.poke32(masks + 4 * term, (steps ^ steps << 1) & (1 << bits) - 1)
+        v.store(sums + 64 * term, v.floats(0))
+    for row in range(0, rows, 1 << bits):
+        _transform_squares(chunk + BLOCK_BYTES * row, bits, spare)
+        for term in range(terms):
+            sign, own = v.floats(1 - 2 * (index >> term & 1)), v.load(spare + 64 * v.peek32(masks + 4 * term))
+            v.store(sums + 64 * term, v.fma(sign, own, v.load(sums + 64 * term)))
+        index ^= v.peek64(op + 8 * (ROWS_AT + bits - 1)) ^ row_step(op, row + (1 << bits) - 1)
+    for term in range(terms):
+        mask, own = 0, v.load(sums + 64 * term)
+        for lane in range(BLOCK_BITS):
+            mask |= (v.peek64(op + 8 * (LANES_AT + lane)) >> term & 1) << lane
+        total = v.total(v.as_floats(v.where(odd_lanes(mask), v.as_ints(v.negated(own)), v.as_ints(own))))
+        add_pair(slots + 16 * term, total * v.peek_float(table + 16 * term + 8), 0.0)
 
 
 @v.inlined

@@ -6,7 +6,7 @@ from ..codec.format import BLOCK
 
 
 @v.inlined
-def _odd_lanes(mask: int) -> int:
+def odd_lanes(mask: int) -> int:
     return 0xAAAA * (mask & 1) ^ 0xCCCC * (mask >> 1 & 1) ^ 0xF0F0 * (mask >> 2 & 1) ^ 0xFF00 * (mask >> 3 & 1)
 
 
@@ -25,6 +25,6 @@ def add_parities(chunk: int, rows: int, number: int, masks: int, count: int, sum
     for term in range(count):
         mask, total = v.peek64(masks + 8 * term), sums + 8 * term
         lanes = v.load(chunk + 64 * (mask // BLOCK & rows - 1))
-        own = v.total(v.as_floats(v.where(_odd_lanes(mask), v.as_ints(v.negated(lanes)), v.as_ints(lanes))))
+        own = v.total(v.as_floats(v.where(odd_lanes(mask), v.as_ints(v.negated(lanes)), v.as_ints(lanes))))
         v.poke_double(total, v.peek_double(total) + (-own if v.count_ones(mask & BLOCK * rows * number) & 1 else own))
     return v.total(v.load(chunk))

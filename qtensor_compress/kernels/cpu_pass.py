@@ -12,11 +12,11 @@ from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
 from .cpu_diagonal import many_phases
-from .cpu_measuring import undo
+from .cpu_measuring import measure, undo
 from .cpu_parities import add_parities
 from .cpu_shears import shears
 from .cpu_wide import wide_gate
-from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, WIDE_GATE, WORDS
+from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, UNDO_PHASES, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -87,8 +87,12 @@ def run_pass(
                 if diagonals is not None:
                     many_phases(chunk, rows, number, table, bit, spare)
             elif measured is not None:
-                cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
-                add_pair(measured[0] + 16 * (worker * measured[1] + (flag >> 1)), cost, flips)
+                slot = measured[0] + 16 * (worker * measured[1] + (flag >> 1))
+                if kind == UNDO_PHASES and bit:
+                    measure(op, chunk, rows, table, index, bit, slot, spare)
+                else:
+                    cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
+                    add_pair(slot, cost, flips)
             op += 8 * WORDS
 
 

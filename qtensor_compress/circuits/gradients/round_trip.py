@@ -80,8 +80,10 @@ class RoundTrip:
         images |= {x + shift: x for term in outward.inputs for x in term if x not in last} if outward.symmetries else {}
         strings = tuple(own.union(x for x, image in images.items() if image in own) for own in outward.symmetries)
         self.network = Network(tuple(inputs), (), True, strings, stops, tuple(groups), forms=outward.forms)
+        layers = zip(state.layers, (question.operations.sources[own.source] for own in state.members), strict=True)
+        widest = collections.Counter(layer for layer, _ in {(n, own.generator) for n, own in layers if own.varies})
         #: About the most pairs of sums that a pass can need.
-        self.slots = min(len(numbers) + 4, 256)
+        self.slots = min(len(numbers) + 4, max(256, 5 * max(widest.values(), default=0)))
 
         self._sources, links = SourceList(), np.arange(len(self.turn.inputs))
         out = [self._sources[source] for source in listed]

@@ -20,7 +20,8 @@ def _fill(rows: np.ndarray, terms: np.ndarray, angles: np.ndarray, weights: np.n
             angle, cost = phase, 0.0
             for term in range(start, stop):
                 sign = 1 - 2 * (simd.count_ones(entry & terms[term, 1]) & 1)
-                angle, cost = angle + sign * angles[terms[term, 0]], cost + sign * weights[terms[term, 0]]
+                angle += sign * angles[terms[term, 0]]
+                cost += sign * weights[terms[term, 0]] * terms[term, 2]
             at = 2 * offset + (4 * (entry & -16) + (entry & 15) if planar else 4 * entry)
             out[at], out[at + stride] = factor * math.cos(angle), factor * math.sin(angle)
             out[at + 2 * stride], out[at + 3 * stride] = cost, tangent
