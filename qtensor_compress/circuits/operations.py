@@ -4,11 +4,12 @@ They act on *wires*. A wire starts as the qubit of its number, and a swap only r
 diagonal on the wires that it *keeps*, and so opens no new label for them in a network.
 """
 
+import collections
 import dataclasses
 import enum
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -93,14 +94,19 @@ class Source(NamedTuple):
             assert not slope, "a gradient expands its diagonals"
             array = np.exp(-1j * values.angles[self.number + self.terms.offsets] * self.terms.coefficients)
         else:
-            angle = values.angles[self.number] * self.coefficient
-            cos, sin = np.cos(angle), -1j * np.sin(angle)
-            if slope:
-                cos, sin = -1j * sin * self.coefficient, -1j * cos * self.coefficient
-            if self.kind == Kind.PHASE:
-                array = np.where(_odd(self.order), cos - sin, cos + sin)
-            else:
-                array = np.array([cos, sin] if self.kind == Kind.CHOICE else [[cos, sin], [sin, cos]])
+            return self.rotations(values.angles[self.number], self.coefficient, slope)
+        return self._finished(array)
+
+    def rotations(self, angles: Any, coefficients: Any, slope: bool = False) -> np.ndarray:
+        """The array of a phase, a choice or a mixer like this one. Vectors give a stack of them."""
+        cos, sin = np.cos(angles * coefficients), -1j * np.sin(angles * coefficients)
+        if slope:
+            cos, sin = -1j * sin * coefficients, -1j * cos * coefficients
+        if self.kind == Kind.PHASE:
+            return self._finished(np.array([cos + sin, cos - sin]).T.take(_odd(self.order), -1))
+        return self._finished(np.array([cos, sin]).T.take(_odd(1 if self.kind == Kind.CHOICE else 2), -1))
+
+    def _finished(self, array: np.ndarray) -> np.ndarray:
         array = array.conj() if self.conjugate else array
         return array * 0.5 ** (self.halvings / 2) if self.halvings else array
 
@@ -140,11 +146,29 @@ def tensors(source: Source, kept: Labels, changed: Labels, spare: Iterator[int])
         yield source, (*kept, *changed)
 
 
+class _Batch(NamedTuple):
+    like: Source
+    places: Labels
+    numbers: np.ndarray
+    coefficients: np.ndarray
+
+
+def _batches(sources: Iterable[Source]) -> list[_Batch]:
+    alike = collections.defaultdict[Source, list[tuple[int, int, float]]](list)
+    for place, source in enumerate(sources):
+        if source.kind <= Kind.MIXER:
+            like = Source(source.kind, order=source.order, conjugate=source.conjugate, halvings=source.halvings)
+            alike[like].append((place, source.number, source.coefficient))
+    columns = (zip(*rows, strict=True) for rows in alike.values())
+    return [_Batch(like, places, *map(np.array, rest)) for like, (places, *rest) in zip(alike, columns, strict=True)]
+
+
 class SourceList:
     """Numbers distinct sources as they are met."""
 
     def __init__(self) -> None:
         self._numbers: dict[Source, int] = {}
+        self._batches: tuple[int, list[_Batch]] = (0, [])
 
     def __getitem__(self, source: Source) -> int:
         return self._numbers.setdefault(source, len(self._numbers))
@@ -156,7 +180,14 @@ class SourceList:
         return len(self._numbers)
 
     def arrays(self, values: Values) -> list[np.ndarray]:
-        return [source.array(values) for source in self._numbers]
+        """Rotations of one shape are made together, since each may have an angle of its own."""
+        if self._batches[0] != len(self):
+            self._batches = len(self), _batches(self)
+        arrays: list[Any] = [source.array(values) if source.kind > Kind.MIXER else None for source in self]
+        for like, places, numbers, coefficients in self._batches[1]:
+            for place, array in zip(places, like.rotations(values.angles[numbers], coefficients), strict=True):
+                arrays[place] = array
+        return arrays
 
 
 class Operation(NamedTuple):

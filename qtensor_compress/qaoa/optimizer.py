@@ -155,7 +155,7 @@ def _descents(search: Search, course: Course, final: Angles) -> Iterator[Descent
     def moved(angles: Angles, by: float) -> Angles:
         """Good angles may be far below a radian, so each kind moves in proportion to its size."""
         gamma, beta = (
-            own + rng.normal(0, by * (np.abs(own).mean() or 0.5 / unit), own.shape)
+            own + rng.normal(0, by * (np.abs(own).mean() if own.any() else 0.5 / unit), own.shape)
             for own, unit in zip(angles, (weight, 1), strict=True)
         )
         return gamma, beta
@@ -213,7 +213,7 @@ def optimize(
         best, converged, message = search.best_of(search.trials), False, str(stopped)
     if search.series.options.progress:
         search.series.options.progress(1.0)
-    if converged and search.gain(best) < goal.least_gain + SIGMAS * (best.reading.error or 0):
+    if converged and search.gain(best) <= goal.least_gain + SIGMAS * (best.reading.error or 0):
         converged = False
         message = (
             f"The search stalled at {best.reading.value:.6g}, which is no better than random strings, whose "
