@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import functools
 
 import numpy as np
 
@@ -35,14 +36,15 @@ def measure(name, values, gpu, cuszp):
         copy = common.median_seconds(lambda: out.data.copy_from_device_async(values.data, values.nbytes), gpu, REPEATS)
     else:
         copy = common.median_seconds(lambda: np.copyto(out, values), gpu, REPEATS)
-    for share in (1e-3, 1e-4):
-        packed = qc.compress(values, rel_error=share)
+    for share, coded in ((1e-2, True), (1e-2, False), (1e-3, False), (1e-4, False)):
+        compress = functools.partial(qc.compress, values, entropy_coded=coded)
+        packed = compress(rel_error=share)
         bound = packed.abs_error
-        encode = common.median_seconds(lambda bound=bound: qc.compress(values, bound), gpu, REPEATS)
+        encode = common.median_seconds(functools.partial(compress, bound), gpu, REPEATS)
         decode = common.median_seconds(lambda packed=packed: qc.decompress(packed, out), gpu, REPEATS)
         assert float(abs((out - values).view(np.float32)).max()) <= bound
-        row = f"{name:7} {share:.0e}  copy {values.nbytes / copy / 1e9:6.1f} GB/s  encode {copy / encode:.2f}x"
-        row += f"  decode {copy / decode:.2f}x  ratio {packed.ratio:6.2f}"
+        row = f"{name:7} {share:.0e} {'coded' * coded:5} copy {values.nbytes / copy / 1e9:6.1f} GB/s"
+        row += f"  encode {copy / encode:.2f}x  decode {copy / decode:.2f}x  ratio {packed.ratio:6.2f}"
         if cuszp:
             encode, decode, ratio = peer(cuszp, values, out, bound)
             row += f"  | cuSZp {copy / encode:.2f}x {copy / decode:.2f}x"

@@ -103,7 +103,7 @@ def test_exports(name):
         (qc.amplitude, "circuit bits open", "parameters wait"),
         (qc.qaoa.energy, "problem gamma beta", "mixer initial route wait"),
         (qc.qaoa.distribution, "problem gamma beta", "mixer initial maximize bins route"),
-        (qc.compress, "array abs_error", "rel_error rounding seed stream wait"),
+        (qc.compress, "array abs_error", "rel_error rounding seed entropy_coded stream wait"),
         (qc.decompress, "packed out", "tile stream"),
         (qc.save, "path packed", ""),
         (qc.load, "path device", ""),

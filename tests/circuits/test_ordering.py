@@ -33,7 +33,7 @@ def test_a_state_that_grows_late_takes_less_arithmetic_than_one_made_layer_by_la
 
 def test_a_state_that_spills_is_compressed_before_it_outgrows_the_card():
     """Its early passes are too short to hide a copy."""
-    options = {"machine": "h200", "memory": "24GiB", "host_memory": "64GiB", "route": "state"}
+    options = {"machine": "h200", "memory": "12GiB", "host_memory": "64GiB", "route": "state"}
     plan = qaoa.plan(regular(36), *qaoa.fixed_angles(8), **options)
     dense = [step.result.bits for step in plan.contractions[0].schedule.steps[:-1] if not step.result.packed]
     assert plan.predicted_host_bytes and 8 << max(dense) < plan.budget_bytes

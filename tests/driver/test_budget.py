@@ -137,7 +137,7 @@ def test_the_memory_that_a_refusal_names_bears_a_hopeful_sample(least_state, mon
 
 
 def test_a_state_that_compresses_far_worse_than_planned_is_refused_with_the_cause(least_state, monkeypatch):
-    monkeypatch.setattr(state_network.StateNetwork, "tail_bits", lambda *_: 3)
+    monkeypatch.setattr(contraction, "coded_bits_per_part", lambda _: 0.5)
     job, options = least_state()
     with pytest.raises(MemoryError, match=r"compressed worse than planned. This needs"):
         qc.qaoa.energy(*job, **options)

@@ -72,7 +72,7 @@ def test_another_allocation_takes_the_room_in_mid_run():
     def progress(_):
         if not hoard:
             cupy.get_default_memory_pool().free_all_blocks()
-            hoard.append(cupy.cuda.Memory(cupy.cuda.runtime.memGetInfo()[0] - (700 << 20)))
+            hoard.append(cupy.cuda.Memory(cupy.cuda.runtime.memGetInfo()[0] - (350 << 20)))
 
     try:
         result = qc.qaoa.energy(GRAPH, *ANGLES, backend="cupy_compressed", memory="4GiB", progress=progress)

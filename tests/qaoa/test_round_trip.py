@@ -12,6 +12,7 @@ import pytest
 from qtensor_compress import Plan, qaoa
 from qtensor_compress.circuits.gradients import sweeps
 from qtensor_compress.devices import Device
+from qtensor_compress.planning import choice
 from qtensor_compress.qaoa import Problem
 from tests.qaoa.reference import finite_differences, regular, with_fields
 
@@ -59,7 +60,8 @@ def test_the_estimate_holds_for_terms_of_high_order(terms, gamma):
     assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 1.7
 
 
-def test_a_gradient_runs_in_little_more_than_the_least_memory_of_its_energy(library):
+def test_a_gradient_runs_in_little_more_than_the_least_memory_of_its_energy_in_planes(library, monkeypatch):
+    monkeypatch.setattr(choice, "can_code", lambda _: False)
     job = (regular(24), *qaoa.fixed_angles(6))
     options = {"route": "state", "backend": f"{library}_compressed", "threads": 2}
     with pytest.raises(MemoryError) as refusal:

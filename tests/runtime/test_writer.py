@@ -24,7 +24,9 @@ def test_queued_waves_change_no_value_and_take_no_more_room(card, request, monke
     def run(margin):
         loans = []
         monkeypatch.setattr(writer, "_MARGIN", margin)
-        monkeypatch.setattr(writer.Writer, "_start", lambda *given: loans.append(given[3:]) or start(*given))
+        monkeypatch.setattr(
+            writer.Writer, "_start", lambda *given: loans.append(given[3] < given[0].result.view.pitch) or start(*given)
+        )
         host = HostRun(contraction, Inputs(arrays), np.arange(len(arrays)), {})
         with Engine(device, contraction, 2**62, 0) as engine:
             tensor = engine.contract(host, 0, lambda _: None)
@@ -32,7 +34,7 @@ def test_queued_waves_change_no_value_and_take_no_more_room(card, request, monke
             return results.dense(engine, tensor), tensor.squared_norm, max(engine.tally.trace), loans
 
     queued, too_small, waiting = run(writer._MARGIN), run(0.5), run(100)
-    assert sum(map(len, queued[3])) > 4
+    assert sum(queued[3]) > 4
     assert not any(waiting[3])
     assert len(too_small[3]) > len(waiting[3]) == len(queued[3])
     for values, norm, live_bytes, _ in (queued, too_small):
