@@ -88,10 +88,9 @@ INLINE Block find_block(const View& view, u64 index) {
     return {word_at(view, index >> view.segment_bits, start) + (coded ? before / 8 : before), self, width, exact && !coded, coded, before % 8 * 4};
 }
 
-template <bool TOGETHER>
 INLINE void decode_coded(const View& view, u64 index, const Block& block, float2 (&v)[BLOCK]) {
     Symbols symbols;
-    unpack<TOGETHER>(block.payload, block.shift, block.width, symbols);
+    unpack(block.payload, block.shift, block.width, symbols);
     const u32 key = view.dither ? block_key(index / BLOCK, view.dither) : 0;
     const float step = view.step * view.scale;
 #pragma unroll
@@ -104,7 +103,7 @@ INLINE void decode_coded(const View& view, u64 index, const Block& block, float2
 }
 
 RARE void decode_coded_alone(const View& view, u64 index, float2 (&v)[BLOCK]) {
-    decode_coded<false>(view, index, find_block(view, index), v);
+    decode_coded(view, index, find_block(view, index), v);
 }
 
 // Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
@@ -114,7 +113,7 @@ INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
     const auto [payload, self, width, exact, coded, shift] = block;
     const float step = view.step * view.scale;
     if (CODED && __all_sync(ALL_LANES, coded)) {
-        decode_coded<true>(view, index, block, v);
+        decode_coded(view, index, block, v);
         return step;
     }
     if (__any_sync(ALL_LANES, coded || exact || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {

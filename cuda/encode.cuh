@@ -67,11 +67,16 @@ INLINE Encoded encode_narrow(const Sink& sink, float2 (&v)[BLOCK], u32 key, u32*
     return {row, warp_add(width), error};
 }
 
+// The compiler gives inlined arrays of one type one place, so a bare copy would pull all symbols into local memory.
+struct CopiedSymbols {
+    Symbols lengths;
+};
+
 // A tile whose symbols are too large for the entropy code. `key` is that of the dither which folded them, or 0.
-RARE Encoded planes_of_symbols(const Symbols& lengths, u32 key, u32* stage) {
+RARE Encoded planes_of_symbols(const CopiedSymbols& copy, u32 key, u32* stage) {
     u32 words[32];
 #pragma unroll
-    for (int i = 0; i < 32; ++i) words[i] = unfolded((lengths[i % BLOCK] >> i / BLOCK * 16) - 1 & 255, key, i);
+    for (int i = 0; i < 32; ++i) words[i] = unfolded((copy.lengths[i % BLOCK] >> i / BLOCK * 16) - 1 & 255, key, i);
     const u32 width = to_planes<1>(words);
     return {stage_tile<1>(words, width, false, stage), warp_add(width)};
 }
@@ -80,9 +85,9 @@ INLINE Encoded encode_symbols(Symbols& lengths, u32 key, u32* stage, float error
     const GroupSums sums = group_sums(lengths);
     Encoded tile;
     if (__any_sync(ALL_LANES, sums.any_over(MOST_IN_GROUP))) {
-        Symbols copy;
+        CopiedSymbols copy;
 #pragma unroll
-        for (int r = 0; r < BLOCK; ++r) copy[r] = lengths[r];
+        for (int r = 0; r < BLOCK; ++r) copy.lengths[r] = lengths[r];
         tile = planes_of_symbols(copy, key, stage);
     } else {
         tile = pack(lengths, sums, stage);

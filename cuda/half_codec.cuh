@@ -60,7 +60,7 @@ INLINE void read_bytes(const View& view, const Block& block, u64 index, float ga
 // The same of a coded block.
 INLINE void read_coded(const View& view, const Block& block, u64 index, float gain, Paired& out) {
     Symbols symbols;
-    unpack<true>(block.payload, block.shift, block.width, symbols);
+    unpack(block.payload, block.shift, block.width, symbols);
     const float step = gain * (view.step * view.scale), slope = twice(-0x1p16f * step), middle = twice(MIDDLE * step);
     const u32 key = block_key(index / BLOCK, view.dither), steps = halves(step, step);
 #pragma unroll

@@ -12,13 +12,14 @@ constexpr u32 MOST_IN_GROUP = 192, MOST_ZEROS_IN_GROUP = 24, MOST_ZEROS = 48;
 // The low bits of each symbol that a block of this many nibbles keeps as planes.
 INLINE u32 planes_in(u32 nibbles) { return nibbles < 13 ? 0 : (nibbles - 13) / 8; }
 
-// Reads the block that starts `shift` bits into `words`. If the warp is TOGETHER, all of it calls this.
-template <bool TOGETHER>
+// Reads the block that starts `shift` bits into `words`.
 INLINE void unpack(const u32* words, u32 shift, u32 nibbles, Symbols& symbols) {
     const u32 planes = planes_in(nibbles);
     const int end = nibbles ? shift + 4 * nibbles - 32 * planes : 0;
     const u32* unary = one_address(words + planes);
     u32 bits[4];
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r) symbols[r] = (SYMBOL_BASE + 31) * BOTH;
 #pragma unroll
     for (int i = 0; i < 4; ++i) bits[i] = 32 * i < end ? __ldg(unary + i) : ~0u;
 #pragma unroll
@@ -27,17 +28,16 @@ INLINE void unpack(const u32* words, u32 shift, u32 nibbles, Symbols& symbols) {
     for (int group = 0; group < 4; ++group) {
         u32 window = __brev(bits[0]), used = 256;
 #pragma unroll
-        for (int r = group % 2 * 8; r < group % 2 * 8 + 8; ++r) {
-            const u32 place = top_bit(window);
+        for (int i = 0; i < 8; ++i) {
+            const u32 place = top_bit(window), r = group % 2 * 8 + i;
             window = __funnelshift_r(0, window, place), used -= place;
-            symbols[r] = group < 2 ? (SYMBOL_BASE + 31) * BOTH - place : symbols[r] - (place << 16);
+            symbols[r] -= place << group / 2 * 16;
         }
         bits[0] = __funnelshift_rc(bits[0], bits[1], used), bits[1] = __funnelshift_rc(bits[1], bits[2], used);
         bits[2] = __funnelshift_rc(bits[2], 0, used);
     }
 #pragma unroll 1
-    for (u32 j = 0; TOGETHER ? __any_sync(ALL_LANES, j < planes) : j < planes; ++j) {
-        if (j >= planes) continue;
+    for (u32 j = 0; j < planes; ++j) {
         const u32 plane = __funnelshift_r(__ldg(words + j), __ldg(words + j + 1), shift);
 #pragma unroll
         for (int r = 0; r < BLOCK; ++r) symbols[r] = 2 * symbols[r] - SYMBOL_BASE * BOTH + (plane >> r & BOTH);
@@ -71,12 +71,12 @@ INLINE u32 unary_word(const Symbols& lengths) {
     return word;
 }
 
-// Neighbouring blocks share a word.
+// Neighbouring blocks share a word. The third is seldom reached.
 INLINE void put_bits(u32* stage, u32 position, u32 low, u32 high) {
-    const u32 pieces[3] = {low << position % 32, __funnelshift_l(low, high, position), __funnelshift_l(high, 0, position)};
-#pragma unroll
-    for (int i = 0; i < 3; ++i)
-        if (pieces[i]) atomicOr(stage + position / 32 + i, pieces[i]);
+    u32* words = stage + position / 32;
+    atomicOr(words, low << position % 32);
+    atomicOr(words + 1, __funnelshift_l(low, high, position));
+    if (const u32 last = __funnelshift_l(high, 0, position)) atomicOr(words + 2, last);
 }
 
 // Of two groups, the first of which has so many zeros.

@@ -35,8 +35,8 @@ from .uncertainty import Uncertainty, kept_share, lopsided_share
 
 #: Past this share of the state, more noise saves few bits in planes. More is taken only to fit, with the entropy code.
 MOST_NOISE = 0.2
-#: In quarters of the tolerance, the scatter of half precision. With the codec's one, that is under two.
-_HALF_SHARE = 1.7
+#: In quarters of the tolerance, the scatter of half precision.
+_HALF_SHARE = 1.2
 #: The variance of up to so many observables is measured, each on so many pairs of its strings.
 _MOST_VARIANCES, _PAIRS = 4, 128
 
@@ -51,6 +51,15 @@ def state_of(question: Question, respected: tuple[Labels, ...] = (), compact: bo
 def error_of(noise: float) -> float:
     """For a ``Demand`` whose even noise is to have this squared norm, over the state's."""
     return math.sqrt(2 * math.log1p(noise))
+
+
+def _noise_for(scatter: float, size: float) -> float:
+    """For a scatter in units of the spread. Noise v has a variance of (2 v 4^2 + v^2) / size.
+
+    The second term counts twice, which costs next to no bits, and leaves room for half precision and the bias.
+    """
+    squares = scatter**2 * size
+    return squares / (16 + math.sqrt(256 + 2 * squares))
 
 
 def partial_error(allowed_share: float) -> float:
@@ -195,6 +204,8 @@ class StateJob(Job):
     """Its result is the expectation of each string."""
 
     route = "state"
+    #: Its estimate is derived, and has no slack in it.
+    margin = 3.0
 
     def __init__(
         self, question: Question, values: Values, identity: Callable[[str], str] = str, compact: bool = True
@@ -218,9 +229,7 @@ class StateJob(Job):
         """The noise at which the scatter should stay below a quarter of the tolerance, for four times the spread."""
         network, spread = self.state.network, spread_of(self.question) * len(self.question.bases) ** 0.5
         allowed = tolerance / 4 / spread if spread else 0.0
-        # The variance for a noise v is (2 v 4^2 + v^2) / size.
-        squares = allowed**2 * 2 ** (len(network.output) - network.halvings)
-        most = squares / (16 + math.sqrt(256 + squares))
+        most = _noise_for(allowed, 2 ** (len(network.output) - network.halvings))
         noise = min(MOST_NOISE, most)
         demand = Demand(
             network,

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,8 @@ def walk_back(
 
     ``held`` has a zero for each wire and one more, and is left so.
     """
-    waiting, found, latest = [1], [np.int64(-1)], -1
+    waiting, latest = [1], -1
+    found: list[Any] = [np.int64(-1)]
     for row in range(len(observed)):
         wire = min(observed[row, WIRE], len(last))
         held[wire] |= observed[row, AXIS]

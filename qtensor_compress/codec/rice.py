@@ -98,7 +98,7 @@ def pack(symbols: Any, stage: int, position: int) -> int:
 
 
 @v.inlined
-def _take(words: int, position: int, end: int) -> int:
+def _take(words: int, position: int, end: int) -> Any:
     """32 bits. No word is read that lies wholly past the bit ``end``."""
     last = end - 1 >> 5
     low, high = v.peek32(words + 4 * min(position >> 5, last)), v.peek32(words + 4 * min((position >> 5) + 1, last))

@@ -1,5 +1,6 @@
 """Starts the pass kernel of either device, and reads the sums that it leaves."""
 
+import collections
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,11 +18,12 @@ _NO_VIEW, _NO_SINK = bytes(View()), bytes(Sink(View(), 0))
 
 
 class Totals(NamedTuple):
-    """Of a pass. The last two are for one in half precision: see ``runtime/halves.py``."""
+    """Of a pass. The last three are for one in half precision: see ``runtime/halves.py``."""
 
     squared_norm: float
     squared_error: float  # in steps
     overlap: float  # the sum of the squares of the workers' shares of the squared norm
+    even_overlap: float  # the same if all chunks had been alike
     lost: float
 
 
@@ -48,6 +50,10 @@ def measuring_bytes(workers: int, slots: int) -> int:
     return 16 * workers * slots
 
 
+def _overlap(weights: np.ndarray) -> float:
+    return float(weights @ weights) / (float(weights.sum()) ** 2 or 1)
+
+
 class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
@@ -56,6 +62,8 @@ class Launcher:
         self.measured: list[np.ndarray] = []
         self._totals_bytes = 16 * device.workers
         self._cursor, self._half = np.zeros(1, np.int64), (1, 0, 0)
+        #: In half precision, the counted launches since the last totals, by their pairs of chunks and thread blocks.
+        self._dealt = collections.Counter[tuple[int, int]]()
         #: The cursor, what half precision has lost, and two sets of each worker's totals.
         self._counters = store.allocate(16 + 2 * self._totals_bytes, "scratch")
         self.cursor = self._counters.address
@@ -129,7 +137,10 @@ class Launcher:
         )
         more = (*(measured or (0, 0)), struct.pack("3q", *(sums or (0, 0, 0))), *self._half)
         arguments = (program, tables, *ends, first >> half, count >> half, *chunks[1:], totals, *more)
-        self.device.launch(kernel, self.blocks(routine, count, bool(sums)), rows, shared_bytes, *arguments)
+        blocks = self.blocks(routine, count, bool(sums))
+        if half and counted:
+            self._dealt[count >> 1, blocks] += 1
+        self.device.launch(kernel, blocks, rows, shared_bytes, *arguments)
 
     def set_cursor(self, words: int) -> None:
         self._cursor[0] = words
@@ -156,17 +167,22 @@ class Launcher:
         The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
         routine, copies, workers = self._last, self._counted_copies, self.device.workers
+        dealt = [*self._dealt.items()]
+        self._dealt.clear()
         totals = self._take_later(self.cursor + 8, (1 + 2 * workers,))
         sums = self._take_later(self._sums.address, (workers, routine.slots, 2)) if routine.slots else None
 
         def finish() -> Totals:
             words = totals()
-            norms, overlap, lost = words[1::2], 0.0, 0.0
+            norms, halves = words[1::2], (0.0, 0.0, 0.0)
             norm, error = float(norms.sum()), float(words[2::2].sum())
             if routine.half_tables is not None:
-                overlap, lost = float(norms @ norms) / (norm * norm or 1), _LOST_UNIT * int(words.view(np.int64)[0])
+                pairs = np.zeros(workers)
+                for (count, blocks), times in dealt:
+                    pairs[:blocks] += times * (count // blocks + (np.arange(blocks) < count % blocks))
+                halves = (_overlap(norms), _overlap(pairs), _LOST_UNIT * int(words.view(np.int64)[0]))
             if sums:
                 self.measured.append(sums().sum(axis=0) / routine.copies / (norm / copies))
-            return Totals(norm / copies, error / copies, overlap, lost)
+            return Totals(norm / copies, error / copies, *halves)
 
         return finish

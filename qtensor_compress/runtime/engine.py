@@ -178,7 +178,7 @@ class Engine:
                         if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
                             host.tables(contraction.program.codes[number + 1].batch)
                 self._count(result, writer.most_live_bytes)
-                norms.after(step, table_gain, operands, result, writer.blocks)
+                norms.after(step, table_gain, operands, result, writer.copies)
                 self.spiller.settle()
                 for tensor, _, _ in reads:
                     store.destroy(tensor)

@@ -33,12 +33,13 @@ class HalfError:
     lost: float = 0.0
     share: float = 0.0
 
-    def add(self, step: Pass, blocks: int, totals: Totals, swelling: float) -> None:
-        """Noise is even over the thread ``blocks``, and hides how uneven the state is."""
+    def add(self, step: Pass, copies: int, totals: Totals, swelling: float) -> None:
         if not math.isfinite(totals.squared_norm):
             raise BeyondHalf("The state left the range of half precision")
-        overlap = min(1.0, totals.overlap + (swelling**2 - 1) * max(0.0, totals.overlap - 1 / blocks))
-        self.scatter = math.sqrt(self.scatter**2 + halves.variance(step, overlap, min(halves.COPIES, blocks)))
+        # Noise is even, and hides how uneven the state is. The tables' copies add a little unevenness.
+        excess = max(0.0, totals.overlap - totals.even_overlap * (1 + 4 * halves.variance(step, 1.0)))
+        overlap = min(1.0, totals.overlap + (swelling**2 - 1) * excess)
+        self.scatter = math.sqrt(self.scatter**2 + halves.variance(step, overlap, copies))
         self.lost += totals.lost
         self.share += halves.variance(step, 1.0)
         if math.hypot(self.scatter, self.lost) > self.allowed:

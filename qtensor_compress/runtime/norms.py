@@ -35,7 +35,7 @@ class _Unread(NamedTuple):
     operands: rounding.Operands
     result: Tensor
     totals: Callable[[], Totals]
-    blocks: int  # of each launch in half precision
+    copies: int  # of its tables in half precision
 
 
 def normalised(tensor: Tensor) -> tuple[View, int]:
@@ -72,8 +72,8 @@ class Norms:
             self.catch_up()
         self._unread_sums += sums
 
-    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, blocks: int) -> None:
-        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later(), blocks))
+    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, copies: int) -> None:
+        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later(), copies))
         if not self._ahead:
             self.catch_up()
 
@@ -86,10 +86,10 @@ class Norms:
             raise
 
     def _read(self) -> None:
-        for step, table_gain, operands, result, fetch, blocks in self._unread:
+        for step, table_gain, operands, result, fetch, copies in self._unread:
             result.squared_norm, error, *_ = totals = fetch()
             if isinstance(step, Pass) and step.half:
-                self._half.add(step, blocks, totals, math.prod(tensor.swelling for tensor, _ in operands))
+                self._half.add(step, copies, totals, math.prod(tensor.swelling for tensor, _ in operands))
             sizes = (rounding.mean_square(result), rounding.joint_mean_square(operands))
             if self._ahead and not all(1 / _MOST_DRIFT < size < _MOST_DRIFT for size in sizes):
                 raise Drifted

@@ -53,15 +53,13 @@ class Writer:
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
         self._started, self._largest_pages, self._queue = 0, 0, list[_Queued]()
-        #: Of each launch, in half precision.
-        self.blocks = 1
+        self.copies = 1
 
     def round_tables(self, out: int, seed: int) -> None:
         """For a pass in half precision. Every copy is used."""
         routine, launcher = self.code.routine, self.launcher
-        self.blocks = launcher.blocks(routine, self.wave_chunks, self.code.step.result.summed)
-        tables = launcher.round_tables(routine, *self.addresses, out, min(COPIES, self.blocks), seed)
-        self.addresses = self.addresses[0], tables
+        self.copies = min(COPIES, launcher.blocks(routine, self.wave_chunks, self.code.step.result.summed))
+        self.addresses = self.addresses[0], launcher.round_tables(routine, *self.addresses, out, self.copies, seed)
 
     def _launch(self, wave: int, sink: Sink | Sums, count: int, within: int = 0, counted: bool = True) -> None:
         views = self.source(wave)

@@ -1,6 +1,7 @@
 """A compressed array as one run of words on the host, with its tiles in order: the form that is saved."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,7 @@ def _first_misfit(rows: np.ndarray, starts: np.ndarray, payload: np.ndarray) -> 
     for tile in range(len(rows)):
         words, position = np.int64(payload.ctypes.data) + 4 * starts[tile], 0
         for block in range(32):
-            nibbles = 0
+            nibbles: Any = 0
             for bit in range(6):
                 nibbles |= (np.int64(rows[tile, 2 + bit]) >> block & 1) << bit
             real, imag = rice.unpack(words + 4 * (position >> 5), position & 31, nibbles)
