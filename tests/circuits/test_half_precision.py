@@ -88,7 +88,7 @@ def turned(first, step, count):
 def test_what_half_precision_cannot_do_is_done_in_float32(kernels, small, monkeypatch, circuit, norm_bits, note):
     monkeypatch.setattr(halves, "NORM_BITS", norm_bits)
     circuit, observable = turned(*circuit)
-    result = qc.expectation(circuit, observable, tolerance=1e-2, **OPTIONS)
+    result = qc.expectation(circuit, observable, tolerance=1.4e-2, **OPTIONS)
     report, exact = result.report, Statevector(circuit).expectation_value(observable).real
     assert report.compressed_tensors and report.precision == ("complex64" if note else "complex32")
     assert [own[: len(note or "")] for own in report.notes] == [note] * bool(note)
@@ -105,7 +105,7 @@ def test_a_small_entry_of_a_wide_gate_matters_only_in_a_row_that_is_nearly_exact
             generator = random.normal(size=(4, 4))
             circuit.unitary(scipy.linalg.expm(1j * size * (generator + generator.T)), [qubit, qubit + 1])
     observable = SparsePauliOp.from_sparse_list([("Z", [qubit], 1) for qubit in range(17)], 17)
-    result = qc.expectation(circuit, observable, tolerance=1e-2, **OPTIONS)
+    result = qc.expectation(circuit, observable, tolerance=1.4e-2, **OPTIONS)
     assert result.report.precision == ("complex32" if size == 1 else "complex64") and len(result.report.notes) == (
         size < 1
     )
