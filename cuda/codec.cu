@@ -53,7 +53,7 @@ decode(const __grid_constant__ View view, u64 first_tile, u64 count, float2* out
     const u32 lane = threadIdx.x % 32;
     for (u64 done = first_warp() * TILE; done < count; done += all_warps() * TILE) {
         float2 v[BLOCK];
-        read_block(view, first_tile * TILE + done + BLOCK * lane, v);
+        decode_block(view, first_tile * TILE + done + BLOCK * lane, v);
         __syncwarp();
 #pragma unroll
         for (int i = 0; i < BLOCK; ++i) by_block(lane, i) = v[i];
