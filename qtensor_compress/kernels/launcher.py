@@ -125,8 +125,8 @@ class Launcher:
         shared_bytes = 128 * (rows + 1 + slots)
         if shared_bytes > self.device.shared_bytes:
             raise ValueError(
-                f"A pass of this gradient spans {slots} layers, whose sums do not fit in the GPU's shared memory. "
-                "Take the gradient of each connected part of the problem by itself, or use the CPU."
+                f"A pass of this gradient measures {slots} angles, whose sums do not fit in the GPU's shared memory. "
+                "Let terms share angles, take each connected part of the problem by itself, or use the CPU."
             )
         half, target = routine.half_tables is not None, stored.target if stored else View()
         reads_coded = any(view.coded for view in views)
