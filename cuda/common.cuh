@@ -11,7 +11,8 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define INLINE static __device__ __forceinline__
-// A rare path. Called on a copy of the block in local memory, it leaves the common paths their registers.
+// A rare path. Called on a copy of the block in local memory, it leaves the common paths their registers. The whole warp
+// must call it: NVRTC 13.0 passes arguments in uniform registers, which a call in another branch would overwrite.
 #define RARE static __device__ __noinline__
 constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr int BLOCK = 16;         // complex values in a block; one thread holds one block

@@ -102,8 +102,15 @@ INLINE void decode_coded(const View& view, u64 index, const Block& block, float2
     }
 }
 
-RARE void decode_coded_alone(const View& view, u64 index, float2 (&v)[BLOCK]) {
-    decode_coded(view, index, find_block(view, index), v);
+// For a warp that has blocks of both kinds. It leaves `v` as it is in the threads whose block is not coded.
+RARE void decode_where_coded(const View& view, u64 index, float2 (&v)[BLOCK]) {
+    Block block = find_block(view, index);
+    block.width *= block.coded;
+    float2 own[BLOCK];
+    decode_coded(view, index, block, own);
+#pragma unroll
+    for (int r = 0; r < BLOCK; ++r)
+        if (block.coded) v[r] = own[r];
 }
 
 // Decodes the block that holds element `index`, times view.scale. The whole warp calls this together, but each
@@ -118,8 +125,8 @@ INLINE float decode_block(const View& view, u64 index, float2 (&v)[BLOCK]) {
     }
     if (__any_sync(ALL_LANES, coded || exact || width > NARROW_BITS || step < LEAST_SHIFTED_STEP)) {
         float2 copy[BLOCK];
-        if (coded) decode_coded_alone(view, index, copy);
-        else decode_any(view, index, self, payload, copy);
+        decode_any(view, index, coded ? 0 : self, payload, copy);
+        if (CODED && __any_sync(ALL_LANES, coded)) decode_where_coded(view, index, copy);
         copy_block(v, copy);
         return exact ? 0 : width > NARROW_BITS && !coded ? view.fine * view.scale : step;
     }

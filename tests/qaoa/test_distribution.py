@@ -166,7 +166,7 @@ def test_the_least_budget_is_kept_with_the_scratch_in_it(library):
 
 @pytest.mark.parametrize("compress_above", [None, 15])
 def test_a_spilled_state_gives_the_same_bits(library, compress_above):
-    job, memory = (reference.regular(24 if compress_above else 22), [0.4], [0.3]), (5 if compress_above else 8) << 20
+    job, memory = (reference.regular(24 if compress_above else 22), [0.4], [0.3]), (3 if compress_above else 8) << 20
     options = {"backend": f"{library}_compressed" if compress_above else library, "compress_above": compress_above}
     plan = qaoa.distribution_plan(*job, memory=memory, host_memory="64MiB", **options)
     spilled = qaoa.distribution(*job, plan=plan, memory=memory, host_memory="64MiB", **options)
