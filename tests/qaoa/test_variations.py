@@ -93,7 +93,7 @@ def test_terms_with_angles_of_their_own_are_measured_together(kernels, dense):
     """The state is wider than a chunk. The sparse cost has a symmetry, and the dense one fills a ``Measure``."""
     n = (16 if kernels == "numpy" else 14) + 2 * (not dense)
     problem, own = portfolio(n) if dense else reference.regular(n, weighted=True), case("plain", n)
-    angles, named = rows(problem, own, 1 if dense else 2), {"backend": kernels, "route": "state"}
+    angles, named = rows(problem, own, 1 if dense or kernels != "numpy" else 2), {"backend": kernels, "route": "state"}
     codes = qaoa.gradient_plan(problem, *angles, **named).contractions[0].program.codes
     most = max(len(op.terms) for code in codes for op in code.step.operations if isinstance(op, Measure))
     assert most == 32 if dense else most > 1
