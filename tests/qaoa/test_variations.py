@@ -18,6 +18,12 @@ from tests.qaoa.by_qiskit import NAMES, all_strings, case, portfolio
 ANGLES = np.array([0.4, -0.7]), np.array([0.6, 0.25])
 
 
+def _emulating(first, second):
+    """Both cases on the CPU and on a GPU. Emulating is slow, so it gets only the first."""
+    on_gpu = [pytest.param("gpu", own, marks=pytest.mark.gpu) for own in (first, second)]
+    return [("cpu", first), ("cpu", second), ("emulated", first), *on_gpu]
+
+
 def rows(problem, own, layers=2):
     rng = np.random.default_rng(3)
     return rng.uniform(-0.7, 0.7, (layers, len(problem.terms))), rng.uniform(-0.7, 0.7, (layers, own.parts))
@@ -88,19 +94,19 @@ def test_a_compressed_gradient_keeps_the_tolerance(library, name):
     assert_gradient(found, own, problem, angles, 1e-3 * problem.scale)
 
 
-@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(("kernels", "dense"), _emulating(True, False), indirect=["kernels"])
 def test_terms_with_angles_of_their_own_are_measured_together(kernels, dense):
     """The state is wider than a chunk. The sparse cost has a symmetry, and the dense one fills a ``Measure``."""
     n = (16 if kernels == "numpy" else 14) + 2 * (not dense)
     problem, own = portfolio(n) if dense else reference.regular(n, weighted=True), case("plain", n)
-    angles, named = rows(problem, own, 1 if dense or kernels != "numpy" else 2), {"backend": kernels, "route": "state"}
+    angles, named = rows(problem, own, 1 if dense else 2), {"backend": kernels, "route": "state"}
     codes = qaoa.gradient_plan(problem, *angles, **named).contractions[0].program.codes
     most = max(len(op.terms) for code in codes for op in code.step.operations if isinstance(op, Measure))
     assert most == 32 if dense else most > 1
     assert_gradient(qaoa.gradient(problem, *angles, **named), own, problem, angles, 1e-4)
 
 
-@pytest.mark.parametrize("name", ["ring", "circuits"])
+@pytest.mark.parametrize(("kernels", "name"), _emulating("circuits", "ring"), indirect=["kernels"])
 def test_coarse_compression_brings_in_no_other_number_of_ones(kernels, name):
     problem, own, strings = portfolio(13), case(name, 13), all_strings(13)
     job, inside = (problem, [0.4], [0.6]), strings.sum(axis=1) == own.ones
