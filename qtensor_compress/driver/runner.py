@@ -16,7 +16,7 @@ from .planner import Caution, adopt, find_plan
 from .setting import Setting
 
 _MOST_RECOVERIES = 4
-_SPARE_BITS = (1.5, 0.5, 0.2)  # for each part, after data have compressed worse than planned
+_SPARE_BITS = (1.5, 0.5, 0.2, 0.07)  # for each part, after data have compressed worse than planned
 
 
 def _given(options: Options) -> Plan | None:

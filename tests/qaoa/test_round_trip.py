@@ -117,5 +117,5 @@ def test_a_plan_that_keeps_the_state_counts_both_ways_back():
 def test_a_pass_of_too_many_layers_for_shared_memory_is_refused(emulated, monkeypatch):
     graph = nx.disjoint_union(nx.random_regular_graph(3, 14, seed=1), nx.path_graph(2))
     monkeypatch.setattr(Device, "shared_bytes", 66 << 10)
-    with pytest.raises(ValueError, match=r"spans \d+ layers"):
+    with pytest.raises(ValueError, match=r"measures \d+ angles"):
         qaoa.gradient(graph, [0.1] * 24, [0.2] * 24, route="state", backend="cupy")
