@@ -12,7 +12,7 @@ typedef unsigned long long u64;
 
 #define INLINE static __device__ __forceinline__
 // A rare path. Called on a copy of the block in local memory, it leaves the common paths their registers. The whole warp
-// must call it: NVRTC 13.0 passes arguments in uniform registers, which a call in another branch would overwrite.
+// must call it, since its arguments may lie in uniform registers.
 #define RARE static __device__ __noinline__
 constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr int BLOCK = 16;         // complex values in a block; one thread holds one block
