@@ -60,6 +60,8 @@ class Report:
     float32_estimate: float | None = None
     #: Of the large tensors, in the run that gave the value.
     precision: str = "complex64"
+    exchanged_bytes: int = 0
+    resumed_steps: int = 0
 
     @property
     def ratio(self) -> float:
@@ -94,8 +96,11 @@ class Report:
         ]
         if self.spilled_bytes:
             rows.append(("spilled", format_bytes(self.spilled_bytes)))
-        if self.resumed_parts:
-            rows.append(("resumed", f"{self.resumed_parts} parts"))
+        if self.exchanged_bytes:
+            rows.append(("exchanged", format_bytes(self.exchanged_bytes)))
+        if self.resumed_parts or self.resumed_steps:
+            counts = {"parts": self.resumed_parts, "steps": self.resumed_steps}
+            rows.append(("resumed", ", ".join(f"{count} {name}" for name, count in counts.items() if count)))
         rows += [("note", note) for note in self.notes]
         return "\n".join(f"{name:<12} {text}" for name, text in rows)
 
@@ -107,6 +112,7 @@ def _unless_unknown(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any], 
 _SUMMED = (
     *("seconds", "plan_seconds", "compile_seconds", "estimate_seconds", "total_seconds", "predicted_seconds"),
     *("transfer_seconds", "spilled_bytes", "moved_bytes", "reused_bytes", "resumed_parts"),
+    *("exchanged_bytes", "resumed_steps"),
     *("compressed_tensors", "compressed_dense_bytes", "compressed_held_bytes"),
 )
 _LARGEST = ("budget_bytes", "peak_bytes", "predicted_peak_bytes", "dense_peak_bytes", "host_peak_bytes", "slices")

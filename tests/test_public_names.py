@@ -59,7 +59,7 @@ REPORT = names("""
     device route error_estimate tolerance_met seconds plan_seconds compile_seconds estimate_seconds total_seconds
     predicted_seconds budget_bytes peak_bytes predicted_peak_bytes dense_peak_bytes host_peak_bytes spilled_bytes
     moved_bytes reused_bytes transfer_seconds compressed_tensors compressed_dense_bytes compressed_held_bytes ratio
-    slices resumed_parts notes float32_estimate precision""")
+    slices resumed_parts notes float32_estimate precision exchanged_bytes resumed_steps""")
 PLAN = names("""
     device machine route budget_bytes tolerance predicted_seconds predicted_peak_bytes predicted_host_bytes
     dense_peak_bytes compressed_tensors slices""")

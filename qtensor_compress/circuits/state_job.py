@@ -187,7 +187,7 @@ class _Readings(Work):
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, (contraction,) = self.plan, self.plan.contractions
         host = HostRun(contraction, self.inputs, self.tasks[0].sources, {})
-        with Engine(self.place.open(), contraction, plan.budget_bytes, plan.host_bytes) as engine:
+        with self.engine(number, plan.budget_bytes) as engine:
             found = read(engine, host, self.readings, scrambled(self.seed, 0, 0), self.advance)
         noise, bias, scatter = 1 - kept_share(found.noise), found.bias.max(), found.scatter.max()
         errors = [noise, noise + bias / (self.spread or 1), (scatter / (self.spread or 1)) ** 2 / 2]

@@ -1,12 +1,12 @@
 """A directory of finished parts, from which a job that was killed resumes.
 
 It belongs to one problem, its *identity*. It holds named *texts*, such as the plan, and the outcomes of parts, filed by
-*stage*. Records are only ever added, so ranks write side by side without a lock.
+*stage*. Records never change, so ranks write side by side without a lock. Only snapshots are ever removed.
 """
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ class Checkpoint:
         if self.directory.exists() and not self.directory.is_dir():
             raise CheckpointError(f"A checkpoint is a directory, but {self.directory} is a file.")
         if not self._paths():
-            self._write(self.directory / _MANIFEST, {})
+            self.write(self.directory / _MANIFEST, {})
         self._headers = {path: _header(path) for path in self._paths()}
         if any(header["identity"] != self._identity for header in self._headers.values()):
             raise CheckpointError(
@@ -56,7 +56,7 @@ class Checkpoint:
     def text(self, name: str, make: Callable[[], str]) -> str:
         path = self.directory / f"text-{_digest(name)}{records.SUFFIX}"
         if path not in self._headers:
-            self._write(path, {"name": name, "text": make()})
+            self.write(path, {"name": name, "text": make()})
             self._headers[path] = records.read_header(path)
         return str(self._headers[path]["text"])
 
@@ -79,24 +79,37 @@ class Checkpoint:
             names = [(part, key) for part, keys in self._headers[path]["parts"] for key in keys]
             outcomes: dict[int, Outcome] = {part: {} for part, _ in self._headers[path]["parts"]}
             with records.understood(path):
-                for (part, key), array in zip(names, records.read_arrays(path), strict=True):
+                for (part, key), array in zip(names, records.each_array(path), strict=True):
                     outcomes[part][key] = array
             self._loaded |= {(stage, part): outcome for part, outcome in outcomes.items()}
         return self._loaded.pop((stage, index))
 
     def save(self, stage: str, count: int, outcomes: Mapping[int, Outcome]) -> None:
         parts = [[index, list(outcome)] for index, outcome in outcomes.items()]
-        self._write(
+        self.write(
             self.directory / f"parts-{_digest(stage)}-{min(outcomes)}{records.SUFFIX}",
             {"stage": stage, "count": count, "texts": self.texts, "parts": parts},
-            *(array for outcome in outcomes.values() for array in outcome.values()),
+            (array for outcome in outcomes.values() for array in outcome.values()),
         )
+        done = tuple(self.snapshot_prefix(stage, index) for index in outcomes)
+        for path in self.directory.glob(f"state-*{records.SUFFIX}"):
+            if path.name.startswith(done) or not path.name.startswith(f"state-{_digest(stage)}"):
+                path.unlink(missing_ok=True)
+
+    def snapshot_prefix(self, stage: str, index: int) -> str:
+        return f"state-{_digest(stage)}-{index}-"
+
+    def header(self, path: Path) -> dict[str, Any]:
+        """Of a snapshot."""
+        if (header := _header(path))["identity"] != self._identity:
+            raise records.damaged(self.directory, f"{path.name} is from another problem")
+        return header
 
     def _paths(self) -> list[Path]:
         patterns = (_MANIFEST, f"text-*{records.SUFFIX}", f"parts-*{records.SUFFIX}")
         return sorted(path for pattern in patterns for path in self.directory.glob(pattern))
 
-    def _write(self, path: Path, header: dict[str, Any], *arrays: np.ndarray) -> None:
+    def write(self, path: Path, header: dict[str, Any], arrays: Iterable[np.ndarray] = ()) -> None:
         records.write(path, {"identity": self._identity, **header}, arrays)
 
 

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..options import Options
+from ..runtime.tally import Tally
 from . import ranks, shares
 from .checkpoint import Checkpoint, Outcome
 from .parcels import Batch, Parcels
+from .team import Abandoned, MpiTeam
 
 Work = Callable[[int], Outcome]
 _Finished = Generator[tuple[int, Outcome], None, None]
@@ -24,13 +26,14 @@ _SAVE_INTERVAL_SECONDS = 0.1
 
 
 def run_parts(
-    work: Work, costs: Sequence[float], *, identity: str, stage: str, options: Options
-) -> Iterator[tuple[int, Outcome, bool]]:
+    work: Work, costs: Sequence[float], *, identity: str, stage: str, options: Options, team: MpiTeam | None = None
+) -> Generator[tuple[int, Outcome, bool], None, None]:
     """Yield ``(i, work(i), resumed)`` for every part, in ascending ``i`` however the parts were scheduled.
 
     ``costs[i]`` is part ``i``'s predicted seconds. ``work`` must be picklable if an executor is to send it away.
     ``identity`` names the problem and ``stage`` this call within it: a checkpoint gives back what it holds under both.
     With ``options.mpi`` every rank makes this call, and yields every part. The caller owns the arrays it gets.
+    With a ``team``, all ranks do each part together.
     """
     if options.executor is not None and not hasattr(options.executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures executor, not {type(options.executor).__name__}.")
@@ -43,7 +46,10 @@ def run_parts(
 
     if ranks.together(options):
         problem = hashlib.sha256(identity.encode()).hexdigest()[:8]
-        finished = _on_ranks(work, todo, costs, journal, f"stage {stage!r} of problem {problem} ({len(costs)} parts)")
+        purpose = f"stage {stage!r} of problem {problem} ({len(costs)} parts)"
+        finished = (
+            _together(work, todo, journal, purpose, team) if team else _on_ranks(work, todo, costs, journal, purpose)
+        )
     elif options.executor is not None:
         finished = _on_executor(work, todo, costs, journal, options.executor)
     else:
@@ -109,6 +115,25 @@ def _on_executor(work: Work, todo: list[int], costs: Sequence[float], journal: _
     finally:
         for future in waiting:
             future.cancel()
+
+
+def _together(work: Work, todo: list[int], journal: _Journal, purpose: str, team: MpiTeam) -> _Finished:
+    def share(index: int) -> Outcome | None:
+        with contextlib.suppress(Abandoned):  # the meeting raises the cause
+            return work(index)
+        return None
+
+    def save(index: int, outcome: Outcome) -> None:
+        if not team.rank:
+            journal.add({index: outcome}, save_now=True)
+
+    for index in todo:
+        outcomes, tally = [*filter(None, ranks.on_all(functools.partial(share, index), purpose))], Tally()
+        for outcome in outcomes:
+            tally.add(Tally.from_arrays(outcome))
+        outcome = {"value": outcomes[0]["value"], **tally.as_arrays()}
+        ranks.on_all(functools.partial(save, index, outcome), purpose)
+        yield index, outcome
 
 
 def _on_ranks(work: Work, todo: list[int], costs: Sequence[float], journal: _Journal, purpose: str) -> _Finished:

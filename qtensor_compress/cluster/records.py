@@ -71,13 +71,12 @@ def read_header(path: Path) -> dict[str, Any]:
         return dict(json.loads(file.readline()))
 
 
-def read_arrays(path: Path) -> list[np.ndarray]:
+def each_array(path: Path) -> Iterator[np.ndarray]:
+    """After checking the whole record."""
     with _checked(path) as file:
         file.readline()
-        arrays, size_bytes = [], os.fstat(file.fileno()).st_size
-        while file.tell() < size_bytes:
-            arrays.append(np.lib.format.read_array(file, allow_pickle=False))
-        return arrays
+        while file.tell() < os.fstat(file.fileno()).st_size:
+            yield np.lib.format.read_array(file, allow_pickle=False)
 
 
 class _Sink:

@@ -17,12 +17,14 @@ from ..runtime.engine import Engine
 from ..runtime.host.inputs import Inputs
 from ..runtime.host.small import HostRun
 from ..runtime.pieces import bits_of
+from ..runtime.shards import Team
 from ..runtime.tally import Tally
 from ..storage.store import Tensor
 from . import ranks
+from .snapshots import Snapshots
 
 _MOST_PARTS = 64  # of one task
-_LEAST_PART_SECONDS = 0.1
+_LEAST_PART_SECONDS, _LEAST_SAVED_SECONDS = 0.1, 0.3
 
 Finish = Callable[[Engine, Tensor], Any]
 
@@ -78,9 +80,29 @@ class Work:
     only_lossy: bool = False
     #: As in ``Engine``.
     probing: bool = False
+    #: These stay behind too.
+    team: Team | None = None
+    snapshots: Snapshots | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "advance": _ignore}
+        return {**self.__dict__, "advance": _ignore, "team": None, "snapshots": None}
+
+    def engine(self, number: int, room_bytes: int, extra_bytes: int = 0) -> Engine:
+        """For a part. One that is a single long contraction is saved between its steps."""
+        task, slices, seconds = self.parts[number]
+        long = len(slices) == 1 and seconds >= _LEAST_SAVED_SECONDS
+        keeper = self.snapshots.of_part(number) if self.snapshots and long else None
+        contraction, device = self.plan.contractions[self.tasks[task].contraction], self.place.open()
+        return Engine(
+            device,
+            contraction,
+            room_bytes,
+            self.plan.host_bytes,
+            extra_bytes,
+            probing=self.probing,
+            team=self.team,
+            keeper=keeper,
+        )
 
     def with_only(self, contractions: Mapping[int, Contraction]) -> "Work":
         """A copy that can run the parts of these contractions, given by number, and holds none of the others."""
@@ -112,7 +134,7 @@ class Work:
                 tally.underflowed |= host.underflowed
             return {"value": total, **tally.as_arrays()}
         room, held = plan.room_bytes + plan.scratch_bytes, plan.extra_bytes - plan.scratch_bytes
-        with Engine(self.place.open(), contraction, room, plan.host_bytes, held, probing=self.probing) as engine:
+        with self.engine(number, room, held) as engine:
             for index, host in zip(part.slices, hosts, strict=True):
                 tensor = engine.contract(host, scrambled(self.seed, part.task, index), self.advance)
                 total = accumulate(total, self.finish(engine, tensor))

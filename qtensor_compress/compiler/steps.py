@@ -213,7 +213,12 @@ def _segments_read(tensor: Stored, columns: Columns, waves: tuple[int, ...]) -> 
 
 
 def last_waves(tensor: Stored, read: np.ndarray) -> np.ndarray:
-    """For each segment, the wave after which it can go."""
-    last = np.zeros(tensor.segments, np.int64)
+    """For each segment, the row of ``read`` after which it can go, or -1 if none reads it."""
+    last = np.full(tensor.segments, -1)
     np.maximum.at(last, read, np.arange(len(read))[:, None])
     return last
+
+
+def own_waves(count: int, rank: int, ranks: int) -> range:
+    """A rank's share of so many waves, and of the segments that they write. Of fewer than the ranks, each does all."""
+    return range(count) if count < ranks else range(rank * count // ranks, (rank + 1) * count // ranks)

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster.checkpoint import Checkpoint
 from ..cluster.parts import run_parts
+from ..cluster.snapshots import Snapshots
+from ..cluster.team import MpiTeam
 from ..cluster.work import Place, Work, accumulate
 from ..codec.views import scrambled
 from ..devices import compiling
@@ -73,17 +76,25 @@ class Attempt:
         if self.options.executor is None:
             work.advance = advance
         values: dict[int, Any] = {}
-        outcomes = run_parts(work, costs, identity=self.identity, stage=f"{self.name}-{stage}", options=self.options)
-        for number, outcome, resumed in outcomes:
-            task, value = work.parts[number].task, outcome.pop("value")
-            values[task] = accumulate(values.get(task), value)
-            del value
-            tally.add(own := Tally.from_arrays(outcome))
-            if stage == "value":
-                self.resumed_parts += resumed
-                self._float32_errors[task] = math.hypot(self._float32_errors[task], own.float32_error)
-            finished, within = finished + costs[number], 0.0
-            advance(0)
+        name, directory = f"{self.name}-{stage}", self.options.checkpoint
+        work.team = team = MpiTeam() if self.plan.ranks > 1 else None
+        work.snapshots = snapshots = (
+            None if directory is None else Snapshots(Checkpoint(directory, self.identity), name)
+        )
+        outcomes = run_parts(work, costs, identity=self.identity, stage=name, options=self.options, team=team)
+        with snapshots.termination.handled() if snapshots else contextlib.nullcontext(), contextlib.closing(outcomes):
+            for number, outcome, resumed in outcomes:
+                task, value = work.parts[number].task, outcome.pop("value")
+                values[task] = accumulate(values.get(task), value)
+                del value
+                tally.add(own := Tally.from_arrays(outcome))
+                if stage == "value":
+                    self.resumed_parts += resumed
+                    self._float32_errors[task] = math.hypot(self._float32_errors[task], own.float32_error)
+                finished, within = finished + costs[number], 0.0
+                advance(0)
+                if snapshots:
+                    snapshots.part_is_done()
         return values
 
     @property

@@ -252,7 +252,7 @@ def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
         half_above = contraction.half_above if demand.half_error else None
         contraction = dataclasses.replace(contraction, half_above=half_above, half_error=demand.half_error)
     if contraction.coded and not even:
-        contraction = dataclasses.replace(contraction, coded=False, error=min(contraction.error, demand.error))
+        contraction = dataclasses.replace(contraction, coded=False, ranks=1, error=min(contraction.error, demand.error))
     if (contraction.network, contraction.summed, contraction.partial_error is not None) == (network, summed, even):
         return contraction
     return dataclasses.replace(contraction, network=network, summed=summed, partial_error=demand.partial_error)
@@ -279,7 +279,7 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
         contractions = tuple(_moved(contraction, limits.machine) for contraction in contractions)
     else:
         limits = dataclasses.replace(limits, machine=plan.machine)
-    plan = _plan_of(plan.route, limits, plan.tolerance, demands, contractions)
+    plan = _plan_of(plan.route, limits, plan.tolerance, demands, contractions).on_ranks(limits.ranks)
     if plan.predicted_host_bytes > limits.host_bytes:
         raise Refusal(
             f"The plan needs {format_bytes(plan.wanted_bytes)} ({plan.wanted_bytes} bytes), but the budget is "

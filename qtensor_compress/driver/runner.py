@@ -70,7 +70,8 @@ class Runner:
                 plan = ranks.on_root(options, make)
             else:
                 text = checkpoint.remember(options, self.identity, f"plan{len(self.plans)}", lambda: make().to_json())
-                plan = self._within_budget(Plan.from_json(text, "The checkpoint's plan"))
+                saved = Plan.from_json(text, "The checkpoint's plan")
+                plan = self._within_budget(saved.on_ranks(self.setting.limits.ranks))
         self.plans.append(plan)
         if plan.retired:
             return self.plan(jobs)
@@ -79,6 +80,13 @@ class Runner:
 
     def _within_budget(self, plan: Plan) -> Plan:
         memory = self.options.memory
+        if plan.route == "state" and plan.predicted_host_bytes > plan.host_bytes:
+            plan = dataclasses.replace(plan, budget_bytes=self.budget_bytes)
+        if plan.route == "state" and plan.predicted_host_bytes > plan.host_bytes:
+            raise Refusal(
+                f"The checkpoint's plan was made for more ranks. On {plan.ranks}, each needs "
+                f"{format_bytes(plan.wanted_bytes)}. Raise memory or the ranks, or start again in another directory."
+            )
         if memory is not None and plan.budget_bytes > memory < plan.wanted_bytes:
             raise Refusal(
                 f"The checkpoint's plan needs {format_bytes(plan.predicted_peak_bytes)}, but the budget is "

@@ -66,9 +66,10 @@ class Setting:
     def of(cls, options: Options, *, running: bool) -> "Setting":
         """A plan alone, for a named card or for the GPU backend, needs no GPU."""
         strategy = options.strategy if options.lossy or options.strategy != "auto" else "slice"
-        threads = options.threads
+        threads, sharing = options.threads, 1
         if options.mpi:
-            ranks.start()
+            size = ranks.start().size
+            sharing = size if size.bit_count() == 1 and ranks.together(options) else 1
             threads = threads or usable_cores(ranks.local_size())
         place = Place(options.device, threads, options.stream, options.mpi, options.compressible_memory)
         card = options.machine
@@ -100,7 +101,7 @@ class Setting:
             if options.memory is None
             else options.memory
         )
-        limits = Limits(machine, budget, options.host_memory, strategy, options.compress_above)
+        limits = Limits(machine, budget, options.host_memory, strategy, options.compress_above, sharing)
         setting = cls(place, limits, running and not measured, machine.workers, options.threads)
         if machine.kind == "cpu":
             # A budget without room for one thread's buffers is for the host's own steps, which need none.

@@ -71,6 +71,11 @@ def _by_lanes(masks: np.ndarray) -> np.ndarray:
     return masks - inside + (inside >> lane_bits) + (inside % (1 << lane_bits) << BLOCK_BITS)
 
 
+def _join(totals: np.ndarray, more: np.ndarray) -> None:
+    for name in TOTAL.names or ():
+        totals[name] = (np.add if name in ("mass", "count") else np.maximum)(totals[name], more[name])
+
+
 class Binner:
     """Bins the 2^bits elements of a view. The caller lends ``scratch_bytes`` at ``scratch``.
 
@@ -112,9 +117,7 @@ class Binner:
         """Of the first bins, over all rooms."""
         totals, own = np.zeros((2, count), TOTAL)
         for room in range(self._rooms):
-            self._device.read(self._rooms_at + room * self._pitch + self._offset, own)
-            for name in TOTAL.names or ():
-                totals[name] = (np.add if name in ("mass", "count") else np.maximum)(totals[name], own[name])
+            _join(totals, self._device.read(self._rooms_at + room * self._pitch + self._offset, own))
         return totals
 
     def _extremes(self) -> tuple[int, int]:
@@ -144,9 +147,12 @@ class Binner:
         name = "merged_histogram" if bins.merged else "exact_histogram"
         self._launch(name, first, count, slot_bytes * near << copy_bits, bytes(self._view), packed)
 
-    def result(self) -> Histogram:
-        """Waits for the device."""
+    def result(self, gather: Callable[[np.ndarray], list[np.ndarray]] | None = None) -> Histogram:
+        """Waits for the device. Where ranks have binned a share each, ``gather`` gives the totals of all."""
         totals = self._totals(self._bins.last + 1)
+        totals, *others = gather(totals) if gather else [totals]
+        for other in others:
+            _join(totals, other)
         totals = totals[used := np.flatnonzero(totals["count"])]
         levels = (~totals["inverted_lowest"], totals["highest"]) if self._bins.merged else (used, used)
         lows, highs = (self._bins.least + 2 * own.astype(np.int64) for own in levels)

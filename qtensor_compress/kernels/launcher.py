@@ -161,8 +161,8 @@ class Launcher:
         self.device.zero(address, rows.nbytes)
         return fetch
 
-    def totals_later(self) -> Callable[[], Totals]:
-        """Starts to take them, since the last call.
+    def totals_later(self, joined: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Callable[[], Totals]:
+        """Starts to take them, since the last call. The workers' sums are ``joined`` with those of other ranks.
 
         The function that it returns waits for them. For a pass that measured, it also adds to ``measured``.
         """
@@ -174,8 +174,8 @@ class Launcher:
 
         def finish() -> Totals:
             words = totals()
-            norms, halves = words[1::2], (0.0, 0.0, 0.0)
-            norm, error = float(norms.sum()), float(words[2::2].sum())
+            (norms, errors), halves = joined(words[1:]).reshape(-1, 2).T, (0.0, 0.0, 0.0)
+            norm, error = float(norms.sum()), float(errors.sum())
             if routine.half_tables is not None:
                 pairs = np.zeros(workers)
                 for (count, blocks), times in dealt:

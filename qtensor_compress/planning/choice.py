@@ -122,11 +122,17 @@ class _Chooser:
         peak_bytes = int(getattr(candidate, name).peak_bytes * (LOSSY_MARGIN if candidate.lossy else 1))
         return peak_bytes + self.limits.budget_bytes - self.room(candidate)
 
+    @property
+    def _ranks(self) -> int:
+        return 1 if self.demand.partial_error is None or self.demand.network.groups else self.limits.ranks
+
     def _segment_sizes(self, tree: Tree) -> range:
         """From the fastest to the one that needs least room."""
         bits = tree.width - tree.network.halvings
         efficient = 28 if self.machine.kind == "gpu" else 20
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
+        if self._ranks > 1:
+            largest = max(min(largest, bits - 2 - self._ranks.bit_length()), bits - _MOST_SEGMENT_COUNT_BITS)
         least = self.demand.held.paging.least_segment_bits if self.demand.held else LEAST_SEGMENT_BITS
         return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
 
@@ -152,7 +158,7 @@ class _Chooser:
             partial_error=demand.partial_error,
             coded=coded,
             held=demand.held,
-        )
+        ).on_ranks(self._ranks)
         half = lossy and self._may_halve and self._halved(made, tree)
         return half or made.on_tree(tree)
 
@@ -239,6 +245,7 @@ class _Chooser:
     def _capacity(self, lossy: bool, with_host: bool = False) -> float:
         """The elements that the budget holds."""
         room = self.limits.budget_bytes + self.limits.host_bytes * with_host - self.demand.extra_bytes(False)
+        room *= self._ranks
         if lossy and self._may_code:
             return max(1, room) / (coded_bits_per_part(max(self.demand.error, self.demand.most_error)) / 4)
         return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)

@@ -12,6 +12,7 @@ from ..compiler.schedule import Schedule, make_schedule
 from ..compiler.steps import Apply, Pass, Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
+from ..storage.paging import Paging
 from .cost.forecast import Forecast, forecast
 from .cost.sizes import bits_per_part, can_code, coded_bits_per_part
 from .given import Given
@@ -51,6 +52,8 @@ class Contraction:
     half_error: float = dataclasses.field(default=0.0, kw_only=True)
     #: With even noise, tensors with coarse steps are entropy-coded, and the state is made whole early.
     coded: bool = dataclasses.field(default=False, kw_only=True)
+    #: The MPI ranks that each hold a share of the state. It follows from the run, and is not saved.
+    ranks: int = dataclasses.field(default=1, kw_only=True)
     #: Such a contraction serves one stored state, so its plan is never saved.
     held: Given | None = dataclasses.field(default=None, kw_only=True)
 
@@ -151,16 +154,23 @@ class Contraction:
     @property
     def host_bytes(self) -> int:
         """The host's workspace, which counts against the budget when the CPU is the device."""
-        return 16 * self.program.workspace_size if self.machine.kind == "cpu" else 0
+        if self.machine.kind != "cpu":
+            return 0
+        trading_bytes = (
+            2 * Paging.choose(self.segment_bits, coded=bool(self.coded_sizes)).page_bytes if self.ranks > 1 else 0
+        )
+        return 16 * self.program.workspace_size + trading_bytes
 
     @functools.cached_property
     def sketch(self) -> Forecast:
         """A forecast that spares the writing of programs, for comparing candidates."""
-        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held, self.coded_sizes)
+        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held, self.coded_sizes, self.ranks)
 
     @functools.cached_property
     def forecast(self) -> Forecast:
-        return forecast(self.schedule, self.machine, self.part_bits, self._program_bytes, self.held, self.coded_sizes)
+        return forecast(
+            self.schedule, self.machine, self.part_bits, self._program_bytes, self.held, self.coded_sizes, self.ranks
+        )
 
     @property
     def _program_bytes(self) -> int:
@@ -171,6 +181,13 @@ class Contraction:
         if not self.lossy:
             return self.forecast.peak_bytes
         return forecast(self._schedule(None), self.machine, {}, self._program_bytes, self.held).peak_bytes
+
+    def on_ranks(self, ranks: int) -> "Contraction":
+        """Shared among them, if it is the state of an expectation or a distribution, and has a segment for each."""
+        network = self.network
+        shared = self.partial_error is not None and not (network.groups or self.held)
+        ranks = ranks if shared and ranks << self.segment_bits <= 1 << len(network.output) - network.halvings else 1
+        return self if ranks == self.ranks else dataclasses.replace(self, ranks=ranks)
 
     def with_error(self, error: float) -> "Contraction":
         """Spares scheduling it again."""

@@ -48,3 +48,5 @@ class Limits:
     host_bytes: int = 0
     strategy: str = "auto"
     compress_above: int | None = None
+    #: Those that could share a state. The budgets are each one's.
+    ranks: int = 1

@@ -53,6 +53,8 @@ def _summary(plan: Shown) -> list[tuple[str, str]]:
         ("peak memory", f"{memory} (uncompressed: {format_bytes(plan.dense_peak_bytes)})"),
         ("time", format_seconds(plan.predicted_seconds)),
     ]
+    if (shared := plan.contractions and largest(plan)) and shared.ranks > 1:
+        rows.append(("ranks", f"{shared.ranks}, which exchange {format_bytes(shared.forecast.exchanged_bytes)}"))
     if methods := collections.Counter(way.method for way in plan.ways if way):
         rows.insert(1, ("gradient", ", ".join(f"{count} by {method}" for method, count in methods.items())))
     return [*rows, ("on the host", format_bytes(plan.predicted_host_bytes))] if plan.predicted_host_bytes else rows

@@ -81,6 +81,18 @@ class Plan:
         return sum(len(c.schedule.rounded) * c.slices * n for c, n in zip(self.contractions, self.counts, strict=True))
 
     @property
+    def ranks(self) -> int:
+        """Those that share its state."""
+        return max((contraction.ranks for contraction in self.contractions), default=1)
+
+    @property
+    def predicted_exchanged_bytes(self) -> int:
+        return sum(contraction.forecast.exchanged_bytes for contraction in self.contractions)
+
+    def on_ranks(self, ranks: int) -> "Plan":
+        return dataclasses.replace(self, contractions=tuple(own.on_ranks(ranks) for own in self.contractions))
+
+    @property
     def slices(self) -> int:
         return max((way.slices for way in self._each), default=1)
 

@@ -56,11 +56,12 @@ def of_stored(engine: Engine, tensor: Tensor, cost: Cost) -> Histogram:
     scale = 2.0 ** min(_SQUARE_BITS, _TOTAL_BITS - tensor.bits)
     with engine.store.scratch(cost.scratch_bytes(device.kind, device.workers, tensor.bits)) as scratch:
         binner = Binner(device, scratch.address, normalised(tensor)[0], tensor.bits, cost.terms(labels), cost.bins)
+        own = engine.team.waves(tensor.segments)
         if tensor.spilled:
             _add_spilled(engine, tensor, binner, scale)
         else:
-            binner.add(0, 1 << tensor.bits, scale)
-        return binner.result()
+            binner.add(own.start << tensor.segment_bits, len(own) << tensor.segment_bits, scale)
+        return binner.result(engine.team.gather if len(own) < tensor.segments else None)
 
 
 def of_dense(values: np.ndarray, labels: Labels, cost: Cost) -> Histogram:

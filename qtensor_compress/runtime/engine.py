@@ -4,7 +4,7 @@ import contextlib
 import copy
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from .host.small import HostRun
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import Source, multiplied_pieces, uploaded_pieces
 from .rounding import floor, joint_mean_square
+from .shards import Team, exchange
 from .summing import Groups
 from .tally import Tally
 from .waves import Waves
@@ -34,6 +35,24 @@ from .writer import Rounding, Writer
 
 def _whole(views: list[View]) -> Source:
     return lambda wave: views
+
+
+class Resumed(NamedTuple):
+    """What a run held before this step."""
+
+    step: int
+    tensors: dict[int, Tensor]
+    noise: list[Noise]
+
+
+class Keeper(Protocol):
+    """Saves a run between its steps."""
+
+    def resume(self, engine: "Engine") -> Resumed | None: ...
+
+    def is_due(self, engine: "Engine", tensors: Mapping[int, Tensor]) -> bool: ...
+
+    def save(self, engine: "Engine", step: int, tensors: Mapping[int, Tensor]) -> None: ...
 
 
 class Engine:
@@ -48,8 +67,14 @@ class Engine:
         extra_bytes: int = 0,
         paging: Paging | None = None,
         probing: bool = False,
+        team: Team | None = None,
+        keeper: Keeper | None = None,
     ) -> None:
-        """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters."""
+        """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters.
+
+        The ``team`` has the contraction's ranks. The ``keeper`` serves the first call of ``contract``.
+        """
+        self.team, self._keeper = team or Team(), keeper
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
         self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
@@ -114,16 +139,25 @@ class Engine:
         The result of a ``summed`` contraction has no values. Its ``sums`` are what ``parities`` would give for the
         ``groups``, in the scale of its ``squared_norm``. They need ``summing_bytes`` of scratch.
         """
-        given = given or {}
+        given, keeper, self._keeper, noise = given or {}, self._keeper, None, list[Noise]()
+        if keeper and (resumed := keeper.resume(self)):
+            # It cannot go back to the start, should sizes drift.
+            (start, given, noise), self._ahead, self.tally.resumed_steps = (
+                resumed,
+                False,
+                resumed.step * (not self.team.rank),
+            )
+            only = slice(start, only.stop)
+            advance(sum(self.contraction.forecast.step_seconds[:start]))
         held, tally = set(self.store.tensors), copy.copy(self.tally)
         try:
-            return self._run(host, seed, advance, only, dict(given), borrowed, groups)
+            return self._run(host, seed, advance, only, dict(given), borrowed, groups, keeper, noise)
         except Drifted:
             assert all(tensor in borrowed for tensor in given.values()), "only states are used up, and they keep a size"
         self._ahead, self.tally = False, tally
         for tensor in [tensor for tensor in self.store.tensors if tensor not in held]:
             self.store.destroy(tensor)
-        return self._run(host, seed, advance, only, dict(given), borrowed, groups)
+        return self._run(host, seed, advance, only, dict(given), borrowed, groups, keeper, [])
 
     def _run(
         self,
@@ -134,10 +168,12 @@ class Engine:
         tensors: dict[int, Tensor],
         borrowed: Collection[Tensor],
         groups: Groups,
+        keeper: Keeper | None,
+        noise: list[Noise],
     ) -> Tensor:
         contraction, store = self.contraction, self.store
-        norms = Norms(self.launcher, self._ahead, self.half_error)
-        self.noise, self.tally.trace = norms.noise, []
+        norms = Norms(self.launcher, self._ahead, self.half_error, self.team)
+        self.noise, norms.noise, self.tally.trace = noise, noise, []
         table_bytes, half_bytes = 8 * contraction.program.table_size, 8 * COPIES * contraction.program.half_table_size
         with store.scratch(table_bytes + half_bytes, "tables") as tables:
             batch = None
@@ -145,12 +181,17 @@ class Engine:
                 if isinstance(step, Held):
                     result = tensors[step.result.number]
                     continue
+                if keeper and batch is not None and keeper.is_due(self, tensors):
+                    norms.catch_up()
+                    keeper.save(self, number, tensors)
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
                 if code.batch != batch:
                     # The copy is queued behind the passes that read the last batch.
                     self.device.write(tables.address, host.tables(batch := code.batch))
                 norms.before(step)
-                self.tally.moved_bytes += sum(store.held_bytes(tensor) for tensor, _, _ in reads)
+                for tensor, _, segments in reads:
+                    self.tally.exchanged_bytes += exchange(self.team, self.spiller, tensor, segments)
+                    self.tally.moved_bytes += store.held_bytes(tensor)
                 read = [tensor for tensor, _, _ in reads]
                 scaled = [lowered(code.step, read)] if code.step.half else [*map(normalised, read)]
                 views = [view for view, _ in scaled]
@@ -173,10 +214,12 @@ class Engine:
                     rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
                     waves = self._waves(reads, stored, result)
                     for _ in writer.sum(waves, groups) if stored.summed else writer.write(waves, rounding):
-                        advance(contraction.forecast.step_seconds[number] / stored.segments)
+                        advance(contraction.forecast.step_seconds[number] / len(waves.own))
                         # The device is busy now, and will be idle between two compressed passes.
                         if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
                             host.tables(contraction.program.codes[number + 1].batch)
+                if result.sums is not None:
+                    result.sums = self.team.total(result.sums, result.segments)
                 self._count(result, writer.most_live_bytes)
                 norms.after(step, table_gain, operands, result, writer.copies)
                 self.spiller.settle()
@@ -188,7 +231,9 @@ class Engine:
 
     def _waves(self, reads: list[tuple[Tensor, Stored, np.ndarray]], stored: Stored, result: Tensor) -> Waves:
         read_first = self._read_first.get(stored.number, ())
-        return Waves(self.store, self.spiller, reads, result, self._excess_bytes, read_first)
+        return Waves(
+            self.store, self.spiller, reads, result, self._excess_bytes, read_first, self.team.waves(stored.segments)
+        )
 
     def reorder(self, tensor: Tensor, scale: float, quantiser: Quantiser) -> tuple[Tensor, float]:
         """Runs the schedule's reordering on the result of its steps, times ``scale``. ``tensor`` is left empty.
@@ -217,8 +262,8 @@ class Engine:
         tally.trace.append(most_live_bytes)
         tally.moved_bytes += held
         if result.packed or result.view.half:
-            tally.compressed_tensors += 1
-            tally.compressed_dense_bytes += 8 << result.bits
+            tally.compressed_tensors += not self.team.rank
+            tally.compressed_dense_bytes += len(self.team.waves(result.segments)) * 8 << result.segment_bits
             tally.compressed_held_bytes += held
 
     def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:

@@ -15,6 +15,7 @@ from ..kernels.launcher import Launcher, Totals
 from ..storage.store import Tensor
 from . import rounding
 from .halves import HalfError
+from .shards import Team
 
 #: Each sum over positive values doubles the mean square, so this many of them stay within the drift.
 _MOST_SUMS, _MOST_DRIFT = 64, 2.0**80
@@ -59,8 +60,8 @@ def _sums(step: Step) -> int:
 class Norms:
     """For one run of steps. Unless it may run ``ahead``, it waits for each."""
 
-    def __init__(self, launcher: Launcher, ahead: bool, half: HalfError) -> None:
-        self._launcher, self._ahead, self._half = launcher, ahead, half
+    def __init__(self, launcher: Launcher, ahead: bool, half: HalfError, team: Team) -> None:
+        self._launcher, self._ahead, self._half, self._team = launcher, ahead, half, team
         self._unread: list[_Unread] = []
         self._unread_sums = 0
         self.noise: list[Noise] = []
@@ -73,7 +74,8 @@ class Norms:
         self._unread_sums += sums
 
     def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, copies: int) -> None:
-        self._unread.append(_Unread(step, table_gain, operands, result, self._launcher.totals_later(), copies))
+        totals = self._launcher.totals_later(lambda sums: self._team.total(sums, result.segments))
+        self._unread.append(_Unread(step, table_gain, operands, result, totals, copies))
         if not self._ahead:
             self.catch_up()
 

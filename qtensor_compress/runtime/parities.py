@@ -22,8 +22,11 @@ def parities(engine: Engine, tensor: Tensor, groups: Groups, step: int = -1) -> 
     if stored.summed:
         raise ValueError("This tensor was never stored. Give the groups to Engine.contract, and read its sums.")
     code, sums = summation(stored, engine.contraction.machine), np.empty(len(groups))
+    own, chunks = engine.team.waves(stored.segments), (1 << len(code.step.outer)) // stored.segments
     with engine.store.uploaded(code.words) as program:
         for first in range(0, len(groups), _BATCH):
             with summing(engine.launcher, code, groups[first : first + _BATCH], sums[first : first + _BATCH]) as sink:
-                engine.launcher.run(code.routine, program, 0, [view], sink, 0, 1 << len(code.step.outer), counted=False)
-    return sums
+                engine.launcher.run(
+                    code.routine, program, 0, [view], sink, own.start * chunks, len(own) * chunks, counted=False
+                )
+    return engine.team.total(sums, stored.segments)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ COUNTS = (
     "compressed_dense_bytes",
     "compressed_held_bytes",
     "transfer_seconds",
+    "exchanged_bytes",
+    "resumed_steps",
 )
 #: A part's record in a checkpoint (``docs/clusters.md``).
 _RECORD = np.dtype(
@@ -37,6 +40,8 @@ _RECORD = np.dtype(
         ("underflowed", "?"),
     ]
 )
+#: These have arrays of their own, unless they are zero.
+_RARE = ("exchanged_bytes", "resumed_steps")
 _recorded = operator.attrgetter(*_RECORD.names or ())
 
 
@@ -57,6 +62,8 @@ class Tally:
     float32_suspicion: float = 0.0
     #: Whether a step on the host may have lost entries below complex128's range.
     underflowed: bool = False
+    exchanged_bytes: int = 0
+    resumed_steps: int = 0
 
     def add(self, other: "Tally") -> None:
         add_up(self, other)
@@ -67,14 +74,16 @@ class Tally:
 
     def as_arrays(self) -> dict[str, np.ndarray]:
         record = np.array(_recorded(self), _RECORD)
-        return {"statistics": record, "trace": np.array(self.trace, np.int64)}
+        rare = {name: np.array(count) for name in _RARE if (count := getattr(self, name))}
+        return {"statistics": record, "trace": np.array(self.trace, np.int64), **rare}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Tally":
         record = _from_format_1(arrays) if "tally" in arrays else arrays["statistics"]
         if record.dtype != _RECORD:
             raise ValueError("A part's statistics are not laid out as their format says.")
-        return cls(**dict(zip(_RECORD.names or (), record.item(), strict=True)), trace=arrays["trace"].tolist())
+        rare: dict[str, Any] = {name: int(arrays[name]) for name in _RARE if name in arrays}
+        return cls(**dict(zip(_RECORD.names or (), record.item(), strict=True)) | rare, trace=arrays["trace"].tolist())
 
 
 def _from_format_1(arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -19,21 +19,24 @@ class Waves:
         result: Tensor,
         excess_bytes: int,
         read_first: Collection[int],
+        own: range,
     ) -> None:
         """``excess_bytes`` is by how much the plan expects to pass the device's budget. The result's segments that are
-        ``read_first`` by a later step stay, since no work could hide their fetching.
+        ``read_first`` by a later step stay, since no work could hide their fetching. This rank does its ``own`` waves.
         """
         self._read_first = read_first
-        self._excess_bytes, self._count = excess_bytes, 1 << result.bits - result.segment_bits
+        self._excess_bytes, self.own = excess_bytes, own
         self.store, self.spiller, self.result = store, spiller, result
         self.reads = [(tensor, read) for tensor, _, read in reads if tensor.pages]
         self.leaving: dict[int, list[Segment]] = collections.defaultdict(list)
         for tensor, stored, read in reads:
-            for segment, wave in enumerate(last_waves(stored, read).tolist() if tensor.pages else ()):
-                self.leaving[wave].append((tensor, segment))
+            for segment, wave in enumerate(
+                last_waves(stored, read[own.start : own.stop]).tolist() if tensor.pages else ()
+            ):
+                self.leaving[own.start + wave].append((tensor, segment))
         #: The waves in a row that read the same segments; the next such group is fetched during this one.
         self.group = max((read.shape[1] for _, read in self.reads), default=1)
-        self._fetched_to = 0
+        self._fetched_to = own.start
         self._written_pages = 0
         self._idle_pages = sum(
             len(pages)
@@ -44,7 +47,7 @@ class Waves:
         )
 
     def _segments(self, wave: int) -> list[Segment]:
-        return [(tensor, segment) for tensor, read in self.reads if wave < len(read) for segment in read[wave].tolist()]
+        return [(tensor, segment) for tensor, read in self.reads if wave in self.own for segment in read[wave].tolist()]
 
     def _fetch(self, last_wave: int) -> None:
         while self._fetched_to <= last_wave:
@@ -56,18 +59,18 @@ class Waves:
     def _send_away(self, wave: int) -> None:
         if self._excess_bytes and self.result.pages:
             self._written_pages += len(self.result.pages[wave])
-            each = self._written_pages / (wave + 1)
+            each = self._written_pages / (wave + 1 - self.own.start)
             pages = self.store.arena.most_bytes / self.store.paging.page_bytes - self._idle_pages
             # Room is kept for this group's outputs, the next group's inputs, and the segments that are leaving.
             staying = (pages - 2 * self.result.loan) / each - 2 * self.group - 4
-            share = (self._count - staying) / max(1, self._count - len(self._read_first))
+            share = (len(self.own) - staying) / max(1, len(self.own) - len(self._read_first))
             self.spiller.written(self.result, wave, 0 if wave in self._read_first else share)
 
     def runs(self, most: int) -> Iterator[range]:
         """Waves that can be one launch at no cost in memory, since no segment leaves between them."""
-        start, most = 0, 1 if self.store.host_account.limit_bytes else most
-        for wave in range(self._count):
-            if wave + 1 in (start + most, self._count) or (wave in self.leaving and self.result.sums is None):
+        start, most = self.own.start, 1 if self.store.host_account.limit_bytes else most
+        for wave in self.own:
+            if wave + 1 in (start + most, self.own.stop) or (wave in self.leaving and self.result.sums is None):
                 yield range(start, start := wave + 1)
 
     def leaving_pages(self, wave: int) -> int:
@@ -94,7 +97,7 @@ class Waves:
         """The wave has been launched. Copies that are queued now start when it ends."""
         if not self.store.host_account.limit_bytes:
             return
-        if wave:
+        if wave > self.own.start:
             self._send_away(wave - 1)
         self._fetched_to = max(self._fetched_to, wave + 1)
         self._fetch(wave + self.group + 2)
@@ -104,5 +107,5 @@ class Waves:
     def after(self, wave: int) -> None:
         for segment in self.leaving.pop(wave, ()):
             self.store.release(*segment)
-        if wave == self._count - 1:
+        if wave == self.own[-1]:
             self._send_away(wave)

@@ -184,7 +184,7 @@ class Writer:
         queues = launcher.device.kind == "gpu" and self.whole
         alike = (own for own, _ in waves.reads if own.packed and own.segment_bits == result.segment_bits)
         self._largest_pages = max((len(pages) for own in alike for pages in own.pages.values()), default=0)
-        for wave in range(size >> result.segment_bits):
+        for wave in waves.own:
             if queues and not self._loan(waves):
                 self._settle(waves, sink)
             if queues and (pages := self._loan(waves)):

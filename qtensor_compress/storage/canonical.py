@@ -13,11 +13,11 @@ from .packed import CompressedArray
 _OFFSET = (1 << 63) - 1
 
 
-def _starts(rows: np.ndarray) -> np.ndarray:
+def starts_of(rows: np.ndarray) -> np.ndarray:
     return rows.view(np.int64)[:, 0] & _OFFSET
 
 
-def _set_starts(rows: np.ndarray, starts: np.ndarray | int) -> None:
+def set_starts(rows: np.ndarray, starts: np.ndarray | int) -> None:
     np.copyto(rows.view(np.int64)[:, 0], np.where(is_coded(rows), ~_OFFSET, 0) | starts, where=~is_uniform(rows))
 
 
@@ -37,7 +37,7 @@ def _rows(words: np.ndarray, tiles: int) -> np.ndarray:
 def _place(rows: np.ndarray) -> None:
     """Sets the offsets for payloads that follow the rows in order."""
     counts = row_word_counts(rows)
-    _set_starts(rows, rows.size + np.cumsum(counts) - counts)
+    set_starts(rows, rows.size + np.cumsum(counts) - counts)
 
 
 def word_count(words: np.ndarray, tiles: int) -> int:
@@ -49,7 +49,7 @@ def close_up(words: np.ndarray, tiles: int, out: np.ndarray) -> np.ndarray:
     """Copies a segment to ``out``, which has ``word_count`` words, with its payloads in order."""
     rows = _rows(out, tiles)
     rows[:] = _rows(words, tiles)
-    compiling.call(_gather, words, _starts(rows), row_word_counts(rows), out[rows.size :])
+    compiling.call(_gather, words, starts_of(rows), row_word_counts(rows), out[rows.size :])
     _place(rows)
     return out
 
@@ -69,7 +69,7 @@ def saved_rows(packed: CompressedArray) -> np.ndarray:
     """With their offsets cleared."""
     device, runs, tiles = packed.open_device(), packed._runs, tile_count(packed.size)
     rows = _rows(np.concatenate([_read(device, run, tiles // len(runs) * ROW_WORDS) for run in runs]), tiles)
-    _set_starts(rows, 0)
+    set_starts(rows, 0)
     return rows
 
 

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ..atomic import replacing
-from ..codec.format import BLOCK_BITS, ROW_WORDS, Quantiser, is_uniform, row_word_counts, tile_count
+from ..codec.format import BLOCK_BITS, ROW_WORDS, Quantiser, tile_count
 from ..devices import Device
-from . import canonical
+from . import segments
 from .ledger import Account
 from .paging import LEAST_SEGMENT_BITS, Paging
 from .resident import Resident, Wear
-from .store import Store, Tensor
+from .store import Store
 
 MAGIC, VERSION = b"QTCSTATE", 1
 #: Magic and version; qubits, segment bits, compressed, phase known; exponent, step, squared norm; the wear; tolerance.
@@ -46,29 +46,11 @@ def save(path: str | os.PathLike[str], saved: Saved) -> None:
     digest = hashlib.sha256(head)
     with replacing(path) as file, resident.device.active():
         file.write(head)
-        for piece in _pieces(resident):
-            digest.update(piece.data)
-            file.write(piece.data)
+        for segment in range(tensor.segments):
+            for piece in segments.pieces(resident.device, resident.paging, tensor, segment):
+                digest.update(piece.data)
+                file.write(piece.data)
         file.write(digest.digest())
-
-
-def _pieces(resident: Resident) -> Iterator[np.ndarray]:
-    """Each is valid until the next."""
-    tensor, device = resident.tensor, resident.device
-    own_bytes = tensor.buffer.nbytes if tensor.packed else 8 << tensor.bits
-    page_words = (resident.paging.page_bytes if tensor.pages else own_bytes) // 4
-    tiles = tile_count(1 << tensor.segment_bits)
-    for _, pages in sorted(tensor.pages.items()) or [(0, [tensor.buffer.address])]:
-        staged = np.empty((len(pages) if tensor.packed else 1, page_words), np.uint32)
-        if not tensor.packed:
-            yield from (device.read(page, staged[0]) for page in pages)
-            continue
-        for page, row in zip(pages, staged, strict=True):
-            device.read(page, row)
-        words = np.empty(canonical.word_count(staged.ravel(), tiles), np.uint32)
-        rows = canonical.close_up(staged.ravel(), tiles, words)[: tiles * ROW_WORDS].reshape(-1, ROW_WORDS)
-        rows[~is_uniform(rows), :2] = 0
-        yield words
 
 
 class _Damaged(Exception):
@@ -137,8 +119,11 @@ def _load(reader: _Reader, device: Device, path: str | os.PathLike[str]) -> Save
         tensor.squared_norm = squared_norm
         if packed:
             tensor.quantise(Quantiser(step))
-        for segment in range(1 << bits - segment_bits):
-            (_load_packed if packed else _load_dense)(reader, store, tensor, segment)
+        try:
+            for segment in range(tensor.segments):
+                segments.load(reader.take, store, tensor, segment)
+        except ValueError as error:
+            raise _Damaged(error) from None
         reader.finish()
         wear = Wear(roundings, noise, element_noise, float32_error)
         return Saved(Resident(store, tensor, order, wear), bool(phase_known), tolerance)
@@ -154,45 +139,3 @@ def _store(device: Device, paging: Paging) -> Iterator[Store]:
         device.synchronize()
         store.close()
         store.account.close()
-
-
-def _load_dense(reader: _Reader, store: Store, tensor: Tensor, segment: int) -> None:
-    store.lend(tensor, segment)
-    pages = tensor.pages.get(segment, [tensor.buffer.address])
-    for page in pages:
-        if not np.isfinite(parts := reader.take((2 << tensor.segment_bits) // len(pages), "<f4")).all():
-            raise _Damaged("it holds NaN or infinity")
-        store.device.write(page, parts)
-
-
-def _load_packed(reader: _Reader, store: Store, tensor: Tensor, segment: int) -> None:
-    """No tile's payload may cross the end of a page."""
-    rows = reader.take(tile_count(1 << tensor.segment_bits) * ROW_WORDS).reshape(-1, ROW_WORDS).copy()
-    edges, placed = np.concatenate([[0], np.cumsum(row_word_counts(rows))]), ~is_uniform(rows)
-    try:
-        canonical.check(rows, edges[-1])
-    except ValueError as error:
-        raise _Damaged(error) from None
-    if rows[placed, :2].any():
-        raise _Damaged("a row has an offset")
-    payload = reader.take(int(edges[-1]))
-    page_words = store.paging.page_bytes // 4 if tensor.view.pitch else rows.size + payload.size
-    runs, first, cursor = [], 0, rows.size
-    while first < len(rows):
-        page_end = cursor - cursor % page_words + page_words
-        last = int(np.searchsorted(edges, edges[first] + page_end - cursor, "right")) - 1
-        np.copyto(
-            rows.view(np.int64)[first:last, 0], cursor + edges[first:last] - edges[first], where=placed[first:last]
-        )
-        runs.append((cursor, payload[edges[first] : edges[last]]))
-        first, cursor = last, page_end
-    runs += [(start, rows.ravel()[start : start + page_words]) for start in range(0, rows.size, page_words)]
-    words = max(start + run.size for start, run in runs)
-    if tensor.view.pitch:
-        store.map(tensor, segment, store.arena.take(-(-words // page_words), tensor.owner))
-    pages = tensor.pages.get(segment, [tensor.buffer.address])
-    for start, run in runs:
-        if run.size:
-            store.device.write(pages[start // page_words] + 4 * (start % page_words), run)
-    if not tensor.view.pitch:
-        store.trim(tensor, segment, words)

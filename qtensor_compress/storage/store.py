@@ -52,6 +52,10 @@ class Tensor:
     sums: np.ndarray | None = None
 
     @property
+    def segments(self) -> int:
+        return 1 << self.bits - self.segment_bits
+
+    @property
     def owner(self) -> str:
         return "compressed tensors" if self.packed else "dense tensors"
 

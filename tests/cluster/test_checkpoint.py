@@ -99,7 +99,7 @@ def test_any_damage_is_named_and_left_alone(saved):
 @pytest.mark.parametrize("change", [{"parts": None}, {"parts": [[0, ["value"]]]}, {"count": "3"}, {"texts": [1]}])
 def test_nonsense_under_a_right_checksum_is_named(saved, change):
     path = min(saved.glob("parts*"))
-    header, arrays = records.read_header(path), records.read_arrays(path)
+    header, arrays = records.read_header(path), [*records.each_array(path)]
     path.unlink()
     records.write(path, header | change, arrays)
     with pytest.raises(CheckpointError, match=f"{path.name} is not laid out"):

@@ -18,7 +18,6 @@ from ...kernels.histogram import Histogram, most_bins
 from ...planning.demand import Demand, Limits
 from ...planning.plan import Plan
 from ...runtime import binning, results, rounding
-from ...runtime.engine import Engine
 from ...runtime.host.inputs import Inputs
 from ...runtime.host.small import HostRun
 from ..operations import Values
@@ -71,7 +70,7 @@ class _Binning(Work):
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, (contraction,) = self.plan, self.plan.contractions
         host = HostRun(contraction, self.inputs, self.tasks[0].sources, {})
-        with Engine(self.place.open(), contraction, plan.room_bytes, plan.host_bytes, plan.scratch_bytes) as engine:
+        with self.engine(number, plan.room_bytes, plan.scratch_bytes) as engine:
             tensor = engine.contract(host, scrambled(self.seed, 0, 0), self.advance)
             # The scratch's room was held until now, because a run that spills takes all that it finds.
             engine.store.account.discharge(plan.scratch_bytes, "workspace")

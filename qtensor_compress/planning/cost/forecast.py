@@ -21,7 +21,7 @@ from ...compiler.machine import (
 )
 from ...compiler.schedule import Schedule
 from ...compiler.shears import can_shear
-from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves
+from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves, own_waves
 from ...network.network import Network
 from ...storage.paging import SLABS, Paging
 from ..given import Given
@@ -52,6 +52,8 @@ class Forecast:
     step_bytes: tuple[int, ...]  # the most that is live during each step
     #: By a result's number, the pages that each wave is lent at first, if those are fewer than its worst case.
     loans: Mapping[int, int]
+    #: What all ranks send. The times above are those of all ranks too, and the bytes are each one's.
+    exchanged_bytes: int
 
 
 def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float, coded: Collection[int]) -> float:
@@ -200,6 +202,12 @@ def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> in
     return int(max(peak, slabs * paging.slab_bytes + max((outside for _, _, outside in uses), default=0)))
 
 
+def _sent_segments(tensor: Stored, read: np.ndarray, ranks: int) -> int:
+    """Those that some rank reads, and does not hold."""
+    shares = ((own_waves(len(read), rank, ranks), own_waves(tensor.segments, rank, ranks)) for rank in range(ranks))
+    return sum(len(np.setdiff1d(read[waves], held)) for waves, held in shares)
+
+
 def forecast(
     schedule: Schedule,
     machine: Machine,
@@ -207,6 +215,7 @@ def forecast(
     program_bytes: int,
     given: Given | None = None,
     coded: Collection[int] = (),
+    ranks: int = 1,
 ) -> Forecast:
     """``coded`` has the bits of the tensors that are entropy-coded."""
     tree = schedule.tree
@@ -219,20 +228,29 @@ def forecast(
     # A wave that does not fit its loan runs again, which the work on a piece, or one that measures, cannot.
     passes = (step for step in schedule.steps if isinstance(step, Pass) and coded and not tree.network.groups)
     loans = {step.result.number: sizes.loan(step.result) for step in passes if step.result.packed}
-    paged = own = working = 0.0
+    paged = own = working = exchanged = 0.0
     # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
     uses: list[tuple[float, float, float]] = []
     for step in (*schedule.steps, *schedule.reordering):
         result, reads = step.result, step.reads
         lent = loans[result.number] * paging.page_bytes if result.number in loans else sizes.lent(result)
-        during = paged + lent + sizes.segment(result) * np.arange(result.segments)
+        waves, before = len(own_waves(result.segments, 0, ranks)), paged
+        if ranks > 1:
+            exchanged += sum(sizes.segment(tensor) * _sent_segments(tensor, read, ranks) for tensor, read in reads)
+            reads = [(tensor, read[:waves]) for tensor, read in reads]
+        counts = [len(np.unique(read)) if ranks > 1 else tensor.segments for tensor, read in reads]
+        read_bytes = sum(sizes.segment(tensor) * count for (tensor, _), count in zip(reads, counts, strict=True))
+        paged += read_bytes - sum(sizes.segment(t) * len(own_waves(t.segments, 0, ranks)) for t, _ in reads)
+        during = paged + lent + sizes.segment(result) * np.arange(waves)
         for tensor, read in reads:
-            gone = np.bincount(last_waves(tensor, read) + 1, minlength=result.segments + 1)[:-1]
-            during -= sizes.segment(tensor) * np.cumsum(gone)
+            gone = np.bincount(last_waves(tensor, read) + 1, minlength=waves + 1)[:-1]
+            during -= sizes.segment(tensor) * (np.cumsum(gone) - gone[0])
         own += sizes.own(result)
         working = max(working, 2 * lent + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
-        paged += sizes.segment(result) * result.segments - sum(sizes.segment(t) * t.segments for t, _ in reads)
-        uses.append((float(during.max()), paged, own + sizes.scratch(step)))
+        paged += sizes.segment(result) * waves - read_bytes
+        # A trade holds one segment twice.
+        trading = (before + sum(sizes.segment(t) for t, _ in reads)) * (ranks > 1)
+        uses.append((max(float(during.max()), trading), paged, own + sizes.scratch(step)))
         own -= sum(sizes.own(tensor) for tensor, _ in reads)
     step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
     fixed = program_bytes
@@ -253,5 +271,8 @@ def forecast(
     )
     step_seconds += tuple(_step_seconds(step, machine, tree.network, False, ()) for step in schedule.reordering)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
+    seconds += exchanged * machine.link_seconds
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
-    return Forecast(seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes), loans)
+    return Forecast(
+        seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes), loans, int(exchanged)
+    )
