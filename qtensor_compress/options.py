@@ -58,6 +58,8 @@ class Options:
     mpi: bool = False
     checkpoint: str | os.PathLike[str] | None = None
     progress: Callable[[float], None] | None = None
+    ranks: int | None = None
+    link: int | None = None
 
     @classmethod
     def of(cls, **options: Any) -> "Options":
@@ -67,7 +69,7 @@ class Options:
             hint = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
             raise TypeError(f"Unknown option {name!r}.{hint}")
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"memory", "host_memory"}:
+        for name in given.keys() & {"memory", "host_memory", "link"}:
             given[name] = parse_bytes(given[name], name)
         return cls(**given)
 
@@ -80,8 +82,10 @@ class Options:
         if not 0 <= self.tolerance < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {self.tolerance}.")
         object.__setattr__(self, "tolerance", min(float(self.tolerance), _LOOSEST))
-        for name, least in (("compress_above", 0), ("seed", 0), ("threads", 1)):
+        for name, least in (("compress_above", 0), ("seed", 0), ("threads", 1), ("ranks", 1), ("link", 1)):
             self._check_whole(name, least)
+        if self.ranks is not None and self.ranks.bit_count() != 1:
+            raise ValueError(f"Only a power of two of ranks can share a state, and ranks is {self.ranks}.")
         if not self.lossy and (self.compress_above is not None or self.strategy == "compress"):
             raise ValueError(
                 f"Compression was asked for, but backend={self.backend!r}, tolerance={self.tolerance} and "

@@ -37,10 +37,11 @@ EXPORTS = {
 }
 OPTIONS = names("""
     backend memory tolerance compress_above seed estimate strategy host_memory compressible_memory threads machine plan
+    ranks link
     stream executor mpi checkpoint progress""")
 RUN_FLAGS = names("""
     --backend --memory --tolerance --compress-above --seed --no-estimate --strategy --host-memory --compressible-memory
-    --threads --machine --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
+    --threads --machine --ranks --link --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
 PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats --schedule --mixer --initial")
 FLAGS = {
     "energy": PROBLEM_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),

@@ -46,6 +46,10 @@ class RunFlags:
     machine: Annotated[
         str | None, flag("--machine", "NAME", _PLAN, "Plan for a named card, such as h100, instead of this machine.")
     ] = None
+    ranks: Annotated[int | None, flag("--ranks", "N", _PLAN, "Plan for so many MPI ranks that share a state.")] = None
+    link: Annotated[
+        str | None, flag("--link", "SIZE", _PLAN, "Plan for ranks that each send this much in a second, as in 25GB.")
+    ] = None
     plan_only: Annotated[bool, flag("--plan-only", None, _PLAN, "Print the plan and allocate nothing.")] = False
     save_plan: Annotated[Path | None, flag("--save-plan", "FILE", _PLAN, "Save the plan.")] = None
     plan_file: Annotated[Path | None, flag("--plan", "FILE", _PLAN, "Run a saved plan.")] = None

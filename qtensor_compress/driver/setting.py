@@ -66,6 +66,8 @@ class Setting:
     def of(cls, options: Options, *, running: bool) -> "Setting":
         """A plan alone, for a named card or for the GPU backend, needs no GPU."""
         strategy = options.strategy if options.lossy or options.strategy != "auto" else "slice"
+        if running and (options.ranks or options.link):
+            raise ValueError("ranks and link are for plan or --plan-only. A run has the ranks that mpiexec gives it.")
         threads, sharing = options.threads, 1
         if options.mpi:
             size = ranks.start().size
@@ -101,7 +103,15 @@ class Setting:
             if options.memory is None
             else options.memory
         )
-        limits = Limits(machine, budget, options.host_memory, strategy, options.compress_above, sharing)
+        limits = Limits(
+            machine,
+            budget,
+            options.host_memory,
+            strategy,
+            options.compress_above,
+            options.ranks or sharing,
+            options.link,
+        )
         setting = cls(place, limits, running and not measured, machine.workers, options.threads)
         if machine.kind == "cpu":
             # A budget without room for one thread's buffers is for the host's own steps, which need none.

@@ -65,6 +65,8 @@ class _Track:
 class _Chooser:
     def __init__(self, demand: Demand, limits: Limits, search_seconds: float) -> None:
         self.demand, self.limits, self.machine = demand, limits, limits.machine
+        if limits.link:
+            self.machine = dataclasses.replace(self.machine, link_seconds=1 / limits.link)
         self.trees = sorted(search.first_trees(demand.network, demand.order, demand.start), key=self.rough_seconds)
         self.search = Search(self.trees[0], Rates.of(self.machine), demand.count, search_seconds)
         self.best: Contraction | None = None

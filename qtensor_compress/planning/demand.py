@@ -50,3 +50,5 @@ class Limits:
     compress_above: int | None = None
     #: Those that could share a state. The budgets are each one's.
     ranks: int = 1
+    #: The bytes that each sends in a second, if not those of the machine's own link.
+    link: int | None = None

@@ -54,7 +54,9 @@ def _summary(plan: Shown) -> list[tuple[str, str]]:
         ("time", format_seconds(plan.predicted_seconds)),
     ]
     if (shared := plan.contractions and largest(plan)) and shared.ranks > 1:
-        rows.append(("ranks", f"{shared.ranks}, which exchange {format_bytes(shared.forecast.exchanged_bytes)}"))
+        sent, speed = format_bytes(shared.forecast.exchanged_bytes), format_bytes(int(1 / shared.machine.link_seconds))
+        rows.append(("ranks", f"{shared.ranks}, each with that memory. They send {sent} in all, at {speed}/s each"))
+        rows.append(("on each", format_seconds(plan.predicted_seconds / shared.ranks)))
     if methods := collections.Counter(way.method for way in plan.ways if way):
         rows.insert(1, ("gradient", ", ".join(f"{count} by {method}" for method, count in methods.items())))
     return [*rows, ("on the host", format_bytes(plan.predicted_host_bytes))] if plan.predicted_host_bytes else rows

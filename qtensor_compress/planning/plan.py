@@ -100,6 +100,7 @@ class Plan:
         """The predictions, for programs to read."""
         names = ("route", "budget_bytes", "tolerance", "predicted_seconds", "predicted_peak_bytes")
         names += ("predicted_host_bytes", "dense_peak_bytes", "compressed_tensors", "slices")  # type: ignore[assignment]
+        names += ("ranks", "predicted_exchanged_bytes") * (self.ranks > 1)  # type: ignore[assignment]
         return {"device": self.machine.kind, "machine": self.machine.name} | {
             name: getattr(self, name) for name in names
         }

@@ -212,8 +212,8 @@ def compress(
 
     No real or imaginary part changes by more than ``abs_error``, or ``rel_error`` times the range of the finite
     parts; 0 is lossless. NaN and infinity come back as they were. ``rounding="random"`` is unbiased, and keyed by
-    ``seed`` and position. With ``entropy_coded`` the same values take about a bit less for each part, where they span
-    few steps, and more time.
+    ``seed`` and position. With ``entropy_coded`` the same values take over half a bit less for each part, where they
+    span few steps.
 
     On the GPU the work goes on ``stream`` (default: the current one). With ``wait=False`` the call returns at once;
     as the size is then unknown, it borrows pages for the worst case until ``wait()``, or a read of the size. A

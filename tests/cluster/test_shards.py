@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import networkx as nx
 import pytest
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
@@ -65,3 +66,17 @@ def test_a_stopped_job_resumes_on_other_ranks(launch, tmp_path, before, how, aft
     unbroken = states.JOBS["compressed"](checkpoint=folder)
     assert resumed["value"] == pytest.approx(unbroken.value, abs=1e-9) and not unbroken.report.resumed_steps
     assert resumed["compressed_tensors"] == unbroken.report.compressed_tensors
+
+
+def test_a_plan_for_ranks_that_are_not_there():
+    job = (qaoa.Problem.maxcut(nx.random_regular_graph(3, 36, seed=0)), *qaoa.fixed_angles(8))
+    options = {"route": "state", "machine": "h100", "memory": "6GiB", "ranks": 8}
+    fast, slow = (qaoa.plan(*job, **options, link=link) for link in ("50GB", "1GB"))
+    assert (
+        fast.ranks == 8 and fast.predicted_peak_bytes <= 6 << 30 and slow.predicted_seconds > 2 * fast.predicted_seconds
+    )
+    assert fast.as_dict()["predicted_exchanged_bytes"] > 6 << 30 and "8, each with that memory" in str(fast)
+    with pytest.raises(ValueError, match="power of two"):
+        qaoa.plan(*job, ranks=6)
+    with pytest.raises(ValueError, match="for plan or --plan-only"):
+        qaoa.energy(*job, ranks=8)
