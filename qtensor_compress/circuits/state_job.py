@@ -144,8 +144,13 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
     contraction, noise = engine.contraction, list[Noise]()
     expectations = np.zeros(sum(len(reading.members) for reading in readings))
     bias, scatter = np.zeros((2, len(readings[0].weights)))
-    tensor = None
+    tensor, start = None, engine.resumed.step if engine.resumed else 0
+    if engine.memo:
+        expectations[:], bias[:], scatter[:] = engine.memo["sums"]
+        noise = [(made, even, size) for made, even, size in engine.memo["noise"]]
     for reading, leg in zip(readings, contraction.legs, strict=False):
+        if leg.stop <= start:
+            continue
         groups = reading.groups(contraction.lossy)
         tensor = follow(engine, host, leg, tensor, seed, advance, groups=groups)
         sums = parities.parities(engine, tensor, groups, leg.stop - 1) if tensor.sums is None else tensor.sums
@@ -161,6 +166,7 @@ def read(engine: Engine, host: HostRun, readings: list[Reading], seed: int, adva
             scatter += np.hypot(of_noise, 2 * np.sqrt(variances) * half.scatter)
             bias += 2 * np.sqrt(variances) * half.lost + shifts * half.share
             bias += np.linalg.norm(reading.weights, axis=1) * lopsided_share(noise, 1 << contraction.whole_bits)
+        engine.memo = {"sums": [expectations.tolist(), bias.tolist(), scatter.tolist()], "noise": noise}
     assert tensor
     return Read(tensor, noise, expectations, bias, scatter)
 

@@ -26,7 +26,7 @@ from .checkpoint import Checkpoint
 _WORK_PER_COST = 10
 _FIXED_SECONDS, _FIRST_BYTE_SECONDS = 0.01, 1e-8
 _NAME = re.compile(r".*-(\d+)-(\d+)of(\d+)")
-_COUNTS = ("compressed_tensors", "compressed_dense_bytes", "compressed_held_bytes", "moved_bytes")
+_COUNTS = ("compressed_tensors", "compressed_dense_bytes", "compressed_held_bytes", "moved_bytes", "exchanged_bytes")
 _VIEW_FIELDS = ("packed", "step", "fine", "dither", "floor")
 
 
@@ -58,7 +58,7 @@ class _Termination:
         finally:
             if ours:
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        self.exit_if_asked()
+            self.exit_if_asked()
 
 
 class Snapshots:
@@ -136,6 +136,7 @@ class _Keeper:
         with records.understood(path):
             tensors = {int(number): _created(engine, int(number), own) for number, own in header["tensors"].items()}
             noise = [(float(made), float(even), int(count)) for made, even, count in header["noise"]]
+            engine.memo = dict(header["memo"])
             engine.half_error = HalfError(*map(float, header["half_error"]))
             for name in () if engine.team.rank else _COUNTS:
                 setattr(engine.tally, name, int(header["counts"][name]))
@@ -167,6 +168,7 @@ class _Keeper:
         header = {
             "tensors": {number: _described(tensor) for number, tensor in tensors.items()},
             "noise": engine.noise,
+            "memo": engine.memo,
             "half_error": dataclasses.astuple(engine.half_error),
             "counts": dict(zip(_COUNTS, counts, strict=True)),
         }

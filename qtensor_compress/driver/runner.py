@@ -15,7 +15,7 @@ from .job import Job, digest
 from .planner import Caution, adopt, find_plan
 from .setting import Setting
 
-_MOST_RECOVERIES = 4
+_MOST_RECOVERIES = 8
 _SPARE_BITS = (1.5, 0.5, 0.2, 0.07)  # for each part, after data have compressed worse than planned
 
 
@@ -85,7 +85,8 @@ class Runner:
         if plan.route == "state" and plan.predicted_host_bytes > plan.host_bytes:
             raise Refusal(
                 f"The checkpoint's plan was made for more ranks. On {plan.ranks}, each needs "
-                f"{format_bytes(plan.wanted_bytes)}. Raise memory or the ranks, or start again in another directory."
+                f"{format_bytes(plan.wanted_bytes)}. Raise memory, use a larger power of two of ranks, or start again "
+                "in another directory."
             )
         if memory is not None and plan.budget_bytes > memory < plan.wanted_bytes:
             raise Refusal(

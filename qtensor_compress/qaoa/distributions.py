@@ -48,7 +48,7 @@ def distribution(
 
     The best cut is the highest, and the best of any other cost the lowest, unless ``maximize`` says otherwise. Costs
     that do not fit in ``bins`` even steps, by default 8192, share bins. The tolerance is the absolute error of the
-    probability of any set of costs. Where the number of ones is kept, only the strings that have it count.
+    probability of any one set of costs. Where the number of ones is kept, only the strings that have it count.
     """
     problem, angles, variation = as_problem(problem), check_angles(gamma, beta, rows=True), Variation.of(mixer, initial)
     return solve_distribution(

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
@@ -72,9 +73,11 @@ class Engine:
     ) -> None:
         """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters.
 
-        The ``team`` has the contraction's ranks. The ``keeper`` serves the first call of ``contract``.
+        The ``team`` has the contraction's ranks. With a ``keeper``, no step runs twice.
         """
         self.team, self._keeper = team or Team(), keeper
+        #: What the caller has made of earlier calls of ``contract``. It is saved with the tensors, as JSON.
+        self.memo: dict[str, Any] = {}
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
         self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
@@ -121,6 +124,11 @@ class Engine:
             store.host_account.close()
         self.device.hand_over_cache(store.paging.slab_bytes)
 
+    @functools.cached_property
+    def resumed(self) -> Resumed | None:
+        """Loads what the keeper has, and sets ``memo``. The next call of ``contract`` goes on from there."""
+        return self._keeper.resume(self) if self._keeper else None
+
     def contract(
         self,
         host: HostRun,
@@ -139,25 +147,27 @@ class Engine:
         The result of a ``summed`` contraction has no values. Its ``sums`` are what ``parities`` would give for the
         ``groups``, in the scale of its ``squared_norm``. They need ``summing_bytes`` of scratch.
         """
-        given, keeper, self._keeper, noise = given or {}, self._keeper, None, list[Noise]()
-        if keeper and (resumed := keeper.resume(self)):
+        given, noise = given or {}, list[Noise]()
+        if (resumed := self.resumed) and resumed.tensors:
             # It cannot go back to the start, should sizes drift.
-            (start, given, noise), self._ahead, self.tally.resumed_steps = (
-                resumed,
+            given, noise, only, self._ahead = (
+                dict(resumed.tensors),
+                resumed.noise,
+                slice(resumed.step, only.stop),
                 False,
-                resumed.step * (not self.team.rank),
             )
-            only = slice(start, only.stop)
-            advance(sum(self.contraction.forecast.step_seconds[:start]))
+            self.tally.resumed_steps = resumed.step * (not self.team.rank)
+            resumed.tensors.clear()
+            advance(sum(self.contraction.forecast.step_seconds[: resumed.step]))
         held, tally = set(self.store.tensors), copy.copy(self.tally)
         try:
-            return self._run(host, seed, advance, only, dict(given), borrowed, groups, keeper, noise)
+            return self._run(host, seed, advance, only, dict(given), borrowed, groups, noise)
         except Drifted:
             assert all(tensor in borrowed for tensor in given.values()), "only states are used up, and they keep a size"
         self._ahead, self.tally = False, tally
         for tensor in [tensor for tensor in self.store.tensors if tensor not in held]:
             self.store.destroy(tensor)
-        return self._run(host, seed, advance, only, dict(given), borrowed, groups, keeper, [])
+        return self._run(host, seed, advance, only, dict(given), borrowed, groups, [])
 
     def _run(
         self,
@@ -168,7 +178,6 @@ class Engine:
         tensors: dict[int, Tensor],
         borrowed: Collection[Tensor],
         groups: Groups,
-        keeper: Keeper | None,
         noise: list[Noise],
     ) -> Tensor:
         contraction, store = self.contraction, self.store
@@ -181,9 +190,9 @@ class Engine:
                 if isinstance(step, Held):
                     result = tensors[step.result.number]
                     continue
-                if keeper and batch is not None and keeper.is_due(self, tensors):
+                if self._keeper and tensors and self._keeper.is_due(self, tensors):
                     norms.catch_up()
-                    keeper.save(self, number, tensors)
+                    self._keeper.save(self, number, tensors)
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
                 if code.batch != batch:
                     # The copy is queued behind the passes that read the last batch.

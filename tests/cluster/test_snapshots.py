@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import hashlib
 import os
+import signal
 
 import networkx as nx
 import numpy as np
@@ -15,6 +16,7 @@ from qtensor_compress.cluster import snapshots, work
 from qtensor_compress.cluster.records import CheckpointError
 from qtensor_compress.planning import choice
 from qtensor_compress.storage import ledger
+from tests.cluster.states import CIRCUIT, OBSERVABLE
 from tests.support.states import brickwork, state_network
 
 JOB = (qaoa.Problem.maxcut(nx.random_regular_graph(5, 20, seed=0)), *qaoa.fixed_angles(4))
@@ -62,17 +64,18 @@ CALLS = {
     "spilled": lambda **options: qaoa.energy(*WIDE, **SPILLING, memory="40MiB", **options),
     "distribution": lambda **options: qaoa.distribution(*JOB, backend="numpy_compressed", compress_above=14, **options),
     "network": contraction,
+    "bases": lambda **options: qc.expectation(CIRCUIT, OBSERVABLE, **OPTIONS, **options),
 }
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_it_resumes_to_the_value_of_an_unbroken_run(name, tmp_path):
     unbroken = CALLS[name](checkpoint=tmp_path / "whole")
-    stopped(CALLS[name], tmp_path / "broken")
+    stopped(CALLS[name], tmp_path / "broken", 0.9 if name == "bases" else 0.7)
     resumed = CALLS[name](checkpoint=tmp_path / "broken")
     assert np.array_equal(resumed.value, unbroken.value) and resumed.report.resumed_steps and not resumed.report.notes
     assert resumed.report.error_estimate == unbroken.report.error_estimate
-    assert bool(resumed.report.compressed_tensors) == (name in ("planes", "coded", "distribution"))
+    assert bool(resumed.report.compressed_tensors) == (name in ("planes", "coded", "distribution", "bases"))
     assert bool(resumed.report.spilled_bytes) == (name == "spilled")
     assert not [*tmp_path.glob("*/state-*")] and not ledger.held()
 
@@ -89,6 +92,17 @@ def test_so_does_a_run_in_half_precision(kernels, tmp_path, monkeypatch):
     resumed, unbroken = call(checkpoint=tmp_path), call()
     assert resumed.report.resumed_steps and resumed.report.precision == "complex32"
     assert (resumed.value, resumed.report.error_estimate) == (unbroken.value, unbroken.report.error_estimate)
+
+
+def test_sigterm_is_not_lost_in_a_pass_that_outgrows_the_budget(tmp_path):
+    def progress(fraction):
+        if 0.5 < fraction < 1:
+            os.kill(os.getpid(), signal.SIGTERM)
+            raise ledger.OverBudget("The data did not fit.")
+
+    with pytest.raises(SystemExit, match="143"):
+        energy(checkpoint=tmp_path, progress=progress)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and not ledger.held()
 
 
 def test_a_short_job_is_not_slowed_by_saving(tmp_path, monkeypatch):
