@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..circuits.series import Series
 from ..report import Result
 from .angles import Angles, check_angles
 from .ansatz import Variation, request
 from .expectation import solve_energy
 from .problem import as_problem
-from .series import Series
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..circuits.series import Series
 from .angles import Angles, shaped
 from .ansatz import PLAIN
 from .history import Evaluation, History
 from .limits import Limits
 from .objectives import FLOAT32_ACCURACY, Objective, Reading
 from .problem import typical_weight
-from .series import Series
 
 
 class Method(NamedTuple):
