@@ -113,8 +113,8 @@ class Request:
     def _presented(self, result: Result) -> Expectation | Gradient:
         observables = self.experiment.observables
         if self.sloped:
-            constant = observables[0].constant + sum(t.coefficient for t in observables[0].terms if not t.qubits)
-            return Gradient(float(constant + result.value[0]), result.report, result.value[1:] * self.point.units)
+            value = float(self.experiment.constants[0] + result.value[0])
+            return Gradient(value, result.report, result.value[1:] * self.point.units)
         terms = self.experiment.terms(result.value)
         values = [observable.constant + own.sum() for observable, own in zip(observables, terms, strict=True)]
         return Expectation(np.array(values), result.report, terms)

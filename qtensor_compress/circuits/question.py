@@ -91,6 +91,9 @@ class Experiment:
             found = [numbers.setdefault(string, len(numbers)) if string[0] else -1 for string in strings]
             self._terms.append((np.array([term.coefficient for term in observable.terms]), np.array(found, int)))
         scale = max((observable.scale for observable in observables), default=0.0)
+        #: Of each observable, its scale over the largest, and its constant with the terms that are constants.
+        self.shares = np.array([observable.scale / (scale or 1) for observable in observables])
+        self.constants = np.array([own.constant + sum(c for c, on, _ in own.terms if not on) for own in observables])
         weights = np.zeros((len(observables), len(numbers) + 1))
         for row, observable, (coefficients, own) in zip(weights, observables, self._terms, strict=True):
             np.add.at(row, own, coefficients * (scale / observable.scale if observable.scale else 1))
@@ -100,6 +103,10 @@ class Experiment:
         """For each observable, each term's share of its expectation, from those of the strings."""
         padded = np.append(expectations, 1.0)
         return [coefficients * padded[found] for coefficients, found in self._terms]
+
+    def values(self, expectations: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Of the observables with these ``numbers``, from the expectations of the strings."""
+        return self.constants[numbers] + self.shares[numbers] * (self.question.weights[numbers] @ expectations)
 
     def identity(self, route: str, point: Point) -> str:
         name = (self.lowered.name(point), self.question.name) if self._name is None else self._name
