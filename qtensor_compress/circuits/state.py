@@ -34,7 +34,7 @@ from .observable import Observable
 from .question import Experiment
 from .resident_jobs import STATE_MARGIN, EvolutionJob, ExpectationJob, ReadingJob, evolution
 from .sampling import Samples, checked_shots
-from .sectors import EVERYTHING, Sector
+from .sectors import EVERYTHING, Group, Sector
 from .state_network import MOST_WIRES
 
 _LOST = (
@@ -267,15 +267,17 @@ def simulate(
 
 def save(path: str | os.PathLike[str], state: State) -> None:
     with state._in_use() as resident:
-        state_files.save(path, state_files.Saved(resident, not state._phase_doubt, _checked(state._options).tolerance))
+        tolerance = _checked(state._options).tolerance
+        state_files.save(path, state_files.Saved(resident, not state._phase_doubt, tolerance, state._sector.groups))
 
 
 def load(path: str | os.PathLike[str], device: Device, converters: Converters) -> State:
-    resident, phase_known, tolerance = state_files.load(path, device)
+    resident, phase_known, tolerance, groups = state_files.load(path, device)
     doubt = (
         "" if phase_known else "The state was made by a circuit whose global phase is unknown, so it has no amplitudes."
     )
     report, wear = Report(device.kind, "state", peak_bytes=resident.nbytes), resident.wear
     state = State(resident, report, doubt, {"tolerance": tolerance}, converters)
+    state._sector = Sector(tuple(Group(*group) for group in groups))
     state._count_in(report, math.sqrt(wear.noise), wear.float32_error, math.inf, wear)
     return state

@@ -20,7 +20,7 @@ from .paging import LEAST_SEGMENT_BITS, Paging
 from .resident import Resident, Wear
 from .store import Store
 
-MAGIC, VERSION = b"QTCSTATE", 1
+MAGIC, VERSION = b"QTCSTATE", 2
 #: Magic and version; qubits, segment bits, compressed, phase known; exponent, step, squared norm; the wear; tolerance.
 _HEADER = struct.Struct("<8sI4Bq2dQ4d")
 _DIGEST_BYTES = 32
@@ -33,16 +33,20 @@ class Saved(NamedTuple):
     phase_known: bool
     #: The one that it was made with.
     tolerance: float
+    #: Disjoint sets of qubits, each with the number of ones that all of the state's strings have there.
+    groups: tuple[tuple[tuple[int, ...], int], ...] = ()
 
 
 def save(path: str | os.PathLike[str], saved: Saved) -> None:
     """Writes the same bytes whichever device holds the state. A failure leaves an earlier file as it was."""
-    resident, phase_known, tolerance = saved
+    resident, phase_known, tolerance, groups = saved
     tensor, wear = resident.tensor, resident.wear
     shape = (tensor.bits, tensor.segment_bits, tensor.packed, phase_known)
     scale = (tensor.exponent, tensor.view.step, tensor.squared_norm)
     errors = (wear.roundings, wear.noise, wear.element_noise, wear.float32_error, tolerance)
     head = _HEADER.pack(MAGIC, VERSION, *shape, *scale, *errors) + bytes(resident.order)
+    group_of = {qubit: number for number, (qubits, _) in enumerate(groups, 1) for qubit in qubits}
+    head += bytes(group_of.get(qubit, 0) for qubit in range(tensor.bits)) + bytes(ones for _, ones in groups)
     digest = hashlib.sha256(head)
     with replacing(path) as file, resident.device.active():
         file.write(head)
@@ -86,6 +90,12 @@ def load(path: str | os.PathLike[str], device: Device) -> Saved:
             raise ValueError(f"{path} is damaged or cut short: {fault}.") from None
 
 
+def _groups(reader: _Reader, bits: int) -> tuple[tuple[tuple[int, ...], int], ...]:
+    group_of = reader.take(bits, "u1")
+    counts = reader.take(int(group_of.max(initial=0)), "u1").tolist()
+    return tuple((tuple(np.flatnonzero(group_of == n).tolist()), ones) for n, ones in enumerate(counts, 1))
+
+
 def _load(reader: _Reader, device: Device, path: str | os.PathLike[str]) -> Saved:
     magic, version, bits, segment_bits, packed, phase_known, *numbers = _HEADER.unpack(
         reader.take(_HEADER.size, "u1").data
@@ -93,13 +103,15 @@ def _load(reader: _Reader, device: Device, path: str | os.PathLike[str]) -> Save
     exponent, step, squared_norm, roundings, noise, element_noise, float32_error, tolerance = numbers
     if magic != MAGIC:
         raise _Damaged("it does not start like a saved state")
-    if version != VERSION:
-        raise ValueError(f"{path} is damaged, or has state format {version}. This release reads {VERSION}.")
+    if not 1 <= version <= VERSION:
+        raise ValueError(f"{path} is damaged, or has state format {version}. This release reads 1 to {VERSION}.")
     order = tuple(reader.take(bits, "u1").tolist())
+    groups = _groups(reader, bits) if version > 1 else ()
     possible = (
         0 < bits <= _MOST_QUBITS
         and sorted(order) == [*range(bits)]
         and max(min(bits, LEAST_SEGMENT_BITS), bits - _MOST_SEGMENT_COUNT_BITS) <= segment_bits <= bits
+        and all(qubits and ones <= len(qubits) for qubits, ones in groups)
         and max(packed, phase_known) <= 1
         and (bits >= BLOCK_BITS and Quantiser.near(step).step == step if packed else step == 0)
         and all(0 <= number < math.inf for number in (squared_norm, noise, element_noise, float32_error, tolerance))
@@ -126,7 +138,7 @@ def _load(reader: _Reader, device: Device, path: str | os.PathLike[str]) -> Save
             raise _Damaged(error) from None
         reader.finish()
         wear = Wear(roundings, noise, element_noise, float32_error)
-        return Saved(Resident(store, tensor, order, wear), bool(phase_known), tolerance)
+        return Saved(Resident(store, tensor, order, wear), bool(phase_known), tolerance, groups)
 
 
 @contextlib.contextmanager

@@ -45,6 +45,17 @@ def test_a_loaded_state_of_many_segments_goes_on_in_place(library, options, tmp_
     assert np.linalg.norm(values(loaded) - values(state.evolve(more))) < 2 * state.error_estimate
 
 
+def test_a_loaded_state_keeps_the_number_of_ones_in_each_group(tmp_path):
+    choices = {"mixer": qc.qaoa.xy_mixer([(0, 2), (2, 4), (1, 3), (3, 5), (5, 7)]), "initial": "110100101"}
+    options = {"backend": "numpy_compressed", "tolerance": 0.3, "compress_above": 4}
+    state = qc.qaoa.simulate(qc.qaoa.Problem.labs(9), [0.1], [0.7], **choices, **options)
+    qc.save(tmp_path / "state", state)
+    loaded = qc.load(tmp_path / "state")
+    bits = loaded.sample(20_000).bits
+    assert "compressed" in repr(loaded) and (values(loaded) == values(state)).all()
+    assert (bits[:, [0, 2, 4]].sum(axis=1) == 1).all() and (bits[:, 1::2].sum(axis=1) == 2).all()
+
+
 @pytest.fixture(params=[{}, {"tolerance": 0.05, "compress_above": 4}], ids=["dense", "compressed"])
 def saved(request, tmp_path):
     qc.save(tmp_path / "state", qc.simulate(circuit(10, 1), backend="numpy_compressed", **request.param))
