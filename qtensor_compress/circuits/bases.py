@@ -5,7 +5,9 @@ take a Clifford circuit, whose tableau is updated as in Aaronson and Gottesman, 
 """
 
 import collections
-from collections.abc import Iterator, Sequence
+import functools
+import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -84,38 +86,28 @@ def _basis(strings: Sequence[String], members: list[int]) -> Basis:
     return Basis(tableau.gates, members, wires, np.where(tableau.negative, -1.0, 1.0))
 
 
-class _Group:
-    def __init__(self) -> None:
-        self.members: list[int] = []
-        #: For each wire and letter, the members that have it, as bits.
-        self._holders: dict[int, dict[str, int]] = collections.defaultdict(dict)
-
-    def clashes(self, string: String) -> Iterator[int]:
-        for wire, letter in zip(*string, strict=True):
-            yield from (bits for other, bits in self._holders[wire].items() if other != letter)
-
-    def commutes(self, string: String) -> bool:
-        odd = 0
-        for bits in self.clashes(string):
-            odd ^= bits
-        return not odd
-
-    def add(self, number: int, string: String) -> None:
-        for wire, letter in zip(*string, strict=True):
-            self._holders[wire][letter] = self._holders[wire].get(letter, 0) | 1 << len(self.members)
-        self.members.append(number)
-
-
 def _grouped(strings: Sequence[String], wire_by_wire: bool) -> list[Basis]:
-    """Diagonal strings come first, and then the longest, which are the hardest to place."""
-    groups: list[_Group] = []
-    for number in sorted(range(len(strings)), key=lambda n: (bool(strings[n][1].strip("Z")), -len(strings[n][0]))):
-        string = strings[number]
-        fitting = (g for g in groups if (not any(g.clashes(string)) if wire_by_wire else g.commutes(string)))
-        if (group := next(fitting, None)) is None:
-            groups.append(group := _Group())
-        group.add(number, string)
-    return [_basis(strings, group.members) for group in groups]
+    """Each group in turn takes every string that fits. Sets of strings are the bits of a number.
+
+    Diagonal strings come first, and then the longest, which are the hardest to place.
+    """
+    order = sorted(range(len(strings)), key=lambda n: (bool(strings[n][1].strip("Z")), -len(strings[n][0])))
+    #: For each wire and letter, the strings that have another letter there.
+    others = collections.defaultdict[tuple[int, str], int](int)
+    for bit, number in enumerate(order):
+        for wire, letter in zip(*strings[number], strict=True):
+            for other in "XYZ".replace(letter, ""):
+                others[wire, other] |= 1 << bit
+    groups, left = [], (1 << len(order)) - 1
+    while fitting := left:
+        members = []
+        while first := fitting & -fitting:
+            members.append(order[first.bit_length() - 1])
+            clashes = (others[pair] for pair in zip(*strings[members[-1]], strict=True))
+            left ^= first
+            fitting &= ~(first | functools.reduce(operator.or_ if wire_by_wire else operator.xor, clashes, 0))
+        groups.append(_basis(strings, members))
+    return groups
 
 
 def _work(grouping: list[Basis]) -> int:
@@ -144,7 +136,17 @@ def change(old: Basis, new: Basis) -> list[Step]:
             merged += [*((pending.pop(wire), (wire,)) for wire in wires if wire in pending), (matrix, wires)]
     steps = []
     for matrix, wires in (*merged, *((matrix, (wire,)) for wire, matrix in pending.items())):
-        if not np.allclose(matrix, matrix[0, 0] * np.eye(len(matrix))):
-            tensor, kept, changed, _ = Action.of(matrix)
-            steps.append((Source.constant(tensor), tuple(wires[n] for n in kept), tuple(wires[n] for n in changed)))
+        if step := _step(matrix.astype(complex).tobytes(), len(matrix)):
+            source, kept, changed = step
+            steps.append((source, tuple(wires[n] for n in kept), tuple(wires[n] for n in changed)))
     return steps
+
+
+@functools.lru_cache(maxsize=1024)
+def _step(entries: bytes, size: int) -> Step | None:
+    """Of a matrix on its own wires, unless it is only a phase. The same few come again and again."""
+    matrix = np.frombuffer(entries, complex).reshape(size, size)
+    if np.allclose(matrix, matrix[0, 0] * np.eye(size)):
+        return None
+    tensor, kept, changed, _ = Action.of(matrix)
+    return Source.constant(tensor), kept, changed
