@@ -1,29 +1,58 @@
-"""Runs the Python examples of the README and the manual.
+"""Runs the examples of the README and the manual, and compares what they print with what the page shows.
 
 The examples of a page run in order and share their names. A comment on the line before a fence sets one apart:
 ``<!-- needs: gpu -->`` runs only where there is a GPU, and any other need, such as ``<!-- needs: cluster -->``, is only
 checked for its syntax.
+
+A ``text`` block straight after an example is its output, where ``...`` stands for anything. A shell example runs only
+if it has one.
 """
 
+import doctest
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^(?:<!-- needs: ([^\n]+?) -->\n+)?```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(
+    r"^(?:<!-- needs: (?P<need>[^\n]+?) -->\n+)?```(?P<language>python|sh)\n(?P<source>.*?)^```$"
+    r"(?:\n\n```text\n(?P<shown>.*?)^```$)?",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+class Example(NamedTuple):
+    need: str | None
+    language: str
+    source: str
+    shown: str | None
 
 
 def examples(page):
-    """Each example's need, and its source padded so that a traceback names the page's own lines."""
+    """Each source is padded, so that a traceback names the page's own lines."""
     text = page.read_text(encoding="utf-8")
-    return [(found[1], "\n" * text.count("\n", 0, found.start(2)) + found[2]) for found in EXAMPLE.finditer(text)]
+    for found in EXAMPLE.finditer(text):
+        if found["language"] == "python" or found["shown"]:
+            padding = "\n" * text.count("\n", 0, found.start("source"))
+            yield Example(found["need"], found["language"], padding + found["source"], found["shown"])
+
+
+def run_in_shell(source):
+    command = f'qtensor-compress() {{ {shlex.quote(sys.executable)} -m qtensor_compress "$@"; }}'
+    done = subprocess.run(["bash", "-e", "-c", f"{command}\n{source}"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def runs():
     for page in PAGES:
-        needs = {need for need, _ in examples(page)}
+        needs = {example.need for example in examples(page)}
         if needs:
             yield pytest.param(page, {None}, id=page.name)
         if "gpu" in needs:
@@ -36,15 +65,28 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(("page", "met"), list(runs()))
-def test_examples_run(page, met, tmp_path, monkeypatch):
+def test_examples_run(page, met, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
-    for need, source in examples(page):
-        code = compile(source, page, "exec")
-        if need in met:
+    for need, language, source, shown in examples(page):
+        code = compile(source, page, "exec") if language == "python" else None
+        if need not in met:
+            continue
+        if code is None:
+            printed = run_in_shell(source)
+        else:
             if re.search(r"^(import|from) qtensor\b", source, re.MULTILINE):
                 pytest.importorskip("qtensor")
             exec(code, names)
+            printed = capsys.readouterr().out
+        if shown is not None:
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"It printed:\n{printed}"
+
+
+def test_every_recipe_shows_what_it_prints():
+    page = ROOT / "docs" / "recipes.md"
+    recipes = page.read_text(encoding="utf-8").count("\n## ")
+    assert [bool(example.shown) for example in examples(page)] == [True] * recipes
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

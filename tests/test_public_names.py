@@ -144,7 +144,7 @@ def test_json_keys(line, tmp_path, monkeypatch, capsys):
 
 
 def test_manual_names_every_option_flag_and_field():
-    manual = (Path(__file__).parents[1] / "docs" / "use.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in Path(__file__).parents[1].glob("docs/*.md"))
     assert not {name for name in OPTIONS.union(REPORT, PLAN, *FLAGS.values()) if f"`{name}`" not in manual}
 
 

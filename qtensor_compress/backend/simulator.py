@@ -26,7 +26,11 @@ _OWN_CONES = (
 
 
 class QAOASimulator:
-    """Stands in for ``qtensor.QAOAQtreeSimulator(composer)``. ``options`` are those of ``expectation``."""
+    """Stands in for ``qtensor.QAOAQtreeSimulator(composer)``. ``options`` are those of ``expectation``.
+
+    A weighted composer changes the state, but each edge still counts 1. A subclass of a composer is run on each edge's
+    subgraph, as QTensor runs it. Where those are not the light cones of its whole ansatz, a note says so.
+    """
 
     def __init__(self, composer: Any, *, route: str = "auto", **options: Any) -> None:
         if not callable(composer):

@@ -1,4 +1,4 @@
-"""A circuit's state, which stays on its device. ``docs/states.md`` is its manual."""
+"""A circuit's state, which stays on its device. ``docs/circuits.md`` is its manual."""
 
 import contextlib
 import dataclasses

@@ -3,6 +3,9 @@
 A string is a mask of wires. An operation lets it through if it has an even overlap with each of the operation's
 *checks*: a phase has one, its own wires, and a mixer has none. So the strings are a null space over GF(2). MaxCut has
 one for each connected part, and LABS has two: all qubits, and every other one.
+
+No string flips a wire that is read as X or Y, that is in a lone rotation about over six Z, or that a gate on over ten
+qubits touches. A dense matrix on over six qubits rules them all out.
 """
 
 import collections

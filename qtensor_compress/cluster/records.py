@@ -1,4 +1,4 @@
-"""The files of a checkpoint: each appears whole or not at all, and never changes. Format: ``docs/clusters.md``."""
+"""The files of a checkpoint: each appears whole or not at all, and never changes. Format: ``docs/format.md``."""
 
 import contextlib
 import errno

@@ -1,4 +1,4 @@
-"""Saves a long part between its passes, and resumes it there with any number of ranks. Format: ``docs/clusters.md``."""
+"""Saves a long part between its passes, and resumes it there with any number of ranks. Format: ``docs/format.md``."""
 
 import collections
 import contextlib

@@ -76,7 +76,12 @@ class Job(abc.ABC):
         return Work(plan, place, *self.prepare(plan), self.finish, seed)
 
     def probe_run(self, work: Work, seed: int) -> Work:
-        """A run that rounds otherwise, whose contributions are compared with the first run's."""
+        """A run that rounds otherwise, whose contributions are compared with the first run's.
+
+        Runs that all lost the answer would agree, so another seed is not enough. A probe also subtracts its dither,
+        so that a value which was rounded to zero comes back as noise. That of any network gives the inputs random
+        phases, and adds to each entry the most that underflow could have taken from it.
+        """
         return dataclasses.replace(work, seed=seed, only_lossy=True, probing=True)
 
     @abc.abstractmethod

@@ -1,4 +1,9 @@
-"""Chooses, for one network, the fastest of dense, sliced, compressed and spilled that keeps the budget."""
+"""Chooses, for one network, the fastest of dense, sliced, compressed and spilled that keeps the budget.
+
+Exact and lossy plans are annealed apart, since they have different room. In an entropy-coded run, a state that lacks
+one qubit would need fine steps, and more room than the whole, so it is made whole at once. Its size is predicted for
+Gaussian noise: a state with many sharp peaks takes more, and may start again several times.
+"""
 
 import bisect
 import dataclasses

@@ -1,4 +1,15 @@
-"""Follows the error of a run's passes in half precision. ``docs/accuracy.md`` derives it."""
+"""Follows the error of a run's passes in half precision.
+
+An error δ moves an expectation by 2 Re <δ|(C - <C>)ψ>, and thread blocks round independently. So a pass whose errors
+have a squared norm ε², of which t² is the tables', adds 4 Var C (ε² Σ p² + t² / copies²) to the variance. The p are
+the thread blocks' shares of the squared norm less its noise, which the pass measures: Σ p² is under 1e-3 for an even
+state, and near 1 for a GHZ-like one. The errors' own squared norm is a bias of up to ε² |<C>|. This takes each error
+to point the worst way.
+
+A change of under 2^-11 of a value is rounded away every time, so very small angles make a bias. For a table's entry of
+size s, that is counted as s below 2^-11, and as 2^-33 / s² above. The tensor cores round a row's sum only once, so
+there s is the row's distance from multiples of 1/4. These add up over the gates.
+"""
 
 import dataclasses
 import math

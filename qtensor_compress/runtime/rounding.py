@@ -1,6 +1,11 @@
 """Follows float32's own errors through the steps of a contraction, from the norms that they measure anyway.
 
-``docs/accuracy.md`` explains the three figures. All are mean squares, in the units of the tensor that they belong to.
+Three figures follow each tensor. The *likely* error grows as a typical tensor does, since rounding errors have random
+phases. The *wary* one also grows with what the true values gained, since errors may lie where the values do. What
+*underflow* may have taken grows with the tables' operator norms, and is a bound. If the last two are within the
+tolerance, the first is reported, at no cost. Otherwise probes measure the error.
+
+All are mean squares, in the units of the tensor that they belong to.
 A step's *gain* is what it multiplies a mean square by: a typical one, such as that of noise, or at most.
 """
 

@@ -23,7 +23,7 @@ COUNTS = (
     "exchanged_bytes",
     "resumed_steps",
 )
-#: A part's record in a checkpoint (``docs/clusters.md``).
+#: A part's record in a checkpoint (``docs/format.md``).
 _RECORD = np.dtype(
     [
         ("peak_bytes", "<i8"),

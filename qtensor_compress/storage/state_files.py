@@ -1,4 +1,4 @@
-"""Saving and loading a resident state, a segment at a time and without decoding. ``docs/states.md`` has the format."""
+"""Saving and loading a resident state, a segment at a time and without decoding. ``docs/format.md`` has the format."""
 
 import contextlib
 import hashlib

@@ -3,7 +3,11 @@
 Each sign gives a row at ψ, one after the turn, and one for each angle. A row holds the state's mean square and an
 expectation, both freed of the noise: of the observable at ψ, and otherwise of the angle's generator. Then come the
 noise so far, its lopsided share, and its share for each element. Checkpoints store these rows.
-``docs/accuracy.md`` derives the error.
+
+A derivative is a difference of two expectations of a generator G, times a *leverage* near 1 / 2κ. Each scatters as
+``docs/accuracy.md`` derives, with G for C. That is added up over parameters and signs, and its root is multiplied by
+the leverage. The noise of the way out is the same for both signs, and so escapes it. Var C is measured, by the norm
+after the turn, and Var G is guessed (``variances.py``).
 """
 
 import math

@@ -1,4 +1,9 @@
-"""The probabilities of a cost's values, and the figures that follow from them."""
+"""The probabilities of a cost's values, and the figures that follow from them.
+
+Bins of probability p, over which a function varies by Δ, add sqrt(Σ p² Δ² / 12) to the error of its mean. The
+tolerance leaves that out: more ``bins`` lower it. CVaR is t plus the mean of (C - t) / alpha over the costs better than
+the quantile t. An error in t has no effect to first order, so it has the estimate of that mean.
+"""
 
 import dataclasses
 import math
@@ -92,7 +97,10 @@ class CostDistribution:
 
     @property
     def probabilities(self) -> np.ndarray:
-        """They are never negative, and add up to 1."""
+        """They are never negative, and add up to 1.
+
+        What a bin lacks of zero comes off its neighbours towards the median, which keeps the sums over tails.
+        """
         unbiased = self._binned.unbiased
         return _first_half(unbiased) + _first_half(unbiased[::-1])[::-1]
 

@@ -1,7 +1,8 @@
 """Searches for good trees and for labels to slice.
 
 Effort is counted in nominal seconds from the size of the network, not by the clock, so that a job gets the same plan
-however busy the machine is.
+however busy the machine is. A long job gets a second start, from cotengra's random greedy search, which insures against
+an unlucky first one. cotengra's partitioning needs an external solver, and is not used.
 """
 
 import dataclasses
