@@ -29,7 +29,8 @@ EXPORTS = {
         Energies Energy Evaluation Gradient History Optimum Problem Samples energies energy fixed_angles from_qtensor
         gradient gradient_plan optimize plan probability sample sample_plan to_qtensor
         CostDistribution distribution distribution_plan simulate dicke product_state warm_start x_mixer xy_mixer
-        warm_start_mixer grover_mixer linear_ramp interp fourier to_fourier sk_angles"""),
+        warm_start_mixer grover_mixer linear_ramp interp fourier to_fourier sk_angles
+        as_problem to_qiskit to_sparse_pauli_op"""),
     "circuits": names("""
         Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
         expectation_plan gradient_plan plan sample_plan"""),
@@ -42,7 +43,7 @@ OPTIONS = names("""
 RUN_FLAGS = names("""
     --backend --memory --tolerance --compress-above --seed --no-estimate --strategy --host-memory --compressible-memory
     --threads --machine --ranks --link --plan --mpi --checkpoint --plan-only --save-plan --json --format""")
-PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats --schedule --mixer --initial")
+PROBLEM_FLAGS = RUN_FLAGS | names("--columns --repeats --penalty --variable-bits --schedule --mixer --initial")
 FLAGS = {
     "energy": PROBLEM_FLAGS | names("--p --gamma --beta --angles --route --terms --gradient"),
     "amplitude": RUN_FLAGS | names("--bits --open --out --parameters"),

@@ -1,4 +1,4 @@
-"""The functions of ``qaoa``, for a mixer or an initial state that is anyone's circuit."""
+"""The functions of ``qaoa``, for anyone's problem, and for a mixer or an initial state that is anyone's circuit."""
 
 import functools
 import numbers
@@ -16,8 +16,8 @@ from ..qaoa.angles import check_angles
 from ..qaoa.ansatz import Variation, ansatz_for
 from ..qaoa.initial import Initial
 from ..qaoa.mixers import Mixer
-from ..qaoa.problem import as_problem
 from ..readers.objects.conversion import as_circuit
+from ..readers.objects.problem_objects import as_problem
 from .states import CONVERTERS
 
 Arguments = ParamSpec("Arguments")
@@ -37,7 +37,7 @@ def _holds_bits(source: Any) -> bool:
     return isinstance(source, np.ndarray) or hasattr(source, "keys")
 
 
-def _ours(source: Any, role: str) -> Any:
+def converted(source: Any, role: str) -> Any:
     if source is None or isinstance(source, Mixer if role == "mixer" else Initial):
         return source
     if role == "initial" and _holds_bits(source):
@@ -54,7 +54,11 @@ def _door(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     @functools.wraps(function)
     def door(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
         for role in _WANTED.keys() & named.keys():
-            named[role] = _ours(named[role], role)
+            named[role] = converted(named[role], role)
+        if arguments:
+            arguments = (as_problem(arguments[0]), *arguments[1:])  # type: ignore[assignment]
+        elif "problem" in named:
+            named["problem"] = as_problem(named["problem"])
         return function(*arguments, **named)
 
     door.__module__ = __name__  # where a pool's worker looks it up
@@ -67,7 +71,7 @@ def simulate(
 ) -> State:
     """The QAOA state itself. It stays on the device, and the tolerance bounds its relative L2 error."""
     angles = check_angles(gamma, beta, rows=True)
-    ansatz = ansatz_for(as_problem(problem), angles, Variation.of(mixer, initial))
+    ansatz = ansatz_for(problem, angles, Variation.of(mixer, initial))
     return states.simulate(ansatz.circuit, np.concatenate(angles, axis=None), options, CONVERTERS, ansatz.sector)
 
 

@@ -39,11 +39,9 @@ def distribution(
     bins: Annotated[
         int, typer.Option("--bins", metavar="N", help="The most entries. Further costs share them.")
     ] = BINS,
-    format: given.FormatFlag = None,
-    columns: given.ColumnsFlag = None,
-    repeats: given.RepeatsFlag = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save every cost's row as CSV.")] = None,
     *,
+    reading: given.ReadingFlags,
     schedule: AngleFlags,
     variation: VariationFlags,
     flags: RunFlags,
@@ -55,7 +53,7 @@ def distribution(
         if out.suffix.lower() in (".npy", ".npz", ".json"):
             raise typer.BadParameter(f"--out writes CSV, not {out.suffix}. For JSON, use --json.")
         on_root(flags, lambda: check_writable(out))
-    file = on_root(flags, lambda: given.load_problem(problem, format, columns, repeats))
+    file = on_root(flags, lambda: reading.load(problem))
     choices = variation.arguments(file.problem, flags, {"--out": out})
     angles, notes = schedule.chosen(file, choices)
     plan = partial(qaoa.distribution_plan, file.problem, *angles, bins=bins, **choices)

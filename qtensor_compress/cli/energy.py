@@ -13,15 +13,7 @@ from .batch import energy_batch
 from .flags import RunFlags
 from .job import on_root, protect_input, run_job
 from .output import listed, problem_row, row, show, show_json
-from .problem_input import (
-    ColumnsFlag,
-    FormatFlag,
-    ProblemArgument,
-    RepeatsFlag,
-    RouteFlag,
-    load_problem,
-    path_of,
-)
+from .problem_input import ProblemArgument, ReadingFlags, RouteFlag, path_of
 from .variation_input import VariationFlags
 
 
@@ -31,13 +23,11 @@ def energy(
         Path | None,
         typer.Option("--angles", metavar="FILE", help="A batch: a table with gammas, then betas, on each row."),
     ] = None,
-    format: FormatFlag = None,
-    columns: ColumnsFlag = None,
-    repeats: RepeatsFlag = None,
     route: RouteFlag = "auto",
     terms: Annotated[bool, typer.Option("--terms", help="Also print the value of each edge or term.")] = False,
     gradient: Annotated[bool, typer.Option("--gradient", help="Also print the derivatives by every angle.")] = False,
     *,
+    reading: ReadingFlags,
     schedule: AngleFlags,
     variation: VariationFlags,
     flags: RunFlags,
@@ -48,7 +38,7 @@ def energy(
     if angles_file is not None and (given := schedule.named() + ["--terms"] * terms + ["--gradient"] * gradient):
         raise typer.BadParameter(f"--angles cannot be combined with {' or '.join(given)}.")
     protect_input(flags, path_of(problem))
-    file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
+    file = on_root(flags, lambda: reading.load(problem))
     choices = variation.arguments(file.problem, flags)
     if angles_file is not None:
         energy_batch(file, angles_file, choices | {"route": route}, flags)

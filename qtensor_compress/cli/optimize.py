@@ -18,16 +18,7 @@ from .flags import RunFlags, flag, parse_list
 from .job import on_root, protect_input, run_job
 from .output import complain, is_root, listed, row, show, show_json
 from .paths import check_writable
-from .problem_input import (
-    ColumnsFlag,
-    DirectionFlag,
-    FormatFlag,
-    ProblemArgument,
-    RepeatsFlag,
-    RouteFlag,
-    load_problem,
-    path_of,
-)
+from .problem_input import DirectionFlag, ProblemArgument, ReadingFlags, RouteFlag, path_of
 from .variation_input import VariationFlags
 
 _PANEL = "Search"
@@ -41,9 +32,6 @@ def _ends(text: str | None, name: str) -> tuple[float, ...]:
 
 def optimize(
     problem: ProblemArgument,
-    format: FormatFlag = None,
-    columns: ColumnsFlag = None,
-    repeats: RepeatsFlag = None,
     objective: Annotated[str, flag("--objective", "NAME", _PANEL, f"{', '.join(OBJECTIVES)}. Default: mean.")] = "mean",
     alpha: Annotated[float | None, flag("--alpha", "A", _PANEL, "The share of CVaR. Default: 0.1.")] = None,
     gamma_bounds: Annotated[
@@ -69,13 +57,14 @@ def optimize(
     ] = None,
     route: RouteFlag = "auto",
     *,
+    reading: ReadingFlags,
     schedule: AngleFlags,
     variation: VariationFlags,
     flags: RunFlags,
 ) -> None:
     """Search for the angles with the best expected cost, CVaR or chance of the optimum."""
     protect_input(flags, path_of(problem), {"--history": history})
-    file = on_root(flags, lambda: load_problem(problem, format, columns, repeats))
+    file = on_root(flags, lambda: reading.load(problem))
     choices = variation.arguments(file.problem, flags, {"--history": history}) | {"route": route}
     p, maximize = schedule.p, direction(file.problem, maximize)
     angles = schedule.given(file.problem.qubits, free_depth=True) if schedule.named() else schedule.chosen(file, {})[0]

@@ -1,42 +1,32 @@
 """The arguments that name a problem, for every QAOA command."""
 
+import dataclasses
 from importlib import resources
-from typing import Annotated
+from typing import Annotated, Any
 
 import networkx as nx
 import typer
 
 from ..qaoa.problem import Problem
 from ..readers import PROBLEM_FORMATS, ProblemFile, read_problem
+from .flags import flag
 
+PANEL = "Reading the problem"
 ProblemArgument = Annotated[
     str,
     typer.Argument(
         metavar="PROBLEM",
-        help="An edge list, CSV, Gset, DIMACS, GraphML, QUBO, Ising, jsonterms or portfolio file, or "
-        "sample:cubic22. For the independent sets of a graph, put mis: before it.",
+        help="The file of a graph, a QUBO, an Ising model, an LP model or a portfolio; or sample:cubic22. For the "
+        "independent sets of a graph, put mis: before it.",
     ),
 ]
 RouteFlag = Annotated[
     str, typer.Option("--route", metavar="NAME", help="cones (light cones), state (the whole state) or auto.")
 ]
-FormatFlag = Annotated[
-    str | None,
-    typer.Option("--format", metavar="NAME", help=f"One of {', '.join(PROBLEM_FORMATS)}. Default: by content."),
-]
-ColumnsFlag = Annotated[
-    str | None,
-    typer.Option(
-        "--columns", metavar="U,V,W", help="The two vertices and the weight, if any: names, or positions from 1."
-    ),
-]
-RepeatsFlag = Annotated[
-    str | None, typer.Option("--repeats", metavar="RULE", help="How an edge that is listed again counts: once or sum.")
-]
 DirectionFlag = Annotated[
     bool | None,
     typer.Option(
-        "--maximize/--minimize", help="Default: maximise a cut, and minimise any other cost.", show_default=False
+        "--maximize/--minimize", help="Default: as an LP file says; else maximise only a cut.", show_default=False
     ),
 ]
 
@@ -54,15 +44,49 @@ def _independent_set(file: ProblemFile) -> ProblemFile:
     return ProblemFile(Problem.independent_set(graph), notes=(*file.notes, *weighted))
 
 
-def load_problem(name: str, format: str | None, columns: str | None, repeats: str | None) -> ProblemFile:
-    """Read a file, or for ``sample:NAME`` a graph that ships with the package."""
-    if path_of(name) != name:
-        return _independent_set(load_problem(path_of(name), format, columns, repeats))
-    if not name.startswith("sample:"):
-        return read_problem(name, format, columns=columns, repeats=repeats)
-    folder = resources.files("qtensor_compress") / "samples"
-    samples = {f"sample:{file.name.removesuffix('.edges')}": file for file in folder.iterdir()}
-    if name not in samples:
-        raise ValueError(f"There is no {name!r}. The samples are: {', '.join(sorted(samples))}.")
-    with resources.as_file(samples[name]) as path:
-        return read_problem(path, format, columns=columns, repeats=repeats)
+@dataclasses.dataclass(frozen=True)
+class ReadingFlags:
+    """The arguments of ``read_problem``."""
+
+    format: Annotated[
+        str | None, flag("--format", "NAME", PANEL, f"One of {', '.join(PROBLEM_FORMATS)}. Default: by content.")
+    ] = None
+    columns: Annotated[
+        str | None,
+        flag("--columns", "U,V,W", PANEL, "The two vertices and the weight, if any: names, or positions from 1."),
+    ] = None
+    repeats: Annotated[
+        str | None, flag("--repeats", "RULE", PANEL, "How an edge that is listed again counts: once or sum.")
+    ] = None
+    penalty: Annotated[
+        str | None, flag("--penalty", "W", PANEL, "Add an LP file's constraints to its cost: a weight, or auto.")
+    ] = None
+    variable_bits: Annotated[
+        int | None, flag("--variable-bits", "N", PANEL, "The most qubits for an integer or continuous variable.")
+    ] = None
+
+    def named(self) -> list[str]:
+        """The flags that are given, and that only a problem has."""
+        given = (name for name, value in vars(self).items() if value is not None and name != "format")
+        return [f"--{name.replace('_', '-')}" for name in given]
+
+    def load(self, name: str) -> ProblemFile:
+        """Read a file, or for ``sample:NAME`` a graph that ships with the package."""
+        if path_of(name) != name:
+            return _independent_set(self._load(path_of(name)))
+        return self._load(name)
+
+    def _load(self, name: str) -> ProblemFile:
+        try:
+            penalty = self.penalty if self.penalty in (None, "auto") else float(str(self.penalty))
+        except ValueError:
+            raise typer.BadParameter(f"--penalty takes a weight such as 2.5, or auto, not {self.penalty!r}.") from None
+        arguments: dict[str, Any] = vars(self) | {"penalty": penalty}
+        if not name.startswith("sample:"):
+            return read_problem(name, **arguments)
+        folder = resources.files("qtensor_compress") / "samples"
+        samples = {f"sample:{file.name.removesuffix('.edges')}": file for file in folder.iterdir()}
+        if name not in samples:
+            raise ValueError(f"There is no {name!r}. The samples are: {', '.join(sorted(samples))}.")
+        with resources.as_file(samples[name]) as path:
+            return read_problem(path, **arguments)

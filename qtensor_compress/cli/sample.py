@@ -1,7 +1,11 @@
 """``qtensor-compress sample``."""
 
+import codecs
+import csv
+import dataclasses
 from collections import Counter
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,21 +18,23 @@ from ..readers import CIRCUIT_FORMATS, PROBLEM_FORMATS, ProblemFile, read_circui
 from ..readers.formats import read_circuit_or_terms
 from .angle_input import AngleFlags
 from .circuit_input import ParametersFlag
-from .flags import RunFlags
+from .flags import RunFlags, flag
 from .job import on_root, protect_input, run_job
 from .output import row, show, show_json
 from .paths import check_writable
-from .problem_input import (
-    ColumnsFlag,
-    RepeatsFlag,
-    load_problem,
-    path_of,
-)
+from .problem_input import PANEL, ReadingFlags, path_of
 from .sample_circuit import sample_circuit
 from .variation_input import VariationFlags
 
 _DEFAULT_SHOTS, _COMMONEST = 1000, 10
 _FORMATS = (*CIRCUIT_FORMATS, *PROBLEM_FORMATS)
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceFlags(ReadingFlags):
+    format: Annotated[
+        str | None, flag("--format", "NAME", PANEL, f"One of {', '.join(_FORMATS)}. Default: by content.")
+    ] = None
 
 
 def sample(
@@ -37,12 +43,6 @@ def sample(
         typer.Argument(metavar="CIRCUIT|PROBLEM", help="A circuit's file; or, with angles, a problem as for energy."),
     ],
     parameters: ParametersFlag = None,
-    format: Annotated[
-        str | None,
-        typer.Option("--format", metavar="NAME", help=f"One of {', '.join(_FORMATS)}. Default: by content."),
-    ] = None,
-    columns: ColumnsFlag = None,
-    repeats: RepeatsFlag = None,
     shots: Annotated[
         int | None, typer.Option("--shots", metavar="N", help=f"How many to draw. Default: {_DEFAULT_SHOTS}.")
     ] = None,
@@ -53,6 +53,7 @@ def sample(
         Path | None, typer.Option("--output", metavar="FILE", help="Save every shot as CSV, with any cost.")
     ] = None,
     *,
+    reading: SourceFlags,
     schedule: AngleFlags,
     variation: VariationFlags,
     flags: RunFlags,
@@ -61,10 +62,10 @@ def sample(
     if bits is not None and (shots is not None or output is not None):
         raise typer.BadParameter("--bits draws nothing, so it goes with neither --shots nor --output.")
     protect_input(flags, path_of(source), {"--output": output})
-    if format is not None and format not in _FORMATS:
+    if (format := reading.format) is not None and format not in _FORMATS:
         raise ValueError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}.")
-    given = {"--mixer": variation.mixer, "--initial": variation.initial, "--columns": columns, "--repeats": repeats}
-    of_problem = [*schedule.named(), *(flag for flag, value in given.items() if value is not None)]
+    given = {"--mixer": variation.mixer, "--initial": variation.initial}
+    of_problem = [*schedule.named(), *(name for name, value in given.items() if value is not None), *reading.named()]
     of_problem += [source] * source.startswith(("sample:", "mis:")) + [f"--format {format}"] * (
         format in PROBLEM_FORMATS
     )
@@ -74,7 +75,7 @@ def sample(
 
     def load() -> ProblemFile | Circuit:
         if of_problem:
-            return load_problem(source, format, columns, repeats)
+            return reading.load(source)
         return read_circuit(source, format) if of_circuit else read_circuit_or_terms(source)
 
     file, shots = on_root(flags, load), _DEFAULT_SHOTS if shots is None else shots
@@ -106,6 +107,9 @@ def sample(
         ]
     if flags.json:
         fields = {"value": values, "bits": strings, "costs": costs, "labels": file.problem.labels}
+        if (problem := file.problem).variables:
+            variables = {str(name): own for name, own in problem.decode(strings).items()}
+            fields |= {"variables": variables, "feasible": problem.feasible(strings), "maximize": problem.maximize}
         show_json(
             fields | {"qubits": file.problem.qubits, "gamma": angles[0], "beta": angles[1]} | result.report.as_dict()
         )
@@ -122,11 +126,28 @@ def _summary(strings: list[str], samples: qaoa.Samples) -> list[str]:
         row("mean cost", f"{costs.mean():.6g}{doubt} from {shots} shots, {len(cost_of)} distinct"),
         row("highest", f"{strings[costs.argmax()]}  cost {costs.max():.8g}"),
         row("lowest", f"{strings[costs.argmin()]}  cost {costs.min():.8g}"),
+        *_model_rows(samples),
         *(row(f"{count} times", f"{string}  cost {cost_of[string]:.8g}") for string, count in commonest),
     ]
 
 
+def _model_rows(samples: qaoa.Samples) -> list[str]:
+    if not samples.problem.variables:
+        return []
+    best = " ".join(f"{name}={value:.8g}" for name, value in (samples.best or {}).items())
+    feasible = [row("feasible", f"{samples.feasible.sum()} shots")] if samples.problem.constraints else []
+    return feasible + [row("best", best)] * bool(best)
+
+
 def _save(path: Path, strings: list[str], samples: qaoa.Samples) -> None:
+    """A model's variables follow the cost, in a column each."""
+    columns: list[tuple[Any, Any]] = [("bits", strings), ("cost", samples.costs.tolist())]
+    if samples.problem.constraints:
+        columns.append(("feasible", samples.feasible.astype(int)))
+    if samples.problem.variables:
+        columns += samples.variables.items()
+    names, values = zip(*columns, strict=True)
     with replacing(path) as file:
-        file.write(b"bits,cost\n")
-        file.writelines(f"{s},{cost}\n".encode() for s, cost in zip(strings, samples.costs.tolist(), strict=True))
+        csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n").writerows(
+            chain([names], zip(*values, strict=True))
+        )

@@ -21,10 +21,8 @@ from .variation_input import VariationFlags
 def simulate(
     problem: given.ProblemArgument,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="Save the state here, for qtensor_compress.load.")],
-    format: given.FormatFlag = None,
-    columns: given.ColumnsFlag = None,
-    repeats: given.RepeatsFlag = None,
     *,
+    reading: given.ReadingFlags,
     schedule: AngleFlags,
     variation: VariationFlags,
     flags: RunFlags,
@@ -34,7 +32,7 @@ def simulate(
         raise typer.BadParameter("A state is planned and kept in one process, so --mpi and plans do not apply.")
     protect_input(flags, given.path_of(problem), {"--out": out})
     check_writable(out)
-    file = given.load_problem(problem, format, columns, repeats)
+    file = reading.load(problem)
     choices = variation.arguments(file.problem, flags, {"--out": out})
     angles, notes = schedule.chosen(file, choices)
     state: Any = run_job(flags, None, partial(qaoa.simulate, file.problem, *angles, **choices))

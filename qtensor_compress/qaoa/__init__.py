@@ -1,6 +1,6 @@
 """QAOA: problems, mixers, initial states, angles, energies, gradients, optimisation, sampling and distributions.
 
-The modules here take only our own circuits. The functions that run something come through a door, which takes anyone's.
+The modules here take only our own types. The functions that run something come through a door, which takes anyone's.
 """
 
 from typing import Any
@@ -21,6 +21,8 @@ from .schedules import fourier, interp, linear_ramp, to_fourier
 
 _RUNS = ("energy", "energies", "gradient", "optimize", "sample", "probability", "distribution", "simulate")
 _HOMES = dict.fromkeys((*_RUNS, "plan", "gradient_plan", "sample_plan", "distribution_plan"), "api.qaoa")
+_HOMES |= dict.fromkeys(("to_qiskit", "to_sparse_pauli_op"), "api.exports")
+_HOMES |= {"as_problem": "readers.objects.problem_objects"}
 __all__ = [
     "CostDistribution",
     "Energies",

@@ -65,6 +65,14 @@ def _names(name: str, layers: int, shape: tuple[int, ...], parts: int, part: str
     return [[f"{name}[{layer},{n}]" for n in range(parts)] for layer in range(layers)]
 
 
+class Round(NamedTuple):
+    """The gates of one layer, and the names of its mixer's angles."""
+
+    phases: list[Rotation]
+    mixing: list[AnyGate]
+    betas: list[str]
+
+
 class Ansatz:
     """``shapes`` are those of one layer's γ and β. If it is ``sloped``, it has the form that a gradient needs."""
 
@@ -81,9 +89,12 @@ class Ansatz:
         gammas = _names("gamma", layers, shapes[0], len(cost.terms) if shapes[0] else 1, "term")
         betas = _names("beta", layers, shapes[1], mixer.parts if shapes[1] else max(1, mixer.parts), mixer.part)
         phases = [Observable((term,)) for term in cost.terms] if shapes[0] else [cost]
-        gates: list[AnyGate] = [*start.gates]
-        for gamma, beta in zip(gammas, betas, strict=True):
-            gates += *map(Rotation, phases, gamma), *mixer.gates(beta[: mixer.parts])
+        self.start = start.gates
+        self.layers = [
+            Round([*map(Rotation, phases, gamma)], [*mixer.gates(beta[: mixer.parts])], beta)
+            for gamma, beta in zip(gammas, betas, strict=True)
+        ]
+        gates = [*self.start, *(gate for layer in self.layers for gate in (*layer.phases, *layer.mixing))]
         if sloped:
             apart = (gate.rotations(problem.qubits) if isinstance(gate, Evolution) else [gate] for gate in gates)
             gates = [gate for own in apart for gate in own]

@@ -46,7 +46,7 @@ def distribution(
 ) -> CostDistribution:
     """The probability of each cost and of the optimum, means of functions of the cost, and CVaR, from one state.
 
-    The best cut is the highest, and the best of any other cost the lowest, unless ``maximize`` says otherwise. Costs
+    The problem says whether the best cost is the highest, as it is of a cut, unless ``maximize`` does. Costs
     that do not fit in ``bins`` even steps, by default 8192, share bins. The tolerance is the absolute error of the
     probability of any one set of costs. Where the number of ones is kept, only the strings that have it count.
     """

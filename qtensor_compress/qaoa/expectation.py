@@ -43,7 +43,7 @@ def energy(
     wait: bool = True,
     **options: Any,
 ) -> Any:
-    """<C> after exp(-iγC) and the mixer for each layer, for a NetworkX graph (MaxCut) or any ``Problem``.
+    """<C> after exp(-iγC) and the mixer for each layer, for anything that ``as_problem`` takes.
 
     By default the mixer is exp(-iβΣX), and the initial state |+...+>. A layer's γ may be a row with an angle for each
     term, and its β one for each qubit or pair of the mixer.

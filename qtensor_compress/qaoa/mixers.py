@@ -13,7 +13,6 @@ import reprlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 
 from ..circuits.circuit import AnyGate, Circuit
@@ -21,6 +20,7 @@ from ..circuits.conservation import Changes, kept_by
 from ..circuits.evolutions import Evolution, Spectrum
 from ..circuits.gates import Expression, Gate, Rotation
 from ..circuits.observable import Observable, Term
+from .graphs import graph_of, is_graph
 from .initial import Initial, Plus, checked_circuit, warm_start
 from .per_qubit import PerQubit
 from .problem import Problem
@@ -172,7 +172,7 @@ def xy_mixer(pairs: Any) -> Mixer:
             raise ValueError(f"{wanted}, not {pairs!r}.")
         return XYMixer(pairs)
     try:
-        listed = tuple(tuple(pair) for pair in (pairs.edges() if isinstance(pairs, nx.Graph) else pairs))
+        listed = tuple(edge[:2] for edge in graph_of(pairs).edges) if is_graph(pairs) else tuple(map(tuple, pairs))
         hash(listed)
     except TypeError:
         raise TypeError(f"{wanted}, not {reprlib.repr(pairs)}.") from None

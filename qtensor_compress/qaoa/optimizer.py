@@ -195,7 +195,7 @@ def optimize(
 ) -> Optimum:
     """A local optimum of the objective, from ``gamma`` and ``beta`` or from the best of a few guesses of depth ``p``.
 
-    A cut is maximised and any other cost minimised, unless ``maximize`` says otherwise. ``callback`` gets each
+    The problem says whether its cost is maximised, as a cut is, unless ``maximize`` does. ``callback`` gets each
     evaluation, and may raise ``StopIteration``. ``progress`` counts towards ``max_evaluations``, which is by default
     200 for each descent. ``docs/qaoa.md`` describes the other arguments.
     """

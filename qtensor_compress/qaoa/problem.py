@@ -12,13 +12,14 @@ import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..circuits.bits import bit_table
+from .graphs import is_graph, undirected
 from .matrices import check_order, field_entries, matrix_entries, rows_first
 from .terms import checked_term, finite_real, labels_of, number_labels, support, whole
+from .variables import Constraint, Variable
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -28,6 +29,9 @@ class Problem:
     Qubit ``i`` is ``labels[i]``. A term is a coefficient and its qubits, which are sorted, distinct and never empty;
     no two terms have the same qubits. ``term_constants`` is each term's share of ``constant``: w/2 for an edge, so
     that the two together give its cut, and otherwise 0. The tolerance of an energy is relative to ``scale``.
+
+    ``maximize`` says which costs are the best. ``variables`` and ``constraints`` are those of the model that it was
+    made of, if any. The cost already holds the constraints' penalties.
     """
 
     labels: tuple[Hashable, ...]
@@ -35,6 +39,9 @@ class Problem:
     constant: float
     scale: float
     term_constants: tuple[float, ...]
+    maximize: bool = False
+    variables: tuple[Variable, ...] = dataclasses.field(default=(), compare=False)
+    constraints: tuple[Constraint, ...] = dataclasses.field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.scale + abs(self.constant)):
@@ -57,14 +64,31 @@ class Problem:
             total += np.where(np.logical_xor.reduce(by_qubit[list(qubits)]), -coefficient, coefficient)
         return total if total.ndim else float(total)
 
+    def decode(self, bits: ArrayLike) -> dict[Hashable, Any]:
+        """The value of each of the model's variables, or else each label's bit. Several strings give arrays."""
+        check_order(bits, self.labels)
+        table = bit_table(bits, self.qubits)
+        variables = self.variables or [Variable(label, 0, (qubit,), (1,)) for qubit, label in enumerate(self.labels)]
+        return {own.name: own.values(table) if table.ndim > 1 else own.values(table).item() for own in variables}
+
+    def feasible(self, bits: ArrayLike) -> Any:
+        """Whether the variables keep all of the model's constraints, whatever the slack qubits hold."""
+        values, kept = self.decode(bits), np.ones(bit_table(bits, self.qubits).shape[:-1], bool)
+        for constraint in self.constraints:
+            kept &= constraint.holds(values)
+        return kept if kept.ndim else bool(kept)
+
+    def in_spins(self) -> "Problem":
+        """The same, with variables that ``decode`` gives as +1 and -1."""
+        return dataclasses.replace(self, variables=tuple(map(Variable.spin, self.labels, itertools.count())))
+
     @classmethod
-    def maxcut(cls, graph: nx.Graph, weight: str | None = "weight") -> "Problem":
+    def maxcut(cls, graph: Any, weight: str | None = "weight") -> "Problem":
         """C = Σ w (1 - ZZ)/2, with qubits in the order of ``graph.nodes`` and terms in that of ``graph.edges``.
 
         An edge without the attribute ``weight`` counts 1. Parallel edges add up. A loop is never cut, so has no term.
         """
-        _check_graph(graph, "MaxCut")
-        edges = graph.edges(data=True)
+        vertices, edges, _ = undirected(graph, "MaxCut")
         if weight is not None and edges and not any(weight in data for _, _, data in edges):
             names = list(dict.fromkeys(name for _, _, data in edges for name in data))
             if weight != "weight" or any(str(name).lower() in ("weight", "weights") for name in names):
@@ -72,7 +96,7 @@ class Problem:
                     f"No edge has the attribute {weight!r}; they have {reprlib.repr(names)}. Give Problem.maxcut one "
                     "of those as weight=, or weight=None to count every edge 1."
                 )
-        return cls.from_edges(((u, v, data.get(weight, 1)) for u, v, data in edges), graph.nodes)
+        return cls.from_edges(((u, v, data.get(weight, 1)) for u, v, data in edges), vertices)
 
     @classmethod
     def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable, Any]], labels: Iterable[Hashable]) -> "Problem":
@@ -87,7 +111,7 @@ class Problem:
                 scale += abs(value)
         halves = tuple(value / 2 for value in weights.values())
         terms = tuple((-half, ends) for half, ends in zip(halves, weights, strict=True))
-        return cls(tuple(qubit_of), terms, float(sum(halves)), scale, halves)
+        return cls(tuple(qubit_of), terms, float(sum(halves)), scale, halves, maximize=True)
 
     @classmethod
     def from_terms(
@@ -117,7 +141,8 @@ class Problem:
         couplings, rows = matrix_entries({} if J is None else J, "J")
         fields = field_entries({} if h is None else h, rows, [label for _, pair in couplings for label in pair])
         terms = [(value, (label,)) for label, value in fields.items() if finite_real(value, "The field on", label)]
-        return cls.from_terms(terms + couplings, constant, rows_first(rows, [fields, rows, *(p for _, p in couplings)]))
+        labels = rows_first(rows, [fields, rows, *(pair for _, pair in couplings)])
+        return cls.from_terms(terms + couplings, constant, labels).in_spins()
 
     @classmethod
     def qubo(cls, Q: Any, constant: float = 0.0) -> "Problem":
@@ -170,26 +195,20 @@ class Problem:
         return cls.from_terms([term for value, pair in entries for term in bit_product(value, *pair)], constant, labels)
 
     @classmethod
-    def independent_set(cls, graph: nx.Graph, penalty: float | None = None, weight: str | None = None) -> "Problem":
+    def independent_set(cls, graph: Any, penalty: float | None = None, weight: str | None = None) -> "Problem":
         """Maximum independent set: C = penalty Σ x_u x_v - Σ w x_v, over the edges and the vertices.
 
         Each w is 1, or the vertex's attribute ``weight``. The default penalty is twice the largest, so that the lowest
         cost is that of an independent set: minus its weight. Qubits are in the order of ``graph.nodes``.
         """
-        _check_graph(graph, "An independent set")
-        if lacking := [node for node, data in graph.nodes(data=True) if weight is not None and weight not in data]:
+        vertices, edges, _ = undirected(graph, "An independent set")
+        if lacking := [node for node, data in vertices.items() if weight is not None and weight not in data]:
             raise ValueError(f"The vertices {reprlib.repr(lacking)} have no attribute {weight!r}.")
-        weights = {v: finite_real(data.get(weight, 1), "The weight of", v) for v, data in graph.nodes(data=True)}
+        weights = {v: finite_real(data.get(weight, 1), "The weight of", v) for v, data in vertices.items()}
         penalty = _checked_penalty(penalty, 2 * max(map(abs, weights.values()), default=1))
-        entries = [*((-w, v, v) for v, w in weights.items()), *((penalty, *edge) for edge in nx.Graph(graph).edges)]
-        return cls.from_terms([term for entry in entries for term in bit_product(*entry)], labels=graph.nodes)
-
-
-def _check_graph(graph: Any, name: str) -> None:
-    if not isinstance(graph, nx.Graph):
-        raise TypeError(f"{name} needs a NetworkX graph, not {type(graph).__name__}.")
-    if graph.is_directed():
-        raise ValueError(f"{name} needs an undirected graph. Pass graph.to_undirected(), and check its weights.")
+        pairs = {frozenset((u, v)): (u, v) for u, v, _ in edges}.values()
+        entries = [*((-w, v, v) for v, w in weights.items()), *((penalty, *pair) for pair in pairs)]
+        return cls.from_terms([term for entry in entries for term in bit_product(*entry)], labels=vertices)
 
 
 def _checked_penalty(penalty: float | None, default: float) -> float:
@@ -213,24 +232,34 @@ def bit_product(value: float, i: Hashable, j: Hashable) -> list[tuple[float, tup
 
 
 def as_problem(source: Any) -> Problem:
-    """A problem as it is, a NetworkX graph as its MaxCut, or a list of ``(coefficient, labels)`` as their sum."""
+    """A problem as it is, a graph as its MaxCut, or a list of ``(coefficient, labels)`` as their sum."""
     if isinstance(source, Problem):
         return source
-    if isinstance(source, nx.Graph):
+    if is_graph(source):
         return Problem.maxcut(source)
     if isinstance(source, list | tuple):
         return Problem.from_terms(source)
     raise TypeError(
-        f"A problem is a Problem, a NetworkX graph or a list of (coefficient, labels), not {type(source).__name__}. "
-        "Use Problem.qubo or Problem.ising for a matrix, and readers.read_problem for a file."
+        "A problem is a Problem, a NetworkX or rustworkx graph, a list of (coefficient, labels), a SparsePauliOp, a "
+        f"QuadraticProgram, or a quadratic model or polynomial of dimod's, not {type(source).__name__}. Use "
+        "Problem.qubo or Problem.ising for a matrix, and readers.read_problem for a file."
     )
 
 
-def direction(problem: Problem, maximize: bool | None = None) -> bool:
-    """Whether to maximise. Unless the user says, a cut is, and other costs are not."""
+def sense(own: bool, maximize: bool | None) -> bool:
     if maximize is not None and not isinstance(maximize, bool | np.bool_):
         raise TypeError(f"maximize must be True, False or None, not {maximize!r}.")
-    return any(problem.term_constants) if maximize is None else bool(maximize)
+    return own if maximize is None else bool(maximize)
+
+
+def direction(problem: Problem, maximize: bool | None = None) -> bool:
+    """Whether to maximise: as the user says, or else as the problem does."""
+    if (wanted := sense(problem.maximize, maximize)) != problem.maximize and problem.constraints:
+        raise ValueError(
+            f"The penalties of this problem's constraints are for its {'minimum' if wanted else 'maximum'}, and would "
+            "reward a miss. Change the model's sense (in Python, also by maximize= of qaoa.as_problem)."
+        )
+    return wanted
 
 
 def typical_weight(problem: Problem) -> float:

@@ -1,6 +1,7 @@
 """Bit strings drawn from a QAOA state, and the probabilities of given ones."""
 
 import dataclasses
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,33 @@ from ..options import Options
 from ..report import Result
 from .angles import check_angles
 from .ansatz import Ansatz, Variation, ansatz_for
-from .problem import as_problem
+from .problem import Problem, as_problem
 
 
 @dataclasses.dataclass(frozen=True)
 class Samples(sampling.Samples):
     costs: np.ndarray
+    problem: Problem = dataclasses.field(repr=False)
+
+    @property
+    def variables(self) -> dict[Hashable, np.ndarray]:
+        """The value of each of the problem's variables in each shot."""
+        return self.problem.decode(self.bits)
+
+    @property
+    def feasible(self) -> np.ndarray:
+        """Whether each shot keeps the constraints of the problem's model."""
+        return self.problem.feasible(self.bits)
+
+    @property
+    def best(self) -> dict[Hashable, Any] | None:
+        """The variables in the feasible shot with the best cost, if any shot is feasible."""
+        kept = np.flatnonzero(self.feasible)
+        if not len(kept):
+            return None
+        return self.problem.decode(
+            self.bits[kept[(np.argmax if self.problem.maximize else np.argmin)(self.costs[kept])]]
+        )
 
 
 def _distribution(
@@ -44,10 +66,11 @@ def sample(
     ``report.error_estimate`` bounds the total variation distance from the true distribution, and is kept below the
     tolerance.
     """
+    problem = as_problem(problem)  # an ansatz may be that of an equal cost, with other variables
     ansatz, distribution = _distribution(problem, gamma, beta, mixer, initial)
 
     def present(found: sampling.Samples) -> Samples:
-        return ansatz.circuit.noted(Samples(found.bits, found.report, ansatz.problem.cost(found.bits)))
+        return ansatz.circuit.noted(Samples(found.bits, found.report, problem.cost(found.bits), problem))
 
     return distribution.sample(shots, Options.of(**options), present)
 

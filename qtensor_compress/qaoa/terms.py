@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+MAX_TERMS = 2_000_000
+
 
 def finite_real(value: Any, role: str, owner: Any) -> float:
     if not isinstance(value, numbers.Real):

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 
 import charset_normalizer
 
+from ..qaoa.models import Conversion
+
 MAX_BYTES = 64 * 2**20
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -38,6 +40,7 @@ class Source:
     columns: tuple[str | int, ...] = ()
     #: What an edge that is listed again means: "once" or "sum".
     repeats: str | None = None
+    conversion: Conversion = dataclasses.field(default_factory=Conversion)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Source":

@@ -54,7 +54,7 @@ def test_counts_keep_unused_variables_and_columns_may_be_chosen(file):
         ("i,j,value\n2,1,\n1,2,3\n", "qubo", "line 2: .* no weight"),
         ("3 3\n1 1 2\n1 2 2\n", "qubo", "promises 3"),
         ("0,1,2\n0,0,5\n", "qubo", "pandas"),
-        ("p qubo 0 2 1 1\n0 0 1\n0 1 2\n", None, "--format qubo"),
+        ("p qubo 0 2 1 1\n0 0 1\n0 1 2\n", "ising", "'qbsolv', not 'ising'"),
     ],
 )
 def test_faulty_lists_are_refused_by_cause(file, text, format, message):

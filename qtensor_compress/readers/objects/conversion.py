@@ -4,15 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import networkx as nx
-
 from ...circuits.circuit import Circuit
 from ...circuits.observable import Observable
+from ...names import is_from
 from ...qaoa.ansatz import observable_of
-from ...qaoa.problem import Problem, as_problem
 from ..formats import read_circuit
 from ..observables import read_observable
 from .cirq_objects import cirq_observable, from_cirq
+from .problem_objects import as_problem, is_problem
 from .qiskit_objects import from_qiskit, qiskit_observable
 from .qtree_objects import from_qtree, qtree_gates
 
@@ -23,9 +22,9 @@ def as_circuit(source: Any) -> Circuit:
         return source
     if isinstance(source, str | os.PathLike):
         return read_circuit(source)
-    if _is(source, "qiskit", "QuantumCircuit"):
+    if is_from(source, "qiskit", "QuantumCircuit"):
         return from_qiskit(source)
-    if _is(source, "cirq", "AbstractCircuit"):
+    if is_from(source, "cirq", "AbstractCircuit"):
         return from_cirq(source)
     if (gates := qtree_gates(source)) is not None:
         return from_qtree(gates)
@@ -36,30 +35,30 @@ def as_circuit(source: Any) -> Circuit:
 
 def as_observable(source: Any, circuit: Any = None) -> Observable:
     """One observable. ``circuit``, as the user gave it, orders Cirq's qubits and checks the width of Qiskit's."""
+    if is_problem(source):
+        return observable_of(as_problem(source))
     if isinstance(source, Observable | Mapping):
         return Observable.of(source)
     if isinstance(source, str):
         return _from_text_or_path(source)
     if isinstance(source, os.PathLike):
         return read_observable(source)
-    if isinstance(source, Problem | nx.Graph):
-        return observable_of(as_problem(source))
-    if _is(source, "qiskit", "SparsePauliOp", "Pauli", "SparseObservable"):
+    if is_from(source, "qiskit", "SparsePauliOp", "Pauli", "SparseObservable"):
         if circuit is not None and source.num_qubits != (width := _width(circuit)):
             raise ValueError(
                 f"The observable has {source.num_qubits} qubits, but the circuit has {width}. For a transpiled "
                 "circuit, pass observable.apply_layout(circuit.layout)."
             )
         return qiskit_observable(source)
-    if _is(source, "cirq", "PauliSum", "PauliString"):
-        if not _is(circuit, "cirq", "AbstractCircuit"):
+    if is_from(source, "cirq", "PauliSum", "PauliString"):
+        if not is_from(circuit, "cirq", "AbstractCircuit"):
             raise TypeError(
                 "A Cirq observable names qubits that only a Cirq circuit can number. Pass that circuit itself, or "
                 "write the observable by numbers, as in 0.5 X0 Z3."
             )
         return cirq_observable(source, sorted(circuit.all_qubits()))
     raise TypeError(
-        "An observable is text such as '0.5 X0 Z3 - Y2', a mapping, a path, a Problem, a graph, a SparsePauliOp or a "
+        "An observable is text such as '0.5 X0 Z3 - Y2', a mapping, a path, a problem, a graph, a SparsePauliOp or a "
         f"Cirq PauliSum, not {type(source).__name__}."
         + " A list holds several observables: join the terms of one in a mapping."
         * isinstance(source, list | tuple)
@@ -79,19 +78,14 @@ def not_a_circuit(source: object) -> TypeError:
     return TypeError(f"{wanted}, not {type(source).__name__}.")
 
 
-def _is(source: Any, package: str, *names: str) -> bool:
-    """Judged by name, so that no library is imported for another's objects."""
-    return any(kind.__name__ in names and kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
-
-
 def _width(circuit: Any) -> int:
-    return int(circuit.num_qubits if _is(circuit, "qiskit", "QuantumCircuit") else as_circuit(circuit).qubits)
+    return int(circuit.num_qubits if is_from(circuit, "qiskit", "QuantumCircuit") else as_circuit(circuit).qubits)
 
 
 def _from_composer(composer: Any) -> Circuit:
     if not len(circuit := composer.circuit):
         raise ValueError("The composer has no gates yet. Call its ansatz_state() first.")
-    if _is(circuit, "cirq", "AbstractCircuit"):
+    if is_from(circuit, "cirq", "AbstractCircuit"):
         return from_cirq(circuit, composer.qubits)
     gates = qtree_gates(circuit)
     return as_circuit(circuit) if gates is None else from_qtree(gates, composer.n_qubits)

@@ -37,7 +37,7 @@ def read_dimacs(source: Source) -> ProblemFile:
 
 def _counts(source: Source, line: int, cells: list[str]) -> tuple[int, int]:
     if cells[:1] == ["qubo"]:
-        raise source.error(f"This is a QUBO. Put # before its c and p lines, and give {flag('format', 'qubo')}.", line)
+        raise source.error(f"This is a QUBO. Give {flag('format', 'qbsolv')}.", line)
     if cells[:1] in (["cnf"], ["wcnf"], ["sat"]):
         raise source.error(f"This is a {cells[0].upper()} problem. Only DIMACS graphs are read.", line)
     vertices, edges = map(whole_number, cells[1:]) if len(cells) == 3 else (None, None)

@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
 from ...qaoa.problem import Problem
+from ...qaoa.terms import MAX_TERMS
 from ..source import Source, flag, quote
-from ..values import is_number
+from ..values import is_number, read_numbers
 
 MAX_VERTICES = 1_000_000
-MAX_EDGES = 2_000_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,8 +36,8 @@ class Edge(NamedTuple):
 
 
 def check_size(source: Source, vertices: int = 0, edges: int = 0, line: int | None = None) -> None:
-    if vertices > MAX_VERTICES or edges > MAX_EDGES:
-        raise source.error(f"The limits are {MAX_VERTICES:,} vertices and {MAX_EDGES:,} edges or terms.", line)
+    if vertices > MAX_VERTICES or edges > MAX_TERMS:
+        raise source.error(f"The limits are {MAX_VERTICES:,} vertices and {MAX_TERMS:,} edges or terms.", line)
 
 
 def without_repeats(source: Source, edges: Iterable[Edge], directed: bool = False) -> list[Edge]:
@@ -98,6 +99,20 @@ def maxcut_file(source: Source, edges: Collection[Edge], labels: Collection[Hash
         source.notes.append(f"An edge from a vertex to itself is never cut, and is left out ({loops} such).")
     problem = Problem.from_edges((edge[1:] for edge in edges), labels)
     return ProblemFile(problem, notes=tuple(source.notes))
+
+
+def attributed_file(source: Source, graph: nx.MultiGraph, parallel: bool = True) -> ProblemFile:
+    """Of a format whose edges have attributes. With ``parallel``, undirected edges that are listed again add up."""
+    if source.columns[:2] not in ((), ("source", "target")):
+        raise source.error("The columns of this format are source,target, and then the attribute that is the weight.")
+    defaults = graph.graph.get("edge_default", {})
+    listed = [(u, v, defaults | data) for u, v, data in graph.edges(data=True)]
+    name = weight_attribute(source, (data for _, _, data in listed), "source,target")
+    weights = read_numbers(source, [(None, str(data.get(name, 1)).strip()) for _, _, data in listed], "weight")
+    edges = [Edge(None, u, v, weight) for (u, v, _), weight in zip(listed, weights, strict=True)]
+    if graph.is_directed() or source.repeats or not parallel:
+        edges = without_repeats(source, edges, graph.is_directed())
+    return maxcut_file(source, edges, list(graph.nodes))
 
 
 def weight_attribute(source: Source, attributes: Iterable[Mapping[Any, Any]], ends: str) -> Any:

@@ -6,25 +6,14 @@ import warnings
 import networkx as nx
 
 from ..source import Source
-from ..values import read_numbers
-from .graph import Edge, ProblemFile, check_size, maxcut_file, weight_attribute, without_repeats
+from .graph import ProblemFile, attributed_file, check_size
 
 _KEY = re.compile(r"(<(?:\w{1,20}:)?key\b)([^<>]*+)")
 _FOR = re.compile(r"""\sfor\s*+=\s*+["'](\w*+)["']""")
 
 
 def read_graphml(source: Source) -> ProblemFile:
-    if source.columns[:2] not in ((), ("source", "target")):
-        raise source.error("The columns of GraphML are source,target, and then the attribute that is the weight.")
-    graph = _parse(source)
-    defaults = graph.graph.get("edge_default", {})
-    listed = [(u, v, defaults | data) for u, v, data in graph.edges(data=True)]
-    name = weight_attribute(source, (data for _, _, data in listed), "source,target")
-    weights = read_numbers(source, [(None, str(data.get(name, 1)).strip()) for _, _, data in listed], "weight")
-    edges = [Edge(None, u, v, weight) for (u, v, _), weight in zip(listed, weights, strict=True)]
-    if graph.is_directed() or source.repeats:
-        edges = without_repeats(source, edges, graph.is_directed())
-    return maxcut_file(source, edges, list(graph.nodes))
+    return attributed_file(source, _parse(source))
 
 
 def _for_edges(key: re.Match[str]) -> str:

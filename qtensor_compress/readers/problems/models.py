@@ -12,6 +12,8 @@ from .graph import Edge, ProblemFile, check_size, without_repeats
 from .gset import check_count, numbered_edges, read_counts, split_titles
 from .heading import named_ends
 from .lookalikes import refuse_numbered_header, refuse_stray_text
+from .matrix_market import BANNER, read_matrix
+from .qbsolv import QBSOLV_HEADER, read_qbsolv
 
 _VARTYPE = re.compile(r'^[ \t",;]*+#.*?vartype[ \t]*+[:=][ \t]*+([\w.]*+)', re.IGNORECASE | re.MULTILINE)
 _MODELS = {"BINARY": "qubo", "SPIN": "ising"}
@@ -26,6 +28,8 @@ def declared_model(source: Source) -> str | None:
 
 
 def read_qubo(source: Source) -> ProblemFile:
+    if QBSOLV_HEADER.search(source.text):
+        return read_qbsolv(source)
     entries, labels = _entries(source, "qubo")
     source.notes.append("The cost is the QUBO's: the sum of each entry's value times its two bits.")
     terms = (term for _, i, j, value in entries for term in bit_product(value, i, j))
@@ -36,15 +40,20 @@ def read_ising(source: Source) -> ProblemFile:
     entries, labels = _entries(source, "ising")
     source.notes.append("The cost is the Ising model's. Bit 0 is the spin +1, and bit 1 is -1.")
     terms = ((value, (i,) if i == j else (i, j)) for _, i, j, value in entries)
-    return ProblemFile(Problem.from_terms(terms, labels=labels), notes=tuple(source.notes))
+    return ProblemFile(Problem.from_terms(terms, labels=labels).in_spins(), notes=tuple(source.notes))
 
 
 def _entries(source: Source, model: str) -> tuple[list[Edge], Iterable[Hashable]]:
-    if (declared := declared_model(source)) not in (None, model):
-        raise source.error(f"The file's vartype makes it the format {declared!r}, not {model!r}. Correct one of them.")
+    if (declared := "qbsolv" if QBSOLV_HEADER.search(source.text) else declared_model(source)) not in (None, model):
+        raise source.error(
+            f"The file's header or vartype makes it the format {declared!r}, not {model!r}. Correct one of them."
+        )
+    labels: Iterable[Hashable]
+    if BANNER.search(source.text):
+        entries, labels, *_ = read_matrix(source)
+        return without_repeats(source, entries) if source.repeats else entries, labels
     table = read_table(source)
     titles, rows = split_titles(table.rows)
-    labels: Iterable[Hashable]
     headed = titles and named_ends(titles[-1])
     if not headed and len(rows) > 1 and len(rows[1].cells) == 3 and (counts := read_counts(rows[0])):
         check_count(source, rows[0], *counts, rows[1:])
