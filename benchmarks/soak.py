@@ -1,6 +1,7 @@
 """Mixed jobs in a loop, each checked against its first result, with the memory in use after every round."""
 
 import argparse
+import concurrent.futures
 import contextlib
 import gc
 import time
@@ -10,6 +11,8 @@ import psutil
 
 import qtensor_compress as qc
 from benchmarks import common
+from benchmarks.primitives import chain, su2
+from qtensor_compress.qiskit import Estimator, Sampler
 from qtensor_compress.storage import ledger
 
 
@@ -34,6 +37,27 @@ def jobs(gpu):
         futures = [qc.qaoa.energy(problem, *angles, route="state", wait=False, **lossy) for _ in range(3)]
         return [future.result().value for future in futures]
 
+    def cancelled():
+        job = Estimator(**lossy).run([(ansatz, heisenberg, rows)])
+        job.cancel()
+        with contextlib.suppress(concurrent.futures.CancelledError):
+            job.result()
+        return 0
+
+    def evolved():
+        state = qc.simulate(ansatz, rows[0], backend=lossy["backend"], compress_above=qubits - 10, tolerance=0.02)
+        return state.evolve(ansatz, rows[1]).expectation(heisenberg).value
+
+    def estimated(circuit, observable, sets):
+        return Estimator(backend=name).run([(circuit, observable, sets)]).result()[0].data.evs
+
+    def sampled():
+        pub = ansatz.measure_all(inplace=False), rows[0]
+        return Sampler(seed=0, backend=name).run([pub]).result()[0].data.meas.array
+
+    (ansatz, rows), heisenberg, (small, sets) = su2(qubits - 6, 2), chain(qubits - 6), su2(8, 100)
+    labs, ring = qc.qaoa.Problem.labs(qubits - 2), [(n, (n + 1) % (qubits - 6)) for n in range(qubits - 6)]
+    constrained = {"mixer": qc.qaoa.xy_mixer(ring), "initial": qc.qaoa.dicke(qubits // 3), "backend": name}
     spilling = {"memory": state_bytes * 3 // 4, "host_memory": 2 * state_bytes, "route": "state"}
     return {
         "dense": lambda: qc.qaoa.energy(problem, *angles, route="state", backend=name).value,
@@ -44,6 +68,14 @@ def jobs(gpu):
         "samples": lambda: qc.qaoa.sample(problem, *angles, 1000, tolerance=0.02, **lossy).costs,
         "sliced batch": lambda: qc.contract(*batch, backend=name, memory=state_bytes // 32).value.tolist(),
         "codec": lambda: qc.decompress(qc.compress(values, rel_error=1e-4, wait=False))[::4099].tolist(),
+        "distribution": lambda: qc.qaoa.distribution(labs, [0.01, 0.02], [-0.3, -0.2], **lossy).probabilities,
+        "constrained": lambda: qc.qaoa.energy(common.cubic(qubits - 6), *angles, route="state", **constrained).value,
+        "any gradient": lambda: qc.gradient(ansatz, heisenberg, rows[0], route="state", backend=name).derivatives,
+        "kept state": evolved,
+        "estimator": lambda: estimated(ansatz, heisenberg, [rows[0], rows[0] + 1e-8]),
+        "small sweep": lambda: estimated(small, chain(8), sets),
+        "sampler": sampled,
+        "cancelled": cancelled,
         "interrupted": interrupted,
         "side by side": side_by_side,
     }

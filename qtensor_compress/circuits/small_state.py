@@ -15,9 +15,10 @@ from .bases import String
 from .operations import Kind, Operations, Values
 from .symmetries import mask_of
 
-#: What a planned run costs whatever its size, for itself and for each operation or string, in amplitudes that the
-#: kernel updates meanwhile.
-_RUN_AMPLITUDES, _STEP_AMPLITUDES = 1 << 20, 1 << 13
+#: What a planned run costs whatever its size, in amplitudes that the kernel updates meanwhile: for itself, for each
+#: operation, and for each string that is not diagonal.
+_RUN_AMPLITUDES, _STEP_AMPLITUDES, _STRING_AMPLITUDES = 1 << 21, 1 << 13, 1 << 16
+_MOST_WIRES = 16
 #: The state, and the probabilities that a draw makes of it.
 _BYTES_PER_AMPLITUDE = 32
 
@@ -62,16 +63,17 @@ class SmallState:
 
     @classmethod
     def if_quicker(
-        cls, operations: Operations, wires: Iterable[int], strings: int, options: Options
+        cls, operations: Operations, wires: Iterable[int], strings: Sequence[String], options: Options
     ) -> "SmallState | None":
-        """Than a planned run that reads so many ``strings``, and if the options allow it."""
+        """Than a planned run that reads these ``strings``, and if the options allow it."""
         size = 1 << len(wires := {*operations.on_wire, *wires})
-        if _asks_for_a_plan(options) or size > _RUN_AMPLITUDES:
+        if _asks_for_a_plan(options) or len(wires) > _MOST_WIRES:
             return None
         if options.memory is not None and size * _BYTES_PER_AMPLITUDE > options.memory:
             return None
-        planned = _RUN_AMPLITUDES + _STEP_AMPLITUDES * (len(operations.members) + strings)
-        return cls(operations, wires) if size * (len(operations.expanded.members) + strings) <= planned else None
+        turned = sum(bool(letters.strip("Z")) for _, letters in strings)
+        planned = _RUN_AMPLITUDES + _STEP_AMPLITUDES * len(operations.members) + _STRING_AMPLITUDES * turned
+        return cls(operations, wires) if size * (len(operations.expanded.members) + len(strings)) <= planned else None
 
     @contextlib.contextmanager
     def held(self, options: Options) -> Iterator[Report]:

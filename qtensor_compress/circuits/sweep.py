@@ -100,7 +100,7 @@ class Sweep:
             place[[*block.numbers]] = range(len(block.numbers))
             runs = [(row, place[asked[row, cells]]) for row, cells in block.runs]
             state = SmallState.if_quicker(
-                question.relevant_compact, question.wires, len(question.strings), self._series.options
+                question.relevant_compact, question.wires, question.strings, self._series.options
             )
             results = self._unplanned(experiment, runs, state) if state else self._planned(experiment, runs, tangents)
             for at, (values, errors) in zip(block.runs, results, strict=True):
@@ -158,7 +158,7 @@ class Sweep:
         shots, points = checked_shots(shots, len(measurements)), self._points(range(len(self._rows)))
         wires = [lowered.wires[each.qubit] for each in measurements if each]
         seen = lowered.operations.seen_by([(wire, "Z") for wire in wires])
-        if (state := SmallState.if_quicker(seen, wires, 0, self._series.options)) is None:
+        if (state := SmallState.if_quicker(seen, wires, (), self._series.options)) is None:
             for point, seed in zip(points, seeds, strict=True):
                 drawn = Distribution(lowered, point).sample(shots, dataclasses.replace(self._options(), seed=seed))
                 self._series.add(drawn.report)
