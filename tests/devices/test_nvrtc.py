@@ -7,17 +7,16 @@ from qtensor_compress.devices import cache, gpu, nvrtc, open_device
 from qtensor_compress.devices.base import Kernel
 
 
-def variant(end, *flags):
-    return Kernel(
-        "pass", "pass", (("END", end), *((x, int(x in flags)) for x in ("MEASURES", "WIDE", "DIAGONALS", "HALF")))
-    )
+def variant(end, *flags, coded=0):
+    switches = ((x, int(x in flags)) for x in ("MEASURES", "WIDE", "DIAGONALS", "HALF"))
+    return Kernel("pass", "pass", (("END", end), *switches, ("CODED", coded)))
 
 
 OTHERS = [Kernel(path.stem, "") for path in sorted(nvrtc.SOURCES.glob("*.cu")) if path.stem != "pass"]
 PASSES = [
     variant("PACKED", "MEASURES", "WIDE"),
-    variant("SUMS", "DIAGONALS"),
-    variant("PACKED", "HALF", "WIDE", "DIAGONALS"),
+    variant("SUMS", "DIAGONALS", coded=1),
+    variant("PACKED", "HALF", "WIDE", "DIAGONALS", coded=2),
 ]
 
 
