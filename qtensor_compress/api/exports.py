@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..names import is_from
 from ..qaoa.angles import check_angles
 from ..qaoa.ansatz import Variation, ansatz_for, layer_of, observable_of
-from ..qaoa.terms import whole
+from ..qaoa.terms import depth
 from ..readers.objects import qiskit_writing
 from ..readers.objects.problem_objects import as_problem
 from .qaoa import converted
@@ -44,7 +44,7 @@ def to_qiskit(
         values = np.concatenate(angles, axis=None).tolist()
     elif gamma is None and beta is None and p is not None:
         rows = [(len(problem.terms),), (layer_of(problem, variation).parts,)] if multi_angle else [(), ()]
-        angles = np.zeros((whole(p, "p"), *rows[0])), np.zeros((p, *rows[1]))
+        angles = np.zeros((depth(p), *rows[0])), np.zeros((p, *rows[1]))
         vectors = map(qiskit.circuit.ParameterVector, ("gamma", "beta"), (own.size for own in angles))
         values = [parameter for vector in vectors for parameter in vector]
     else:

@@ -10,7 +10,7 @@ import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?\d++)?"
 _FACTOR = re.compile(r"([IXYZ])_?(\d{1,9})(?!\d)")
 _TERM = re.compile(
     rf"\s*+(?P<signs>(?:[-+][ \t]*+)*+)(?P<number>{_NUMBER})?(?P<factors>(?:[ \t]*+\*?[ \t]*+[IXYZ]_?\d{{1,9}}(?!\d))*)"

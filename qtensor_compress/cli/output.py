@@ -26,8 +26,10 @@ def show_json(fields: dict[str, Any]) -> None:
 
 
 def complain(message: str) -> None:
+    """One line. A message may quote what it refuses, so the middle of a very long one is left out."""
+    line = printable(" ".join(message.split()))
     if is_root():
-        print(printable(" ".join(message.split())), file=sys.stderr, flush=True)
+        print(line if len(line) < 900 else f"{line[:500]} ... {line[-350:]}", file=sys.stderr, flush=True)
 
 
 def row(name: str, text: str) -> str:

@@ -66,11 +66,12 @@ def _mixer(text: str, problem: qaoa.Problem) -> Any:
 
 def _pair(word: str, labels: Mapping[str, Hashable]) -> tuple[Hashable, Hashable]:
     """A label may have dashes of its own."""
-    cuts = [(word[:n], word[n + 1 :]) for n, character in enumerate(word) if character == "-"]
+    longest = max(map(len, labels), default=0)
+    cuts = [(word[:n], word[n + 1 :]) for n, character in enumerate(word[: longest + 1]) if character == "-"]
     if len(known := [cut for cut in cuts if labels.keys() >= {*cut}]) == 1:
         return labels[known[0][0]], labels[known[0][1]]
-    if len(cuts) == 1:
-        unknown = next(name for name in cuts[0] if name not in labels)
+    if word.count("-") == 1:
+        unknown = next(name for name in word.split("-") if name not in labels)
         raise typer.BadParameter(f"The pair {word!r} of --mixer names {unknown!r}, which is not among the labels.")
     raise typer.BadParameter(f"A pair of --mixer is two of the problem's labels, as in xy:0-1,1-2, not {word!r}.")
 

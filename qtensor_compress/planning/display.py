@@ -84,7 +84,7 @@ def _steps(contraction: Contraction) -> tuple[str, list[tuple[str, ...]]]:
 
 def as_text(plan: Shown) -> str:
     lines = [f"{name:<12} {text}" for name, text in _summary(plan)]
-    if trace := plan.memory_trace():
+    if any(trace := plan.memory_trace()):
         stride = -(-len(trace) // _PLOT_COLUMNS)
         bars = "".join("_.:-=+*#"[7 * max(trace[n : n + stride]) // max(trace)] for n in range(0, len(trace), stride))
         lines.append(f"{'memory':<12} [{bars}] step by step, up to {format_bytes(max(trace))}")
@@ -121,7 +121,7 @@ def _table(rows: list[tuple[str, ...]]) -> str:
 
 def as_html(plan: Shown) -> str:
     page = _table([*_summary(plan)])
-    if trace := plan.memory_trace():
+    if any(trace := plan.memory_trace()):
         title, rows = _steps(largest(plan))
         page += f"{_plot(trace)}<details><summary>{title}</summary>{_table([_HEADINGS, *rows])}</details>"
     return page

@@ -18,7 +18,7 @@ from .variables import Constraint, Polynomial, Variable
 
 #: Each library has its own large number for "no bound".
 _UNBOUNDED = 2.0**52
-_MOST_VARIABLE_BITS = 32
+_MOST_VARIABLE_BITS = 53
 
 
 class Kind(enum.Enum):
@@ -47,8 +47,8 @@ class Conversion:
             raise ValueError(f"penalty is a number or 'auto', not {reprlib.repr(self.penalty)}.")
         if self.penalty not in (None, "auto") and finite_real(self.penalty, "The argument", "penalty") < 0:
             raise ValueError(f"penalty must not be negative, but is {self.penalty}. Its sign follows the sense.")
-        if self.variable_bits is not None and whole(self.variable_bits, "variable_bits") > _MOST_VARIABLE_BITS:
-            raise ValueError(f"variable_bits must be at most {_MOST_VARIABLE_BITS}, but is {self.variable_bits}.")
+        if self.variable_bits is not None:
+            whole(self.variable_bits, "variable_bits", most=_MOST_VARIABLE_BITS)
 
     @property
     def asked(self) -> bool:
@@ -112,7 +112,7 @@ def _encoding(name: Hashable, domain: Domain, bits: int | None) -> tuple[float, 
     if kind is Kind.CONTINUOUS:
         if bits is None:
             raise ValueError(f"{about}. For 2^N evenly spaced values on N qubits, give {flag.format('N')}.")
-        return low, tuple((high - low) * 2**place / (2**bits - 1) for place in range(bits))
+        return low, tuple((high - low) * 2**place / (2 ** int(bits) - 1) for place in range(bits))
     if len(steps := counting_steps(int(high - low))) > (bits or 1):
         raise ValueError(f"{about}, which takes {len(steps)} qubits. To allow that, give {flag.format(len(steps))}.")
     return low, steps

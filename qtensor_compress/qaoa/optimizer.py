@@ -21,7 +21,7 @@ from .problem import Problem, as_problem, direction, typical_weight
 from .schedules import fourier, interp, to_fourier
 from .search import METHODS, Descent, Search, Stopped
 from .starts import first_angles, ramp, scan
-from .terms import whole
+from .terms import depth, whole
 
 #: From the best angles of a depth to a start for the next.
 GROWTHS: dict[str, Callable[[np.ndarray, np.ndarray], Angles]] = {
@@ -73,8 +73,8 @@ class Course(NamedTuple):
             raise ValueError("Several given starts must all have one shape, and cannot grow.")
         if grow and p is None:
             raise ValueError("Give the depth p to grow to.")
-        first = whole(len(given[0][0]), "The number of layers") if given else 1 if grow else whole(p, "p")
-        if first > (last := first if p is None else whole(p, "p")) or (first < last and not grow):
+        first = whole(len(given[0][0]), "The number of layers") if given else 1 if grow else depth(p)
+        if first > (last := first if p is None else depth(p)) or (first < last and not grow):
             hint = " To add layers to them, give grow='interp'." * (first < last)
             raise ValueError(f"p is {p}, but gamma and beta have {first} layers.{hint}")
         return cls(given, range(first, last + 1), grow, whole(starts, "starts") - 1 if counted else 0, multi_angle)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .angles import Angles, check_angles
-from .terms import finite_real, whole
+from .terms import depth, finite_real, whole
 
 
 def _middles(count: int) -> np.ndarray:
@@ -13,7 +13,7 @@ def _middles(count: int) -> np.ndarray:
 
 def linear_ramp(p: int, gamma: float, beta: float) -> Angles:
     """As in annealing, γ rises from 0 to ``gamma``, and β falls from ``beta`` to 0. A layer has its middle's values."""
-    times = _middles(whole(p, "p")) / p
+    times = _middles(depth(p)) / p
     return finite_real(gamma, "The ramp's", "gamma") * times, finite_real(beta, "The ramp's", "beta") * (1 - times)
 
 
@@ -21,7 +21,7 @@ def interp(gamma: ArrayLike, beta: ArrayLike, p: int | None = None) -> Angles:
     """INTERP: the same two curves, interpolated linearly at ``p`` layers. By default that is one more."""
     gamma, beta = check_angles(gamma, beta, rows=True)
     old = np.linspace(0, 1, whole(len(gamma), "The number of layers"))
-    new = np.linspace(0, 1, len(old) + 1 if p is None else whole(p, "p"))
+    new = np.linspace(0, 1, len(old) + 1 if p is None else depth(p))
     weights = np.array([np.interp(new, old, row) for row in np.eye(len(old))]).T
     return weights @ gamma, weights @ beta
 
@@ -35,7 +35,7 @@ def waves(p: int, count: int) -> Angles:
 def fourier(u: ArrayLike, v: ArrayLike, p: int | None = None) -> Angles:
     """γ[i] = Σ u[k] sin((k + ½)(i + ½)π / p), and β the same of v and cosines. By default p is the length of u."""
     u, v = check_angles(u, v, rows=True, names=("u", "v"))
-    sines, cosines = waves(whole(len(u) if p is None else p, "p"), len(u))
+    sines, cosines = waves(depth(len(u) if p is None else p), len(u))
     return sines @ u, cosines @ v
 
 

@@ -3,11 +3,13 @@
 import math
 import numbers
 import reprlib
+import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 MAX_TERMS = 2_000_000
+_MOST_LAYERS = 100_000
 
 
 def finite_real(value: Any, role: str, owner: Any) -> float:
@@ -22,12 +24,18 @@ def finite_real(value: Any, role: str, owner: Any) -> float:
     return number
 
 
-def whole(value: Any, name: str, least: int = 1) -> int:
+def whole(value: Any, name: str, least: int = 1, most: int = sys.maxsize) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, but is {value}.")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}, but is {reprlib.repr(value)}.")
     return int(value)
+
+
+def depth(p: Any) -> int:
+    return whole(p, "p", most=_MOST_LAYERS)
 
 
 def checked_term(term: Any) -> tuple[float, tuple[Hashable, ...]]:

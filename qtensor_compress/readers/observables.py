@@ -4,6 +4,7 @@ import os
 import re
 
 from ..circuits.observable import Observable, Term, parse_terms
+from ..qaoa.terms import MAX_TERMS
 from .source import Source, quote, strip_comment
 from .values import read_numbers
 
@@ -13,6 +14,7 @@ _NUMBER_FIRST = re.compile(rf"{_NUMBER}[\s*]*+(?:[,;|:][\s]*+)?{_STRING}", re.IG
 _NUMBER_LAST = re.compile(rf"{_STRING}(?P<gap> *+[,;|:\t]\s*+| ++){_NUMBER}", re.IGNORECASE | re.ASCII)
 #: OpenFermion prints ``(0.5+0j) [X0 Z3] +``.
 _OPENFERMION = re.compile(r"(?:\((\S+?)[-+]0j\)|(\S++)) \[([^\]]*+)\]")
+_GAP = re.compile(r"[ \t]{2,}")
 _CELL_ERROR = re.compile(r"#(?:N/A\b|[A-Z/0]{3,5}[!?])")
 _HEADING = r"(?:coef\w*|weights?|values?|terms?|paulis?(?:[ _]strings?)?|strings?|operators?|observables?)"
 _HEADER = re.compile(rf"{_HEADING}[\s,;|]++{_HEADING}", re.IGNORECASE)
@@ -21,12 +23,18 @@ _HEADER = re.compile(rf"{_HEADING}[\s,;|]++{_HEADING}", re.IGNORECASE)
 def read_observable(path: str | os.PathLike[str]) -> Observable:
     """Read terms such as ``0.5 X0 Z3``, or a table of two columns with a coefficient and a string in either order."""
     source = Source.read(path)
+    if source.text.count("\n") > MAX_TERMS:
+        raise source.error(f"The limit is {MAX_TERMS:,} lines.")
     terms: list[Term] = []
     cells: dict[int, tuple[int | None, str]] = {}
     lines = [(number, line if _CELL_ERROR.search(line) else strip_comment(line)) for number, line in source.lines()]
     separators = ",;|" + "\t" * any("\t" in line.strip() for _, line in lines)
     for number, line in lines:
-        text = line.replace('"', "").lstrip(" \t,;|").rstrip(" \t,;|+")
+        text = (
+            _GAP.sub(lambda gap: "\t" if "\t" in gap[0] else " ", line.replace('"', ""))
+            .lstrip(" \t,;|")
+            .rstrip(" \t,;|+")
+        )
         if not text or (not terms and _HEADER.fullmatch(text)):
             continue
         if printed := _OPENFERMION.fullmatch(text):

@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import itertools
 import re
+import warnings
 from typing import Any, NamedTuple
 
 from .problems.graph import check_size
@@ -74,7 +75,8 @@ def _split_attributes(source: Source, number: int, line: str) -> tuple[str, dict
     if head.endswith('"') and text.endswith('"'):
         head, text = head[:-1], text[:-1].replace('""', '"')
     try:
-        attributes = {} if text == "{}" else ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", text))
+        with warnings.catch_warnings(action="ignore"):  # Python's parser remarks on odd spellings
+            attributes = {} if text == "{}" else ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", text))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         attributes = None
     if not isinstance(attributes, dict):

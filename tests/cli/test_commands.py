@@ -85,3 +85,7 @@ def test_a_qubo_list_gives_the_energy_of_its_bits(cli):
     mixer = np.array([[np.cos(0.4), -1j * np.sin(0.4)], [-1j * np.sin(0.4), np.cos(0.4)]])
     printed = cli("energy model --format qubo --gamma 0.3 --beta 0.4 --json", model="0 0 -2\n0 1 3\n1 1 1.5\n").json
     assert printed["value"] == pytest.approx(abs(np.kron(mixer, mixer) @ phases / 2) ** 2 @ costs, abs=1e-5)
+
+
+def test_a_plan_that_needs_no_memory_is_shown(cli):
+    assert "peak memory" in cli("energy path --p 2 --plan-only --backend numpy_compressed", path="0 1\n1 2\n").out

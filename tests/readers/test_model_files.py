@@ -23,7 +23,8 @@ Binaries
  x[0,-1] y
 End
 """
-QBSOLV = "c scale : 2.0\nc offset : -1.5\np qubo 0 2048 2 2\nc nodes\n7 7 3.5\n0 0 -1\n0 7 2\n7 12 -4e0\n"
+QBSOLV = "My model\nc scale : 2.0\nc offset = -1.5 (constant)\n"
+QBSOLV += "p qubo 0 2048 2 2\nc nodes\n7 7 3.5\n0 0 -1\n0 7 2\n7 12 -4e0\n"
 BQPJSON = {
     "version": "1.0.0",
     "id": 0,
@@ -71,6 +72,14 @@ def test_lp_files_of_gurobi(file):
     assert "penalties" in read.notes[0]
 
 
+def test_many_repeated_terms_add_up_and_hide_no_ignored_constant(file):
+    rows = "".join(f" c{n}: x + 2e-1 x - y <= 1.5e+0\n" for n in range(30))
+    text = f"min\n x + x + y + 3\nst\n{rows} - x + y >= -1 \\ 3 + 4\nbounds\n 0 <= x <= 1\nbin\n x y\nend\n"
+    assert read_problem(file(text), penalty=1).problem.cost("11") == 6
+    with pytest.raises(FileError, match=r"line 34.*'2'"):
+        read_problem(file(text.replace("+ y >=", "+ 2 + y >=")), penalty=1)
+
+
 def test_a_missing_library_names_its_extra(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "highspy", None)
     with pytest.raises(ImportError, match="the lp extra"):
@@ -88,7 +97,10 @@ def test_qbsolv(file, format):
 
 @pytest.mark.parametrize("domain", ["spin", "boolean"])
 def test_bqpjson(file, domain):
-    problem, strings = read_problem(file(bqpjson(variable_domain=domain))).problem, all_strings(3)
+    problem, strings = (
+        read_problem(file(bqpjson(variable_domain=domain, variable_ids=[8.0, 3, 5]))).problem,
+        all_strings(3),
+    )
     x, y, _ = values = (1 - 2 * strings if domain == "spin" else strings).T
     assert problem.labels == (8, 3, 5) and np.array_equal([*problem.decode(strings).values()], values)
     assert np.allclose(problem.cost(strings), 0.5 * (3 - 1.5 * y + 2.25 * x * y))
@@ -107,10 +119,10 @@ def test_bqpjson(file, domain):
         (GUROBI.replace("End", "SOS\n s: S1:: y:1 Constant:2\nEnd"), "HiGHS does not read"),
         (GUROBI.replace("Constant = 1", "Constant <= 1\nSemi-continuous\n Constant"), "semi-continuous"),
         ("/* mine */\nmax: 3x + 2y;\nc1: x + y <= 4;\n", "lp_solve"),
-        (QBSOLV.replace("7 12 -4e0\n", ""), "line 3.*2 couplers"),
-        (QBSOLV.replace("7 12", "7 0"), "line 8.*--repeats"),
+        (QBSOLV.replace("7 12 -4e0\n", ""), "line 4.*2 couplers"),
+        (QBSOLV.replace("7 12", "7 0"), "line 9.*--repeats"),
         (QBSOLV.replace("7 12", "7 2048"), "0 to 2047"),
-        (QBSOLV.replace("3.5", "nan"), "line 5"),
+        (QBSOLV.replace("3.5", "nan"), "line 6"),
         (QBSOLV.replace("2048 2", f"{10**12} {10**12}"), "limits"),
         (bqpjson(variable_domain="ternary"), "spin or boolean"),
         (bqpjson(variable_ids=[8, 5]), "names 3"),

@@ -25,7 +25,7 @@ def read_bqpjson(source: Source) -> ProblemFile:
         raise source.error(f"A bqpjson file needs the key {quote(missing[0])}.")
     if not (version := str(document.get("version", "1."))).startswith("1."):
         raise source.error(f"The version of bqpjson must be 1.0.0, not {quote(version)}.")
-    if (domain := _DOMAINS.get(str(document["variable_domain"]))) is None:
+    if (domain := _DOMAINS.get(str(document["variable_domain"]).strip().lower())) is None:
         raise source.error(
             f"The variable_domain must be spin or boolean, not {quote(str(document['variable_domain']))}."
         )
@@ -33,9 +33,9 @@ def read_bqpjson(source: Source) -> ProblemFile:
         raise source.error(f"{quote(wrong[0])} must be a list.")
     names = document["variable_ids"]
     check_size(source, len(names), sum(len(document[key]) for key in _ENDS))
-    if not names or not all(type(name) is int for name in names):
+    if not all(map(_is_id, names)):
         raise source.error(f"The variable_ids must be whole numbers, not {reprlib.repr(names)}.")
-    domains = dict.fromkeys(number_labels(names), domain)
+    domains = dict.fromkeys(number_labels(map(int, names)), domain)
     scale, offset = (_number(source, document[key], key) for key in ("scale", "offset"))
     if scale < 0:
         raise source.error(f"The scale must not be negative, but is {scale:g}.")
@@ -44,6 +44,10 @@ def read_bqpjson(source: Source) -> ProblemFile:
         source.notes.append("Bit 0 is the spin +1, and bit 1 is -1.")
     model = Model(domains, tuple((scale * value, ends) for value, ends in terms))
     return ProblemFile(model.problem(Conversion()), notes=tuple(source.notes))
+
+
+def _is_id(value: Any) -> bool:
+    return type(value) in (int, float) and value % 1 == 0
 
 
 def _number(source: Source, value: Any, key: str) -> float:
@@ -59,7 +63,7 @@ def _terms(source: Source, terms: list[Any], key: str, known: Any) -> Iterator[t
         if not isinstance(term, dict) or not term.keys() >= {*_ENDS[key], "coeff"}:
             raise source.error(f"{about} must have {', '.join(_ENDS[key])} and coeff, but is {reprlib.repr(term)}.")
         ends = tuple(term[end] for end in _ENDS[key])
-        if unknown := [end for end in ends if type(end) is not int or end not in known]:
+        if unknown := [end for end in ends if not _is_id(end) or end not in known]:
             raise source.error(f"{about} names {reprlib.repr(unknown[0])}, which is not among the variable_ids.")
         if ends in seen or len({*ends}) < len(ends):
             raise source.error(

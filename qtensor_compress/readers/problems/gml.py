@@ -22,7 +22,7 @@ def read_gml(source: Source) -> ProblemFile:
         graph = nx.relabel_nodes(graph, dict(zip(graph.nodes, labels, strict=True)))
     elif any(label is not None for label in labels):
         source.notes.append("Some labels are missing or alike, so the vertices are called by their ids.")
-    return attributed_file(source, graph, parallel=re.search(r"\bmultigraph\s++1\b", source.text) is not None)
+    return attributed_file(source, graph, {}, parallel=re.search(r"\bmultigraph\s++1\b", source.text) is not None)
 
 
 def _plain(label: Any) -> Any:
@@ -36,7 +36,7 @@ def _parse(source: Source) -> nx.MultiGraph:
     # Published files list some edges twice. What that means is for --repeats to say.
     text = _OPENING.sub(lambda found: found[0] + " multigraph 1 " * bool(found[1]), text)
     try:
-        return nx.parse_gml(text.split("\n"), label=None)
+        return nx.parse_gml([line.rstrip() or " " for line in text.split("\n")], label=None)
     except RecursionError:
         raise source.error("The GML is nested too deeply.") from None
     except Exception as error:  # NetworkX lets through whatever a malformed file provokes.

@@ -101,12 +101,11 @@ def maxcut_file(source: Source, edges: Collection[Edge], labels: Collection[Hash
     return ProblemFile(problem, notes=tuple(source.notes))
 
 
-def attributed_file(source: Source, graph: nx.MultiGraph, parallel: bool = True) -> ProblemFile:
+def attributed_file(source: Source, graph: nx.MultiGraph, defaults: Mapping[Any, Any], parallel: bool) -> ProblemFile:
     """Of a format whose edges have attributes. With ``parallel``, undirected edges that are listed again add up."""
     if source.columns[:2] not in ((), ("source", "target")):
         raise source.error("The columns of this format are source,target, and then the attribute that is the weight.")
-    defaults = graph.graph.get("edge_default", {})
-    listed = [(u, v, defaults | data) for u, v, data in graph.edges(data=True)]
+    listed = [(u, v, {**defaults, **data}) for u, v, data in graph.edges(data=True)]
     name = weight_attribute(source, (data for _, _, data in listed), "source,target")
     weights = read_numbers(source, [(None, str(data.get(name, 1)).strip()) for _, _, data in listed], "weight")
     edges = [Edge(None, u, v, weight) for (u, v, _), weight in zip(listed, weights, strict=True)]

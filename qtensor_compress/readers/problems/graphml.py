@@ -13,7 +13,8 @@ _FOR = re.compile(r"""\sfor\s*+=\s*+["'](\w*+)["']""")
 
 
 def read_graphml(source: Source) -> ProblemFile:
-    return attributed_file(source, _parse(source))
+    graph = _parse(source)
+    return attributed_file(source, graph, graph.graph.get("edge_default", {}), parallel=True)
 
 
 def _for_edges(key: re.Match[str]) -> str:

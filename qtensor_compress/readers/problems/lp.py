@@ -17,9 +17,15 @@ from .graph import ProblemFile, check_size
 _INDEX = re.compile(r"(?<=[\w\]])\[[\w,.()'-]++\]")
 _SIGNS, _STAND_INS = "[]-", "\u2045\u2046\u2043"
 #: HiGHS prepares a model for its own solver. These keep as many of the numbers as it allows.
-_OPTIONS = {"small_matrix_value": 1e-12, "large_matrix_value": math.inf, "infinite_cost": math.inf}
+_OPTIONS = {"small_matrix_value": 1e-12} | dict.fromkeys(
+    ("large_matrix_value", "infinite_cost", "infinite_bound"), math.inf
+)
 _REMARK = re.compile(r"^(ERROR|WARNING):\s*+(.*+)(?:\n *+--> .*:(\d++):\d++$)?((?:\n[ \d]*+[|=].*+)*+)", re.MULTILINE)
-_HARMLESS = "the coefficients are summed"
+_NUMBER = r"[\d.]++(?:e[-+]?\d++)?+"
+_BEFORE_CONSTRAINTS = re.compile(r"(?<!\S)(?:subject\s++to|such\s++that|s\.?t\.?)(?![\w.])", re.IGNORECASE)
+_AFTER_CONSTRAINTS = re.compile(r"^[ \t]*+(?:bounds?|end)[ \t]*+$", re.IGNORECASE | re.MULTILINE)
+#: It passes over comments, right-hand sides and exponents.
+_LEFT_CONSTANT = re.compile(rf"\\.*+|[<>=^][-+\s]*+{_NUMBER}|(?<![^-+:\s])({_NUMBER})\s*+[-+<>=]", re.IGNORECASE)
 _SHOWN = str.maketrans(_STAND_INS, _SIGNS)
 
 
@@ -72,12 +78,25 @@ def _parse(source: Source) -> Any:
         highs.setOptionValue("log_file", "")
         log = _REMARK.findall(log_path.read_text(encoding="utf-8", errors="replace").translate(_SHOWN))
     # Most of its warnings say that it has left something out.
-    faults = [remark for remark in log if _HARMLESS not in remark[3]]
+    faults = [remark for remark in log if "the coefficients are summed" not in remark[3]]
+    if unseen := [remark for remark in faults if remark[1].endswith("not shown")]:
+        _refuse_left_constants(source)
+        faults = [remark for remark in faults if remark not in unseen]
     if faults or status.name == "kError":
         raise _fault(
             source, *min(faults, key=lambda remark: remark[0], default=("", "it cannot be parsed", "", ""))[1:]
         )
     return highs.getModel()
+
+
+def _refuse_left_constants(source: Source) -> None:
+    """HiGHS ignores them. It shows only its first warnings, and harmless ones may have crowded this one out."""
+    if start := _BEFORE_CONSTRAINTS.search(source.text):
+        stop = _AFTER_CONSTRAINTS.search(source.text, start.end())
+        for found in _LEFT_CONSTANT.finditer(source.text, start.end(), stop.start() if stop else len(source.text)):
+            if found[1]:
+                line = source.text.count("\n", 0, found.start()) + 1
+                raise source.error(f"Move the constant {quote(found[1])} to the constraint's right-hand side.", line)
 
 
 def _fault(source: Source, message: str, line: str, details: str) -> FileError:

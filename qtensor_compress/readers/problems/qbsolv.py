@@ -4,13 +4,13 @@ import re
 
 from ...qaoa.problem import Problem, bit_product
 from ..source import Source, flag, quote, strip_comment
-from ..values import read_numbers, whole_number
+from ..values import is_number, read_numbers, whole_number
 from .graph import Edge, ProblemFile, check_size, without_repeats
 
 QBSOLV_HEADER = re.compile(r"^[ \t]*+p[ \t]++qubo\s", re.IGNORECASE | re.MULTILINE)
 _HEADER = "'p qubo 0 SIZE NODES COUPLERS'"
 #: The format has no place for these, so converters write them as comments.
-_SETTING = re.compile(r"c\s++(offset|scale)\s*+[:=]\s*+(\S++)", re.IGNORECASE)
+_SETTING = re.compile(r"c\s++(offset|scale)\s*+[:=]\s*+([-+.\d]\S*+)", re.IGNORECASE)
 
 
 def read_qbsolv(source: Source) -> ProblemFile:
@@ -18,7 +18,7 @@ def read_qbsolv(source: Source) -> ProblemFile:
     header, rows, settings = None, list[tuple[int, list[str]]](), dict[str, float]()
     for number, line in source.lines():
         cells = strip_comment(line).split()
-        if setting := _SETTING.fullmatch(line.strip()):
+        if setting := _SETTING.match(line.strip()):
             if (name := setting[1].lower()) in settings:
                 raise source.error(f"The {name} is given twice.", number)
             (settings[name],) = read_numbers(source, [(number, setting[2])], name)
@@ -29,8 +29,10 @@ def read_qbsolv(source: Source) -> ProblemFile:
             check_size(source, edges=len(rows), line=number)
         elif QBSOLV_HEADER.match(line):
             header = (number, *_counts(source, number, cells))
+        elif is_number(cells[0]):
+            raise source.error(f"A qbsolv file needs {_HEADER} before its entries.", number)
         else:
-            raise source.error(f"A qbsolv file needs {_HEADER} here, not {quote(line)}.", number)
+            source.notes.append(f"Line {number} is taken as a title: {quote(line)}.")
     if header is None:
         raise source.error(f"A qbsolv file needs the line {_HEADER}.")
     number, size, nodes, couplers = header
