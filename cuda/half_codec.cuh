@@ -82,13 +82,15 @@ INLINE bool takes_bytes(const Sink& sink, float norm) {
 // As encode_tile, for such blocks, times `factor`.
 INLINE Encoded encode_bytes(const Sink& sink, u64 index, const Paired& block, float factor, u32* stage) {
     const u32 key = block_key(index / BLOCK + threadIdx.x % 32, sink.seed);
-    // In double steps, because 2^16 is out of range. A sum with 1,536 has the nearest integer in its low byte.
-    const float inverse = twice(factor * sink.inverse / 2);
+    // The dither is in double steps, because 2^16 is out of range. A sum with 1,536 has the nearest integer in its low byte.
+    // Values must not be counted in steps before that sum: some would round to a tie, and ties favour even integers. The
+    // error would then follow the value, and no longer divide out.
+    const float inverse = twice(factor * sink.inverse), steps = twice(__fdividef(2, factor * sink.inverse));
     u32 integers[BLOCK], words[8];
 #pragma unroll
     for (int r = 0; r < BLOCK; ++r) {
         const float dither = times_plus(dither_pair(key, r), twice(0x1p15f), twice(-MIDDLE / 2));
-        float rounded = times_plus(times_plus(block[r], inverse, dither), twice(2), twice(1536));
+        float rounded = times_plus(times_plus(dither, steps, block[r]), inverse, twice(1536));
         if (CODED == 2) {
             // A symbol plus one is 1/2 more than the distance of twice its integer from 1/2 on the dither's side.
             const float side = __uint_as_float(__float_as_uint(dither) & SIGNS | halves(0.5f, 0.5f));

@@ -155,7 +155,7 @@ def test_a_state_recovers_with_what_little_room_there_is(least_state):
     assert "compressed worse than planned" in report.notes[0] and report.peak_bytes <= options["memory"]
 
 
-@pytest.mark.parametrize(("suffix", "memory"), [("", "200MiB"), ("_compressed", "28MiB")])
+@pytest.mark.parametrize(("suffix", "memory"), [("", "200MiB"), ("_compressed", "16MiB")])
 def test_spilling_keeps_both_budgets(library, suffix, memory):
     job = (nx.random_regular_graph(3, 26, seed=0), *qc.qaoa.fixed_angles(3))
     exact = qc.qaoa.energy(*job, backend="numpy", route="cones").value

@@ -80,3 +80,13 @@ def test_a_distribution_with_much_noise(library):
     assert found.report.ratio > 9 and found.optimum == exact.optimum and found.probabilities.min() >= 0
     for own, other in ((found.value, exact.value), (found.optimum_probability, exact.optimum_probability)):
         assert abs(own - other) < 3 * own.error_estimate
+
+
+@pytest.mark.gpu
+def test_half_precision_adds_no_bias_to_coarse_noise():
+    """A rounding whose error follows its values by a part in 10,000 would move this energy by 0.02."""
+    job = (nx.random_regular_graph(3, 30, seed=0), *qaoa.fixed_angles(8))
+    runs = [qaoa.energy(*job, route="state", backend="cupy_compressed", memory="330MiB", seed=n) for n in range(10)]
+    assert runs[0].report.precision == "complex32" and runs[0].report.ratio > 15
+    exact = qaoa.energy(*job, route="state", backend="cupy").value
+    assert np.mean([run.value for run in runs]) == pytest.approx(exact, abs=0.004)

@@ -20,7 +20,7 @@ struct float2 { float x, y; };
 struct float4 { float x, y, z, w; };
 struct uint4 { unsigned x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
-alignas(16) float2 shared[8192 + 16 + 16 * 64];
+alignas(16) float2 shared[227 * 128];  // as much as an H100 gives a thread block
 size_t shared_size = sizeof shared;
 
 struct Barrier { unsigned arrived, round; };
