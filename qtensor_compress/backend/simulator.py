@@ -12,6 +12,7 @@ from ..circuits.circuit import Circuit
 from ..circuits.gates import Rotation
 from ..circuits.observable import Observable, Term
 from ..options import Options
+from ..qaoa.graphs import graph_of, is_graph
 from ..readers.objects.conversion import as_circuit
 from ..readers.objects.qtree_objects import from_qtree, qtree_gates
 from ..report import Report
@@ -44,11 +45,10 @@ class QAOASimulator:
         self._options: dict[str, Any] = options | {"route": route}
         self._last: tuple[Any, Circuit] = None, Circuit(0)
 
-    def energy_expectation(self, graph: nx.Graph, gamma: Any, beta: Any) -> NDArray[np.float64]:
+    def energy_expectation(self, graph: Any, gamma: Any, beta: Any) -> NDArray[np.float64]:
         """The expected number of cut edges, as an array of shape (1,). The angles are in the composer's units."""
         self.report = None
-        if not isinstance(graph, nx.Graph):
-            raise TypeError(f"graph must be a NetworkX graph, not {type(graph).__name__}.")
+        graph = _as_networkx(graph)
         if len(gamma) != len(beta):
             raise ValueError(f"Each layer needs both angles, but gamma has {len(gamma)} and beta has {len(beta)}.")
         if loops := [*nx.nodes_with_selfloops(graph)]:
@@ -104,6 +104,22 @@ class QAOASimulator:
             )
             last = self._last = shape, dataclasses.replace(fixed, gates=steps)
         return last[1], [alpha for _, alpha in names]
+
+
+def _as_networkx(source: Any) -> nx.Graph:
+    """Composers know no other kind."""
+    if isinstance(source, nx.Graph):
+        return source
+    if not is_graph(source):
+        raise TypeError(
+            f"graph must be a NetworkX or a rustworkx graph, not {type(source).__name__}. For other problems, use "
+            "qaoa.energy."
+        )
+    vertices, edges, directed = graph_of(source)
+    kinds = (nx.DiGraph, nx.MultiDiGraph) if directed else (nx.Graph, nx.MultiGraph)
+    graph = nx.empty_graph(list(vertices), kinds[source.has_parallel_edges()])
+    graph.add_edges_from(edges)
+    return graph
 
 
 def _generator(name: str, qubits: tuple[int, ...]) -> Observable:

@@ -43,6 +43,13 @@ def test_one_simulator_serves_other_angles_and_graphs():
         assert ours.energy_expectation(problem, gamma, beta) == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_rustworkx_graph_gives_the_energy_of_its_networkx_twin():
+    twin = pytest.importorskip("rustworkx").networkx_converter(graph(), keep_attributes=True)
+    found = qc.QAOASimulator(qtensor.WeightedQAOAComposer).energy_expectation(twin, **ANGLES)
+    expected = qtensor.QAOAQtreeSimulator(qtensor.WeightedQAOAComposer).energy_expectation(graph(), **ANGLES)
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_simplifying_composer_and_named_vertices():
     compared(qtensor.SimpZZQtreeComposer, nx.relabel_nodes(graph(), str))
 

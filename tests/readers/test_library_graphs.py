@@ -95,6 +95,7 @@ def test_matrix_market_as_collections_have_it(file):
         (TWO % ("directed 1 " + EDGE % ""), "directed"),
         (TWO % (EDGE % "weight NAN"), "not a plain finite"),
         (TWO % ("\n" + EDGE % "weight 1,5"), "line 2"),
+        ("graph [ node [ id 1 id 2 ] ]", "given once"),
         ("graph [" + " a [" * 5000, "too deeply"),
         (REAL + "2 2 1\n1 1 2\n", "--format qubo or --format ising or --format mtx"),
         (REAL + "2 2 2\n2 1 2\n1 2 2\n", "line 4.*--repeats"),

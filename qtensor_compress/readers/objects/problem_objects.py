@@ -14,6 +14,7 @@ from ...qaoa.models import Conversion, Domain, Kind, Model
 from ...qaoa.problem import Problem, direction
 from ...qaoa.terms import labels_of
 from ...qaoa.variables import Constraint, Polynomial
+from ..problems.graph import ProblemFile
 from .qiskit_objects import qiskit_observable
 
 _KINDS = {"SPIN": Kind.SPIN, "BINARY": Kind.INTEGER, "INTEGER": Kind.INTEGER}
@@ -29,6 +30,7 @@ def as_problem(
     take. ``maximize`` replaces the source's own sense.
     """
     conversion = Conversion(penalty, variable_bits)
+    source = source.problem if isinstance(source, ProblemFile) else source
     if (model := _model(source)) is not None:
         return dataclasses.replace(model, maximize=problems.sense(model.maximize, maximize)).problem(conversion)
     problem = _from_operator(source) or problems.as_problem(source)
@@ -41,7 +43,7 @@ def as_problem(
 
 def is_problem(source: Any) -> bool:
     """Of the kinds that can be nothing else."""
-    return isinstance(source, Problem) or is_graph(source) or _reader(source) is not None
+    return isinstance(source, Problem | ProblemFile) or is_graph(source) or _reader(source) is not None
 
 
 def _reader(source: Any) -> Any:

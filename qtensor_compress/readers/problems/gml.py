@@ -42,4 +42,6 @@ def _parse(source: Source) -> nx.MultiGraph:
     except Exception as error:  # NetworkX lets through whatever a malformed file provokes.
         place = re.search(r" at \((\d+), \d+\)$", message := str(error))
         fault = message[: place.start()] if place else message
+        if "unhashable" in fault:  # NetworkX gathers the values of a repeated key in a list.
+            fault = "each id or key must be given once, as a single value"
         raise source.error(f"This is not valid GML: {fault[:200]}.", place and int(place[1])) from None

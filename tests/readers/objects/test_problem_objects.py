@@ -137,6 +137,12 @@ def test_qiskit_operators():
             qaoa.energy(faulty, [0.1], [0.2])
 
 
+def test_what_read_problem_gives_is_a_problem(file):
+    read = qc.readers.read_problem(file("0 1 2\n1 2 -0.5\n"))
+    assert qaoa.distribution(read, [0.0], [0.0], **CPU).optimum == 2
+    assert qc.expectation(Circuit(3), read, **CPU).value == pytest.approx(0, abs=1e-6)
+
+
 def test_rustworkx_graphs():
     graph = rx.PyGraph()
     graph.add_nodes_from([None] * 5)
