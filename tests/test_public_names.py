@@ -14,6 +14,7 @@ import typer
 import qtensor_compress as qc
 from qtensor_compress.cli import main
 from qtensor_compress.cli.app import app
+from qtensor_compress.qiskit import Estimator, Sampler
 
 
 def names(text):
@@ -34,6 +35,7 @@ EXPORTS = {
     "circuits": names("""
         Circuit Gate Observable Rotation amplitude amplitude_network as_circuit as_observable from_cirq from_qiskit
         expectation_plan gradient_plan plan sample_plan"""),
+    "qiskit": names("Estimator Sampler"),
     "readers": names("CIRCUIT_FORMATS PROBLEM_FORMATS FileError ProblemFile read_circuit read_observable read_problem"),
 }
 OPTIONS = names("""
@@ -81,6 +83,7 @@ JSON_KEYS = {
     "sample bell --shots 2": REPORT | names("bits counts qubits"),
     "optimize triangle --p 1 --max-evaluations 2": QAOA | names("method objective maximize converged message history"),
     "sample triangle --p 1 --shots 2": QAOA | names("bits costs labels"),
+    "sample model --p 1 --shots 2": QAOA | names("bits costs labels variables feasible maximize"),
     "distribution triangle --p 1": QAOA
     | names("""
         value_error maximize optimum optimum_probability optimum_probability_error alpha cvar cvar_errors costs
@@ -110,6 +113,11 @@ def test_exports(name):
         (qc.save, "path packed", ""),
         (qc.load, "path device", ""),
         (qc.CompressedBackend, "device", "scale"),
+        (Estimator, "", "default_precision"),
+        (Sampler, "", "default_shots seed"),
+        (qc.qaoa.as_problem, "source", "penalty variable_bits maximize"),
+        (qc.qaoa.to_qiskit, "problem gamma beta", "p mixer initial multi_angle measure"),
+        (qc.readers.read_problem, "path format", "columns repeats penalty variable_bits"),
     ],
 )
 def test_arguments(function, positional, keywords):
@@ -137,6 +145,7 @@ def test_commands_and_flags():
 def test_json_keys(line, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("triangle").write_text("0 1\n1 2\n0 2\n")
+    Path("model").write_text("# vartype=SPIN\n0 1 -1\n")
     Path("angles").write_text("0.3 0.2\n")
     Path("bell").write_text("2\n0 h 0\n1 cx 0 1\n")
     Path("turn").write_text("OPENQASM 3; input float a; qubit q; rx(a) q;")
@@ -151,7 +160,7 @@ def test_manual_names_every_option_flag_and_field():
 
 def test_extras_and_version():
     package = metadata.metadata("qtensor-compress")
-    assert set(package.get_all("Provides-Extra")) >= names("qtensor cuda12 cuda13 qasm mpi notebooks")
+    assert set(package.get_all("Provides-Extra")) >= names("qtensor cuda12 cuda13 qasm qiskit lp mpi notebooks")
     assert package["Version"] == qc.__version__
 
 
