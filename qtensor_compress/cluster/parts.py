@@ -120,7 +120,8 @@ def _on_executor(work: Work, todo: list[int], costs: Sequence[float], journal: _
 def _together(work: Work, todo: list[int], journal: _Journal, purpose: str, team: MpiTeam) -> _Finished:
     def share(index: int) -> Outcome | None:
         with contextlib.suppress(Abandoned):  # the meeting raises the cause
-            return work(index)
+            outcome = work(index)
+            return outcome | {"value": np.zeros(0)} if team.rank else outcome
         return None
 
     def save(index: int, outcome: Outcome) -> None:
@@ -128,7 +129,13 @@ def _together(work: Work, todo: list[int], journal: _Journal, purpose: str, team
             journal.add({index: outcome}, save_now=True)
 
     for index in todo:
-        outcomes, tally = [*filter(None, ranks.on_all(functools.partial(share, index), purpose))], Tally()
+        # Only a meeting shows that a rank has left or gone on to another call, and a trade would wait for it.
+        ranks.on_all(lambda: None, purpose)
+        try:
+            outcomes, tally = [*filter(None, ranks.on_all(functools.partial(share, index), purpose))], Tally()
+        except BaseException:
+            team.clear()
+            raise
         for outcome in outcomes:
             tally.add(Tally.from_arrays(outcome))
         outcome = {"value": outcomes[0]["value"], **tally.as_arrays()}

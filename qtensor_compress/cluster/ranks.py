@@ -40,6 +40,8 @@ class World:
     #: The ranks on this node, and the counter in their shared memory that :func:`draw_ticket` advances.
     neighbours: tuple[int, ...]
     tickets: Any
+    #: For the messages of a ``team.MpiTeam``, which must not be taken for alarms.
+    trading: Any
 
 
 _world: World | None = None
@@ -61,6 +63,8 @@ def _queue(process: int) -> concurrent.futures.ThreadPoolExecutor:
 def in_turn(job: Callable[[], T]) -> concurrent.futures.Future[T]:
     """Runs a job in the background, but in the order of the calls, which is the only order that all ranks share."""
     _check_caller()
+    if _world is None:
+        start()  # The thread that starts MPI must be the one that ends it.
     future = _queue(os.getpid()).submit(job)
     _last_queued[:] = [_queue(os.getpid()).submit(lambda: None)]
     return future
@@ -85,7 +89,8 @@ def start() -> World:
         comm = Intracomm(MPI.COMM_WORLD.Dup())
         node = MPI.Intracomm(MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED))
         neighbours, tickets = tuple(node.allgather(comm.rank)), MPI.Win.Allocate_shared(8, comm=node)
-        _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid(), neighbours, tickets)
+        trading = MPI.COMM_WORLD.Dup()
+        _world = World(comm, comm.rank, comm.size, node.rank, node.size, os.getpid(), neighbours, tickets, trading)
         atexit.register(_leave, _world)
     return _world
 
@@ -114,7 +119,7 @@ def _started_mpi() -> Any:
 
 
 def _check_thread_level() -> None:
-    mpi = _running_mpi()
+    mpi = running_mpi()
     if mpi is not None and mpi.Query_thread() < mpi.THREAD_SERIALIZED and not mpi.Is_thread_main():
         raise RuntimeError(
             "MPI was started for one thread only, but this job runs in another, as it does with wait=False. "
@@ -145,7 +150,7 @@ def is_root() -> bool:
     """Whether this process is rank 0. True as long as MPI has not been started."""
     if _world is not None:
         return _world.rank == 0
-    mpi = _running_mpi()
+    mpi = running_mpi()
     return mpi is None or mpi.COMM_WORLD.rank == 0
 
 
@@ -228,10 +233,11 @@ def draw_ticket() -> int:
 
 
 def _update_tickets(operand: int, operation: str) -> int:
-    mpi, tickets, before = _running_mpi(), start().tickets, array.array("q", [0])
+    mpi, tickets = running_mpi(), start().tickets
+    given, before = array.array("q", [operand]), array.array("q", [0])  # MPI may use both until the unlock
     # No lock is ever exclusive. Saying so spares asking the counter's owner, who answers only between its parts.
     tickets.Lock(0, mpi.LOCK_SHARED, mpi.MODE_NOCHECK)
-    tickets.Fetch_and_op(array.array("q", [operand]), before, 0, op=getattr(mpi, operation))
+    tickets.Fetch_and_op(given, before, 0, op=getattr(mpi, operation))
     tickets.Unlock(0)
     return before[0]
 
@@ -257,7 +263,7 @@ def _meet(world: World, purpose: str, failed: bool, message: bytes) -> list[tupl
 
 
 def _leave(world: World) -> None:
-    if os.getpid() == world.pid and _running_mpi() is not None:
+    if os.getpid() == world.pid and running_mpi() is not None:
         while any(purpose != _LEAVING for purpose, _, _ in _meet(world, _LEAVING, False, _last_words)):
             pass
         world.tickets.Free()
@@ -273,7 +279,7 @@ def _pickle_exception(error: BaseException) -> bytes:
     return pickle.dumps(RuntimeError(f"{type(error).__name__}: {error}"))
 
 
-def _running_mpi() -> Any:
+def running_mpi() -> Any:
     mpi = sys.modules.get("mpi4py.MPI")
     return mpi if mpi is not None and mpi.Is_initialized() and not mpi.Is_finalized() else None
 

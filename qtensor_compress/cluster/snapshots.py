@@ -8,13 +8,13 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..compiler.steps import own_waves
+from ..compiler.steps import Stored
 from ..runtime.engine import Engine, Resumed
 from ..runtime.halves import HalfError
 from ..storage import segments
@@ -84,13 +84,18 @@ def _layouts(engine: Engine) -> str:
     return hashlib.sha256(repr([[*map(int, own)] for own in facts]).encode()).hexdigest()[:16]
 
 
+def _stored(engine: Engine, number: int) -> Stored:
+    (stored,) = (step.result for step in engine.contraction.schedule.steps if step.result.number == number)
+    return stored
+
+
 def _described(tensor: Tensor) -> dict[str, Any]:
     own = {name: getattr(tensor, name) for name in ("exponent", "squared_norm", "swelling", "doubts")}
     return own | {name: getattr(tensor.view, name) for name in _VIEW_FIELDS}
 
 
 def _created(engine: Engine, number: int, saved: dict[str, Any]) -> Tensor:
-    (stored,) = (step.result for step in engine.contraction.schedule.steps if step.result.number == number)
+    stored = _stored(engine, number)
     tensor = engine.store.create(stored.bits, stored.segment_bits, stored.packed, int(saved["exponent"]), stored.half)
     if saved["packed"] not in ((1, 2) if stored.packed else (0,)):
         raise ValueError
@@ -98,6 +103,11 @@ def _created(engine: Engine, number: int, saved: dict[str, Any]) -> Tensor:
     tensor.squared_norm, tensor.swelling = float(saved["squared_norm"]), float(saved["swelling"])
     tensor.doubts, tensor.loan = Doubts(*saved["doubts"]), engine.contraction.forecast.loans.get(number, tensor.loan)
     return tensor
+
+
+def _holding(engine: Engine, numbers: Iterable[int], rank: int) -> list[tuple[int, int]]:
+    """Each segment that a rank has of these tensors, after its tensor's number."""
+    return [(number, n) for number in numbers for n in engine.contraction.sharding.own(_stored(engine, number), rank)]
 
 
 def _taker(words: np.ndarray) -> segments.Take:
@@ -140,13 +150,15 @@ class _Keeper:
             engine.half_error = HalfError(*map(float, header["half_error"]))
             for name in () if engine.team.rank else _COUNTS:
                 setattr(engine.tally, name, int(header["counts"][name]))
-        missing = {(number, n) for number, own in tensors.items() for n in engine.team.waves(own.segments)}
+            holdings = [[(int(number), int(n)) for number, n in own] for own in header["segments"]]
+            missing = set(_holding(engine, tensors, engine.team.rank))
+            if len(holdings) != size or missing.difference(*holdings):
+                raise ValueError
         for rank in (*range(first, size), *range(first)):
-            held = [(number, n) for number, own in tensors.items() for n in own_waves(own.segments, rank, size)]
-            if missing.isdisjoint(held):
+            if missing.isdisjoint(holdings[rank]):
                 continue
             with records.understood(path := self._path(engine, step, rank, size)):
-                for (number, segment), words in zip(held, records.each_array(path), strict=True):
+                for (number, segment), words in zip(holdings[rank], records.each_array(path), strict=True):
                     if (number, segment) in missing:
                         missing.remove((number, segment))
                         engine.spiller.make_room(tensors[number].loan, ())
@@ -167,15 +179,15 @@ class _Keeper:
         counts = np.sum(team.gather(np.array([getattr(engine.tally, name) for name in _COUNTS])), axis=0).tolist()
         header = {
             "tensors": {number: _described(tensor) for number, tensor in tensors.items()},
+            "segments": [_holding(engine, tensors, rank) for rank in range(team.size)],
             "noise": engine.noise,
             "memo": engine.memo,
             "half_error": dataclasses.astuple(engine.half_error),
             "counts": dict(zip(_COUNTS, counts, strict=True)),
         }
         arrays = (
-            np.concatenate([piece.copy() for piece in segments.pieces(store.device, store.paging, tensor, segment)])
-            for tensor in tensors.values()
-            for segment in team.waves(tensor.segments)
+            np.concatenate([piece.copy() for piece in segments.pieces(store.device, store.paging, tensors[number], n)])
+            for number, n in _holding(engine, tensors, team.rank)
         )
         self._checkpoint.write(self._path(engine, step, team.rank, team.size), header, arrays)
         team.gather(np.zeros(1))

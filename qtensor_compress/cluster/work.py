@@ -11,7 +11,7 @@ import numpy as np
 from ..codec.views import scrambled
 from ..devices import Device, open_device
 from ..planning.contraction import Contraction
-from ..planning.plan import Plan
+from ..planning.plan import MOST_PARTS, Plan
 from ..runtime import results, rounding
 from ..runtime.engine import Engine
 from ..runtime.host.inputs import Inputs
@@ -23,7 +23,6 @@ from ..storage.store import Tensor
 from . import ranks
 from .snapshots import Snapshots
 
-_MOST_PARTS = 64  # of one task
 _LEAST_PART_SECONDS, _LEAST_SAVED_SECONDS = 0.1, 0.3
 
 Finish = Callable[[Engine, Tensor], Any]
@@ -117,7 +116,7 @@ class Work:
             contraction, seconds = self.plan.contractions[task.contraction], self.plan.costs[task.contraction]
             if contraction.lossy or not self.only_lossy:
                 slices = contraction.slices
-                for n in range(count := max(1, min(slices, _MOST_PARTS, int(seconds / _LEAST_PART_SECONDS)))):
+                for n in range(count := max(1, min(slices, MOST_PARTS, int(seconds / _LEAST_PART_SECONDS)))):
                     parts.append(Part(number, range(slices * n // count, slices * (n + 1) // count), seconds / count))
         return parts
 

@@ -16,9 +16,10 @@ from ..network.network import Labels
 from .fusion import Draft
 from .machine import Machine
 from .pins import pins_of, pivots
+from .sharding import segment_bits_of
 from .steps import Load, Pass, Stored
 
-#: A pass may hold 2^-4 of its input twice, or half of that where so many labels number its segments.
+#: A pass may hold 2^-4 of a rank's input twice, or half of that where so many labels number its segments.
 _OVERLAP_BITS, _MANY_SEGMENT_LABELS = 4, 10
 
 
@@ -30,10 +31,11 @@ class Layout:
         segment_bits: int,
         symmetries: Sequence[frozenset[int]] = (),
         summed: bool = False,
+        ranks: int = 1,
     ) -> None:
-        """The last pass of a stem that is ``summed`` stores nothing."""
+        """The last pass of a stem that is ``summed`` stores nothing. ``ranks`` will each hold a share of a tensor."""
         self.drafts, self.machine, self.segment_bits = drafts, machine, segment_bits
-        self.symmetries, self.summed = symmetries, summed
+        self.symmetries, self.summed, self.ranks = symmetries, summed, ranks
         self.uses: dict[int, list[int]] = collections.defaultdict(list)
         for number, draft in enumerate(drafts):
             for wire in draft.needed:
@@ -72,7 +74,8 @@ class Layout:
         inner = [label_of[wire] for wire in local if wire in label_of]
         dropped = self._dropped(number, inner, wanted[len(pinned) :])
         inner = self._inner(number, [label for label in inner if label not in dropped])
-        outer = self._outer(number, outer, len(inner) + len(outer) - self.segment_bits, segmented)
+        bits = len(inner) + len(outer)
+        outer = self._outer(number, outer, bits - segment_bits_of(bits, self.segment_bits, self.ranks), segmented)
         result = store((*inner, *outer), number == len(self.drafts) - 1)
         if strings:
             pins = pins_of({label: strings[label] for label in pinned + dropped}, result.labels)
@@ -126,7 +129,8 @@ class Layout:
             return outer
         latest = sorted(outer, key=lambda label: self._next_use(label, number), reverse=True)
         staying = [label for label in latest if label in segmented]
-        most_changes = max(1, len(segmented) - _OVERLAP_BITS - (len(segmented) >= _MANY_SEGMENT_LABELS))
+        own = len(segmented) - (self.ranks.bit_length() - 1)
+        most_changes = max(1, own - _OVERLAP_BITS - (own >= _MANY_SEGMENT_LABELS))
         kept = staying[: max(0, len(segmented) - most_changes)]
         top = [*dict.fromkeys(kept + latest)][:count]
         return sorted(outer, key=lambda label: (label in top, label in top and label in segmented))

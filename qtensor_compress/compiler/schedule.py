@@ -13,6 +13,7 @@ from .halves import halved
 from .layout import Layout
 from .machine import HOST_BITS, TABLE_BITS, Machine
 from .reordering import reordering
+from .sharding import segment_bits_of
 from .stems import stems_of
 from .steps import Held, Pass, Product, Step, Stored, Upload
 
@@ -87,6 +88,7 @@ class _Builder:
         given: Mapping[int, Stored],
         half_above: int | None,
         early: bool,
+        ranks: int,
     ) -> None:
         self.tree, self.segment_bits, self.keep, self.early = tree, segment_bits, keep, early
         self.machine = _for_network(machine, tree.network)
@@ -95,12 +97,12 @@ class _Builder:
         self.numbers = itertools.count()
         alone = max(tree.work_bits) <= HOST_BITS
         leaf_bits = HOST_BITS if alone and not keep and tree.width <= self.compress_above else TABLE_BITS
-        self.given, self.summed, self.half_above = given, summed, half_above
+        self.given, self.summed, self.half_above, self.ranks = given, summed, half_above, ranks
         self.stems = stems_of(tree, leaf_bits, min(leaf_bits, self.compress_above), keep, frozenset(given))
 
     def _stored(self, labels: Labels, exact: bool = False) -> Stored:
         packed = len(labels) > self.compress_above and not exact
-        return Stored(next(self.numbers), labels, min(len(labels), self.segment_bits), packed)
+        return Stored(next(self.numbers), labels, segment_bits_of(len(labels), self.segment_bits, self.ranks), packed)
 
     def build(self, node: int) -> Generator[int, Stored, Stored]:
         """Adds the steps that leave ``node`` on the device. It yields the nodes that it needs there first."""
@@ -125,7 +127,7 @@ class _Builder:
             if self.machine.gate_wires > 1 and not (tree.network.groups and node == tree.root):
                 drafts = [folded(draft, tree.network) for draft in drafts]
             summed = self.summed and node == tree.root
-            layout = Layout(drafts, machine, self.segment_bits, tree.network.symmetries, summed)
+            layout = Layout(drafts, machine, self.segment_bits, tree.network.symmetries, summed, self.ranks)
             passes = [*layout.passes(sides[0].stored, lambda labels, last: self._stored(labels, exact and last))]
             if summed:
                 passes[-1] = _summed(passes[-1])
@@ -138,7 +140,7 @@ class _Builder:
         if not isinstance(last, Pass):
             labels = frozenset(last.result.labels)
             drafts = fuse(Side(self.tree.root, labels, last.result), (), labels, self.machine)
-            layout = Layout(drafts, self.machine, self.segment_bits)
+            layout = Layout(drafts, self.machine, self.segment_bits, ranks=self.ranks)
             self.steps += map(_summed, layout.passes(last.result, lambda labels, _: self._stored(labels)))
 
     def _product(self, left: Stored, right: Stored, kept: frozenset[int], exact: bool) -> None:
@@ -190,6 +192,7 @@ def make_schedule(
     held: Stored | None = None,
     half_above: int | None = None,
     early: bool = False,
+    ranks: int = 1,
 ) -> Schedule:
     """Results of more than 2^compress_above elements are compressed; the last only if it is to ``keep`` in storage.
 
@@ -198,14 +201,14 @@ def make_schedule(
 
     ``held`` is input 0, if an earlier run has left it on the device. With no other input it is also the result.
     A state's passes over more than 2^half_above elements run in half precision, if they can. With ``early``, it is
-    made whole as soon as it lacks only one wire.
+    made whole as soon as it lacks only one wire. Its layouts are those that suit so many ``ranks``.
     """
     first = (Held(0, held),) if held else ()
     if held and len(tree.network.inputs) == 1:
         return Schedule(tree, (), first, segment_bits)
     given = {0: held} if held else given
     builder = _Builder(
-        tree, machine, compress_above, segment_bits, keep or summed, summed, given or {}, half_above, early
+        tree, machine, compress_above, segment_bits, keep or summed, summed, given or {}, half_above, early, ranks
     )
     host = builder.stems.host
     if builder.stems.on_host[tree.root]:

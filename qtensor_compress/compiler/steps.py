@@ -217,8 +217,3 @@ def last_waves(tensor: Stored, read: np.ndarray) -> np.ndarray:
     last = np.full(tensor.segments, -1)
     np.maximum.at(last, read, np.arange(len(read))[:, None])
     return last
-
-
-def own_waves(count: int, rank: int, ranks: int) -> range:
-    """A rank's share of so many waves, and of the segments that they write. Of fewer than the ranks, each does all."""
-    return range(count) if count < ranks else range(rank * count // ranks, (rank + 1) * count // ranks)

@@ -77,7 +77,7 @@ class Attempt:
             work.advance = advance
         values: dict[int, Any] = {}
         name, directory = f"{self.name}-{stage}", self.options.checkpoint
-        work.team = team = MpiTeam() if self.plan.ranks > 1 else None
+        work.team = team = MpiTeam(not work.place.compressible) if self.plan.ranks > 1 else None
         work.snapshots = snapshots = (
             None if directory is None else Snapshots(Checkpoint(directory, self.identity), name)
         )

@@ -74,6 +74,15 @@ def _plan_of(
     )
 
 
+def _completed(job: Job, plan: Plan, limits: Limits, options: Options, given: Plan | None) -> Plan:
+    """A gradient that keeps its final state is one part, so it may lose to the two that ranks can be dealt."""
+    completed = job.completed(plan, options.tolerance, given)
+    if plan.ranks == 1:
+        return completed
+    plans = (own.fastest_on(limits.ranks, limits.budget_bytes) for own in (completed, plan))
+    return min(plans, key=lambda own: own.seconds_on(limits.ranks))
+
+
 def _seconds(demand: Demand, contraction: Contraction) -> float:
     return contraction.forecast.seconds * contraction.slices * demand.count
 
@@ -136,7 +145,8 @@ def _search(job: Job, limits: Limits, options: Options, caution: Caution, to_bea
         if seconds > LONGEST_SECONDS and len(demands) > 1:
             raise too_many(limits.budget_bytes, len(chosen), len(demands), seconds, chosen[n].slices > 1)
     contractions = tuple(chosen[n] for n in range(len(demands)))
-    return job.completed(_plan_of(job.route, limits, options.tolerance, demands, contractions), options.tolerance, None)
+    plan = _plan_of(job.route, limits, options.tolerance, demands, contractions)
+    return _completed(job, plan, limits, options, None)
 
 
 def _tolerance_hint(job: Job, demand: Demand, limits: Limits, options: Options, refusal: Refusal) -> str:
@@ -192,7 +202,7 @@ def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caut
     plans: list[Plan] = []
     refusals: list[tuple[float, str]] = []
     for job in sorted(jobs, key=lambda job: sum(guesses[job])):
-        to_beat = min((plan.predicted_seconds for plan in plans), default=math.inf)
+        to_beat = min((plan.seconds_on(limits.ranks) for plan in plans), default=math.inf)
         lossy = options.compress_above is None and any(plan.compressed_tensors for plan in plans)
         guess = _guess(job, limits, to_beat, lossy) if isinstance(job, ManyNetworks) else guesses[job]
         if _may_win(guess, to_beat, lossy):
@@ -205,7 +215,7 @@ def _best(jobs: Sequence[Job], setting: Setting, options: Options, caution: Caut
                     refusals.append((sum(guess), f"By {job.route}: {refusal}" if len(jobs) > 1 else str(refusal)))
     if not plans:
         raise Refusal(" ".join(text for _, text in refusals))
-    best = min(plans, key=lambda plan: plan.predicted_seconds)
+    best = min(plans, key=lambda plan: plan.seconds_on(limits.ranks))
     for seconds, text in refusals:
         if best.predicted_seconds > max(_WORTH_WARNING_SECONDS, _SEARCH_GAIN * seconds):
             takes = f"This will take about {format_seconds(best.predicted_seconds)} by {best.route}"
@@ -252,7 +262,7 @@ def _read_as(contraction: Contraction, demand: Demand) -> Contraction:
         half_above = contraction.half_above if demand.half_error else None
         contraction = dataclasses.replace(contraction, half_above=half_above, half_error=demand.half_error)
     if contraction.coded and not even:
-        contraction = dataclasses.replace(contraction, coded=False, ranks=1, error=min(contraction.error, demand.error))
+        contraction = dataclasses.replace(contraction, coded=False, error=min(contraction.error, demand.error))
     if (contraction.network, contraction.summed, contraction.partial_error is not None) == (network, summed, even):
         return contraction
     return dataclasses.replace(contraction, network=network, summed=summed, partial_error=demand.partial_error)
@@ -272,7 +282,7 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
         raise ValueError("The plan compresses, but this backend, strategy or tolerance allows no loss.")
     given, contractions = plan, tuple(map(_read_as, plan.contractions, demands))
     other = any(getattr(plan.machine, x) != getattr(limits.machine, x) for x in ("kind", "workers", "chunk_bits"))
-    if other or plan.machine.half > limits.machine.half:
+    if other or limits.link or plan.machine.half > limits.machine.half:
         limits = dataclasses.replace(
             limits, machine=dataclasses.replace(limits.machine, gate_wires=plan.machine.gate_wires)
         )
@@ -285,4 +295,4 @@ def adopt(plan: Plan, jobs: Sequence[Job], setting: Setting, options: Options) -
             f"The plan needs {format_bytes(plan.wanted_bytes)} ({plan.wanted_bytes} bytes), but the budget is "
             f"{format_bytes(limits.budget_bytes)}. Raise memory, or plan again."
         )
-    return job.completed(plan, options.tolerance, given)
+    return _completed(job, plan, limits, options, given)

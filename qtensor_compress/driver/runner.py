@@ -71,7 +71,9 @@ class Runner:
             else:
                 text = checkpoint.remember(options, self.identity, f"plan{len(self.plans)}", lambda: make().to_json())
                 saved = Plan.from_json(text, "The checkpoint's plan")
-                plan = self._within_budget(saved.on_ranks(self.setting.limits.ranks))
+                plan = self._within_budget(
+                    saved.fastest_on(self.setting.limits.ranks, options.memory or saved.budget_bytes)
+                )
         self.plans.append(plan)
         if plan.retired:
             return self.plan(jobs)
@@ -79,10 +81,10 @@ class Runner:
         return plan
 
     def _within_budget(self, plan: Plan) -> Plan:
-        memory = self.options.memory
-        if plan.route == "state" and plan.predicted_host_bytes > plan.host_bytes:
+        memory, whole = self.options.memory, plan.route in ("state", "adjoint") and not plan.retired
+        if whole and plan.predicted_host_bytes > plan.host_bytes:
             plan = dataclasses.replace(plan, budget_bytes=self.budget_bytes)
-        if plan.route == "state" and plan.predicted_host_bytes > plan.host_bytes:
+        if whole and plan.predicted_host_bytes > plan.host_bytes:
             raise Refusal(
                 f"The checkpoint's plan was made for more ranks. On {plan.ranks}, each needs "
                 f"{format_bytes(plan.wanted_bytes)}. Raise memory, use a larger power of two of ranks, or start again "
@@ -102,8 +104,8 @@ class Runner:
 
     def attempt(self) -> Attempt:
         """A run that kept the budget, with its error measured."""
+        plan = self.plan(self.jobs)
         for recovery in range(_MOST_RECOVERIES + 1):
-            plan = self.plan(self.jobs)
             try:
                 name = f"run{len(self.plans)}"
                 attempt = Attempt(job_of(self.jobs, plan), plan, self.setting.place, self.options, self.identity, name)
@@ -114,7 +116,7 @@ class Runner:
             except MemoryError as error:
                 if recovery == _MOST_RECOVERIES or isinstance(error, Refusal):
                     raise
-                self._recover(plan, error)
+                plan = self._recover(plan, error)
                 continue
             break
         self.peaks = max(self.peaks, (attempt.tally.peak_bytes, plan.predicted_peak_bytes))
@@ -132,7 +134,7 @@ class Runner:
                 refusals.append(refusal)
         raise Refusal(f"The data compressed worse than planned. {refusals[0]}")
 
-    def _recover(self, plan: Plan, error: MemoryError) -> None:
+    def _recover(self, plan: Plan, error: MemoryError) -> Plan:
         self.peaks = max(self.peaks, (getattr(error, "peak_bytes", 0), plan.predicted_peak_bytes))
         if isinstance(error, OverBudget) and plan.compressed_tensors:
             self._spare_more_bits()
@@ -141,3 +143,7 @@ class Runner:
             smaller = int(0.6 * plan.predicted_peak_bytes)
             self.setting.limits = dataclasses.replace(self.setting.limits, budget_bytes=smaller)
             self.notes.append(f"Memory ran out, so the job was planned again for {format_bytes(smaller)}.")
+        try:
+            return self.plan(self.jobs)
+        except Refusal as refusal:
+            raise Refusal(f"Memory ran out ({error}), and no smaller plan was found. {refusal}") from None

@@ -95,7 +95,7 @@ class Setting:
             address_space.require(_LEAST_ROOM_BYTES)
             machine, measured = calibration.known_machine(device)
             sharers = ranks.local_size() if options.mpi else 1
-            if device.kind == "gpu" and sharers > 1:
+            if device.kind == "gpu" and sharers > 1 and options.memory is None:
                 sharers = math.ceil(sharers / device.xp.cuda.runtime.getDeviceCount())
             free_bytes = device.free_bytes() // sharers if options.memory is None else 0
         budget = (

@@ -182,7 +182,7 @@ class Launcher:
                     pairs[:blocks] += times * (count // blocks + (np.arange(blocks) < count % blocks))
                 halves = (_overlap(norms), _overlap(pairs), _LOST_UNIT * int(words.view(np.int64)[0]))
             if sums:
-                self.measured.append(sums().sum(axis=0) / routine.copies / (norm / copies))
+                self.measured.append(joined(sums().sum(axis=0)) / routine.copies / (norm / copies))
             return Totals(norm / copies, error / copies, *halves)
 
         return finish

@@ -14,12 +14,13 @@ from collections.abc import Iterator
 
 from ..compiler import halves
 from ..compiler.machine import HALF_SHARE, HOST_BITS, TABLE_BITS, Machine
+from ..compiler.steps import Pass
 from ..network.network import Labels
 from ..network.tree import Tree
 from ..storage.paging import LEAST_SEGMENT_BITS
-from .contraction import Contraction
+from .contraction import Contraction, is_shareable
 from .cost.pairs import Rates, segment_count_bits, tree_seconds
-from .cost.sizes import bits_per_part, can_code, coded_bits_per_part
+from .cost.sizes import LOSSY_MARGIN, bits_per_part, can_code, coded_bits_per_part
 from .cost.spilling import run_seconds, spill_bytes
 from .demand import Demand, Limits
 from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
@@ -30,12 +31,13 @@ from .search.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Sear
 _WIDEST_BITS = 41  # a kernel numbers its warps with 32 bits
 _WIDEST_SAMPLED_BITS, _NARROWEST_BITS = 48, 6
 _MOST_SEGMENT_COUNT_BITS = 10
+#: On ranks: the least for each, and the most for all together.
+_OWN_COUNT_BITS, _MOST_SHARED_COUNT_BITS = 5, 16
 _IN_PLACE_BITS, _LEAN_CHUNK_BITS = 29, 12
 _OVERHEAD = 1.15  # a typical peak, over what its fullest pair holds
 _SKETCH_SECONDS = 2e-5  # for each pair; a job shorter than that takes the first tree that fits
 _WORTH_SCHEDULING = 1.05  # times the best tree so far, by the annealer's own costs
 _CLOSE = 4
-LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
 #: A lossy run is chosen only if it takes this share of the exact one's time, or less. Half precision loses little.
 _WORTH_LOSS, _WORTH_HALF = 0.75, 0.92
 #: Half precision is for states of more than 2^LEAST_HALF_BITS elements, and for the passes over 1/32 of them or more.
@@ -45,6 +47,7 @@ _PEAKED_TAIL_BITS, _PEAKED_OVERLAP = 0.3, 0.02
 _HALF_MARGIN = 1.2
 #: Of so many errors, a coded run takes the least that fits and takes no more than this share of the best time.
 _CODED_ERRORS, _CODED_SLACK = 16, 1.03
+_WAITING_SHARE = 0.5  # the time on the link, over that of the passes
 
 
 def _rough_seconds(tree: Tree, machine: Machine, sliced: int = 0) -> float:
@@ -70,8 +73,6 @@ class _Track:
 class _Chooser:
     def __init__(self, demand: Demand, limits: Limits, search_seconds: float) -> None:
         self.demand, self.limits, self.machine = demand, limits, limits.machine
-        if limits.link:
-            self.machine = dataclasses.replace(self.machine, link_seconds=1 / limits.link)
         self.trees = sorted(search.first_trees(demand.network, demand.order, demand.start), key=self.rough_seconds)
         self.search = Search(self.trees[0], Rates.of(self.machine), demand.count, search_seconds)
         self.best: Contraction | None = None
@@ -108,7 +109,9 @@ class _Chooser:
 
     def _fits(self, candidate: Contraction, spill: bool) -> bool:
         """The sketch leaves out the programs, so it only rules candidates out."""
-        room = self.room(candidate)
+        room, passes = self.room(candidate), (step for step in candidate.schedule.steps if isinstance(step, Pass))
+        if self._ranks > 1 and any(len(step.local) + len(step.outer) > _WIDEST_BITS for step in passes):
+            return False
         for name in ("sketch", "forecast"):
             forecast = getattr(candidate, name)
             if (forecast.working_bytes if spill else forecast.peak_bytes) > room or spill_bytes(
@@ -131,17 +134,19 @@ class _Chooser:
 
     @property
     def _ranks(self) -> int:
-        return 1 if self.demand.partial_error is None or self.demand.network.groups else self.limits.ranks
+        return self.limits.ranks if is_shareable(self.demand.network, self.demand.keep, self.demand.held) else 1
 
     def _segment_sizes(self, tree: Tree) -> range:
         """From the fastest to the one that needs least room."""
         bits = tree.width - tree.network.halvings
         efficient = 28 if self.machine.kind == "gpu" else 20
         largest = min(bits - segment_count_bits(self.machine), max(bits - 7, efficient))
-        if self._ranks > 1:
-            largest = max(min(largest, bits - 2 - self._ranks.bit_length()), bits - _MOST_SEGMENT_COUNT_BITS)
+        smallest = bits - _MOST_SEGMENT_COUNT_BITS
+        if rank_bits := self._ranks.bit_length() - 1:
+            smallest = max(smallest - rank_bits, bits - _MOST_SHARED_COUNT_BITS)
+            largest = max(smallest, min(bits - rank_bits - _OWN_COUNT_BITS, max(bits - rank_bits - 7, efficient)))
         least = self.demand.held.paging.least_segment_bits if self.demand.held else LEAST_SEGMENT_BITS
-        return range(max(largest, least), max(bits - _MOST_SEGMENT_COUNT_BITS, least) - 1, -1)
+        return range(max(largest, least), max(smallest, least) - 1, -1)
 
     def _contraction(
         self,
@@ -152,6 +157,7 @@ class _Chooser:
         machine: Machine,
         lossy: bool,
         coded: bool = False,
+        layout_ranks: int = 0,
     ) -> Contraction:
         demand = self.demand
         tail_bits = demand.tail_bits if above is None else self._tail_bits
@@ -165,9 +171,10 @@ class _Chooser:
             partial_error=demand.partial_error,
             coded=coded,
             held=demand.held,
-        ).on_ranks(self._ranks)
+            layout_ranks=layout_ranks or self._ranks,
+        )
         half = lossy and self._may_halve and self._halved(made, tree)
-        return half or made.on_tree(tree)
+        return (half or made.on_tree(tree)).on_ranks(self._ranks)
 
     @functools.cached_property
     def _may_halve(self) -> bool:
@@ -195,9 +202,12 @@ class _Chooser:
             and self.machine.chunk_bits > _LEAN_CHUNK_BITS
         ):
             machines.append(dataclasses.replace(self.machine, chunk_bits=_LEAN_CHUNK_BITS))
+        shapes = [(bits, self._ranks) for bits in (sizes[1:] or sizes if spill else sizes)]
+        # A layout for fewer ranks changes more segment labels in each pass, which may spare a larger change later.
+        shapes += [(bits, self._ranks >> fewer) for bits in sizes[-2:] for fewer in (1, 2) if self._ranks >> fewer]
         for machine in machines:
-            for segment_bits in sizes[1:] or sizes if spill else sizes:
-                candidate = self._contraction(tree, sliced, above, segment_bits, machine, lossy, coded)
+            for segment_bits, ranks in shapes:
+                candidate = self._contraction(tree, sliced, above, segment_bits, machine, lossy, coded, ranks)
                 if coded and not candidate.coded_sizes:
                     return None
                 if self._fits(candidate, spill):
@@ -226,12 +236,17 @@ class _Chooser:
                 if candidate and (candidate.lossy or not lossy or self.limits.compress_above is not None):
                     yield candidate
                     # Where it spills, a lower threshold may spare the growing tensors a trip that no work hides.
-                    if not spill:
+                    if not (spill or self._waits(candidate)):
                         return
             if lossy and self._may_code and (coarsest := self._fitted(tree, sliced, above, lossy, spill, True)):
                 yield self._finest(coarsest, spill)
                 if not spill:
                     return
+
+    def _waits(self, candidate: Contraction) -> bool:
+        """Whether its ranks send so much that it may pay to compress more than the budget calls for."""
+        sketch = candidate.sketch
+        return sum(sketch.step_exchanged_bytes) * self.machine.link_seconds > _WAITING_SHARE * sum(sketch.step_seconds)
 
     @property
     def _may_code(self) -> bool:
@@ -257,6 +272,10 @@ class _Chooser:
             return max(1, room) / (coded_bits_per_part(max(self.demand.error, self.demand.most_error)) / 4)
         return max(1, room) / (bits_per_part(self.demand.error, self._tail_bits) / 4 if lossy else 8)
 
+    def _is_addressable(self, tree: Tree) -> bool:
+        """Only ranks have room for a state that is within reach by its symmetries alone."""
+        return tree.width - tree.network.halvings * (self._ranks > 1) <= _WIDEST_BITS
+
     def _may_win(self, rough: float, lossy: bool) -> bool:
         lossy_share = HALF_SHARE if self._may_halve else self.demand.repeats / _WORTH_LOSS
         return rough * (lossy_share if lossy else 1) <= 2 * self.to_beat
@@ -275,18 +294,22 @@ class _Chooser:
             if rough > LONGEST_SECONDS or not self._may_win(rough, lossy):
                 self.least_seconds = min(self.least_seconds, rough)
                 return None if sliced == given else False
-            narrow = tree.width <= (hopeful if self.may_slice else _WIDEST_BITS)
+            narrow = tree.width <= hopeful if self.may_slice else self._is_addressable(tree)
             if self.host_only and not lossy and tree.width > max(_NARROWEST_BITS, len(tree.network.output)):
                 narrow = narrow and max(tree.work_bits) <= HOST_BITS
             if narrow and (tree, lossy) not in self.tried:
                 self.tried.add((tree, lossy))
+                fitted = False
                 for candidate in self._candidates(tree, sliced, lossy):
                     if not candidate.lossy:
                         self.exact_seconds = min(self.exact_seconds, self.seconds(candidate))
                     if self.seconds(candidate) < self.to_beat:
                         self.best, self.to_beat = candidate, self.seconds(candidate)
-                    if candidate.sketch.peak_bytes <= self.room(candidate):
-                        return sliced == given
+                    fitted |= candidate.sketch.peak_bytes <= self.room(candidate)
+                    if fitted and not self._waits(candidate):
+                        break
+                if fitted:
+                    return sliced == given
             more = search.labels_to_slice(tree, max(0, min(tree.width - 1, hopeful))) if slicing else None
             if not more or (tree.width <= _NARROWEST_BITS and sliced):
                 return False
@@ -378,6 +401,8 @@ class _Chooser:
         return self.rough_seconds(Tree(tree.network.without(labels), tree.path), len(labels))
 
     def _dense_is_faster(self, best: Contraction) -> bool:
+        if self._waits(best):
+            return False
         machine = self.machine
         codec = (machine.decode_seconds + machine.encode_seconds) * self.demand.repeats
         return not best.schedule.steps or (codec > 2 * machine.dense_seconds * _WORTH_LOSS and not self._may_halve)
@@ -393,7 +418,7 @@ class _Chooser:
     def _refusal(self, trees: list[Tree], losses: list[bool]) -> Refusal:
         limits, best = self.limits, trees[0]
         trees = [tree for tree in trees if self.rough_seconds(tree) <= LONGEST_SECONDS]
-        if all(tree.width > _WIDEST_BITS for tree in trees):
+        if not any(map(self._is_addressable, trees)):
             if trees and self.may_slice and self.least_seconds < math.inf:
                 return never_whole(limits.budget_bytes, self.least_seconds, best.width, self.rough_seconds(best))
             return too_wide(best.width, 8 << best.width - best.network.halvings, self.rough_seconds(best))

@@ -5,16 +5,17 @@ import dataclasses
 import functools
 import itertools
 import math
+from typing import Any
 
 from ..compiler.machine import Machine
 from ..compiler.program import Program, lower
 from ..compiler.schedule import Schedule, make_schedule
+from ..compiler.sharding import Sharding, sharding
 from ..compiler.steps import Apply, Pass, Upload
 from ..network.network import Labels, Network
 from ..network.tree import Path, Tree
-from ..storage.paging import Paging
-from .cost.forecast import Forecast, forecast
-from .cost.sizes import bits_per_part, can_code, coded_bits_per_part
+from .cost.forecast import Forecast, forecast, held_bytes
+from .cost.sizes import bits_per_part, can_code, coded_bits_per_part, likely_bits_per_part
 from .given import Given
 
 _FINEST_SHARE_BITS = 8
@@ -22,6 +23,11 @@ _FINEST_SHARE_BITS = 8
 _MOST_ERROR = 1.0
 #: Of one even rounding, over the squared norm before it. More would save next to nothing.
 _MOST_NOISE = 1.0
+
+
+def is_shareable(network: Network, keep: bool, held: Given | None) -> bool:
+    """Whether ranks can each hold a share: it is a state that is read where it lies, and made by this run."""
+    return network.state and keep and held is None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,8 +58,10 @@ class Contraction:
     half_error: float = dataclasses.field(default=0.0, kw_only=True)
     #: With even noise, tensors with coarse steps are entropy-coded, and the state is made whole early.
     coded: bool = dataclasses.field(default=False, kw_only=True)
-    #: The MPI ranks that each hold a share of the state. It follows from the run, and is not saved.
+    #: The MPI ranks that each hold a share of the state. A run sets it to those that it has.
     ranks: int = dataclasses.field(default=1, kw_only=True)
+    #: Those that its layouts were chosen for. It stays, so that any number of ranks round alike.
+    layout_ranks: int = dataclasses.field(default=1, kw_only=True)
     #: Such a contraction serves one stored state, so its plan is never saved.
     held: Given | None = dataclasses.field(default=None, kw_only=True)
 
@@ -78,12 +86,22 @@ class Contraction:
         decisions = (self.tree, self.machine, compress_above, self.segment_bits, self.keep)
         held, early = self.held.stored if self.held else None, self.coded and compress_above is not None
         return make_schedule(
-            *decisions, ordered=ordered, summed=self.summed, held=held, half_above=half_above, early=early
+            *decisions,
+            ordered=ordered,
+            summed=self.summed,
+            held=held,
+            half_above=half_above,
+            early=early,
+            ranks=self.layout_ranks,
         )
 
     @functools.cached_property
     def schedule(self) -> Schedule:
         return self._schedule(self.compress_above, self.half_above)
+
+    @functools.cached_property
+    def sharding(self) -> Sharding:
+        return sharding(self.schedule.steps, self.ranks)
 
     @functools.cached_property
     def program(self) -> Program:
@@ -154,22 +172,22 @@ class Contraction:
     @property
     def host_bytes(self) -> int:
         """The host's workspace, which counts against the budget when the CPU is the device."""
-        if self.machine.kind != "cpu":
-            return 0
-        trading_bytes = (
-            2 * Paging.choose(self.segment_bits, coded=bool(self.coded_sizes)).page_bytes if self.ranks > 1 else 0
-        )
-        return 16 * self.program.workspace_size + trading_bytes
+        return 16 * self.program.workspace_size if self.machine.kind == "cpu" else 0
 
     @functools.cached_property
     def sketch(self) -> Forecast:
         """A forecast that spares the writing of programs, for comparing candidates."""
-        return forecast(self.schedule, self.machine, self.part_bits, 0, self.held, self.coded_sizes, self.ranks)
+        return self._forecast(0)
 
     @functools.cached_property
     def forecast(self) -> Forecast:
+        return self._forecast(self._program_bytes)
+
+    def _forecast(self, program_bytes: int) -> Forecast:
+        errors, coded = self.tensor_errors if self.ranks > 1 else {}, self.coded_sizes
+        likely = {bits: likely_bits_per_part(error, self.tail_bits, bits in coded) for bits, error in errors.items()}
         return forecast(
-            self.schedule, self.machine, self.part_bits, self._program_bytes, self.held, self.coded_sizes, self.ranks
+            self.schedule, self.machine, self.part_bits, program_bytes, self.held, coded, self.ranks, likely
         )
 
     @property
@@ -182,16 +200,24 @@ class Contraction:
             return self.forecast.peak_bytes
         return forecast(self._schedule(None), self.machine, {}, self._program_bytes, self.held).peak_bytes
 
+    @property
+    def kept_bytes(self) -> int:
+        """What it adds to the peak of a round trip to keep the final state."""
+        final = self.schedule.steps[self.legs[-3]][-1].result
+        return held_bytes(final, len(self.sharding.own(final, 0)), self.forecast.paging, self.part_bits)
+
     def on_ranks(self, ranks: int) -> "Contraction":
-        """Shared among them, if it is the state of an expectation or a distribution, and has a segment for each."""
-        network = self.network
-        shared = self.partial_error is not None and not (network.groups or self.held)
-        ranks = ranks if shared and ranks << self.segment_bits <= 1 << len(network.output) - network.halvings else 1
-        return self if ranks == self.ranks else dataclasses.replace(self, ranks=ranks)
+        """Shared among them, if it is a whole state that has a segment for each."""
+        shared = ranks > 1 and is_shareable(self.network, self.keep, self.held)
+        ranks = ranks if shared and max(step.result.segments for step in self.schedule.steps) >= ranks else 1
+        return self if ranks == self.ranks else self._but(ranks=ranks)
 
     def with_error(self, error: float) -> "Contraction":
+        return self._but(error=error)
+
+    def _but(self, **changes: Any) -> "Contraction":
         """Spares scheduling it again."""
-        made = dataclasses.replace(self, error=error)
+        made = dataclasses.replace(self, **changes)
         made.__dict__.update(
             {name: self.__dict__[name] for name in ("tree", "schedule", "program") if name in self.__dict__}
         )

@@ -52,3 +52,7 @@ class Limits:
     ranks: int = 1
     #: The bytes that each sends in a second, if not those of the machine's own link.
     link: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.link:
+            object.__setattr__(self, "machine", dataclasses.replace(self.machine, link_seconds=1 / self.link))

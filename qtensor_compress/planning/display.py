@@ -54,7 +54,7 @@ def _summary(plan: Shown) -> list[tuple[str, str]]:
         ("time", format_seconds(plan.predicted_seconds)),
     ]
     if (shared := plan.contractions and largest(plan)) and shared.ranks > 1:
-        sent, speed = format_bytes(shared.forecast.exchanged_bytes), format_bytes(int(1 / shared.machine.link_seconds))
+        sent, speed = format_bytes(plan.predicted_exchanged_bytes), format_bytes(int(1 / shared.machine.link_seconds))
         rows.append(("ranks", f"{shared.ranks}, each with that memory. They send {sent} in all, at {speed}/s each"))
         rows.append(("on each", format_seconds(plan.predicted_seconds / shared.ranks)))
     if methods := collections.Counter(way.method for way in plan.ways if way):

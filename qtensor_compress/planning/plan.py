@@ -10,8 +10,12 @@ from ..atomic import replacing
 from ..compiler.machine import Machine
 from . import display, schema
 from .contraction import Contraction
+from .cost.sizes import LOSSY_MARGIN
 from .cost.spilling import run_seconds, spill_bytes
 from .cost.ways import Way, share_with_both_signs
+
+#: The slices of one contraction are dealt out in up to so many runs.
+MOST_PARTS = 64
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,12 +49,16 @@ class Plan:
     def room_bytes(self) -> int:
         return self.budget_bytes - self.extra_bytes
 
+    @property
+    def _both_signs(self) -> bool:
+        """Whether it is a round trip that keeps its final state."""
+        return self.route == "adjoint" and self.counts == (1,)
+
     @functools.cached_property
     def costs(self) -> tuple[float, ...]:
         """Predicted seconds of each contraction, with all its slices."""
-        both_signs = self.route == "adjoint" and self.counts == (1,)
         return tuple(
-            run_seconds(c, c.forecast, self.room_bytes) * (share_with_both_signs(c) if both_signs else 1)
+            run_seconds(c, c.forecast, self.room_bytes) * (share_with_both_signs(c) if self._both_signs else 1)
             for c in self.contractions
         )
 
@@ -87,10 +95,37 @@ class Plan:
 
     @property
     def predicted_exchanged_bytes(self) -> int:
-        return sum(contraction.forecast.exchanged_bytes for contraction in self.contractions)
+        if self.ranks == 1:
+            return 0
+        (state,) = self.contractions
+        each = state.forecast.step_exchanged_bytes
+        return self.counts[0] * sum(each) + (sum(each[state.legs[-2].start :]) if self._both_signs else 0)
 
     def on_ranks(self, ranks: int) -> "Plan":
-        return dataclasses.replace(self, contractions=tuple(own.on_ranks(ranks) for own in self.contractions))
+        """With its state shared among them, if it has one that can be."""
+        if self.route not in ("state", "adjoint") or self.retired:
+            return self
+        made = dataclasses.replace(self, contractions=tuple(own.on_ranks(ranks) for own in self.contractions))
+        if made.ranks == self.ranks:
+            return self
+        more = made.contractions[0].kept_bytes - self.contractions[0].kept_bytes if self._both_signs else 0
+        return dataclasses.replace(made, extra_bytes=self.extra_bytes + more, scratch_bytes=self.scratch_bytes + more)
+
+    def seconds_on(self, ranks: int) -> float:
+        """Those of all the ranks together, with the time that any stand idle because the parts are too few."""
+        if self.ranks > 1:
+            return self.predicted_seconds
+        longest = max((way.seconds / min(way.slices, MOST_PARTS) for way in self._each), default=0.0)
+        return max(self.predicted_seconds, ranks * longest)
+
+    def fastest_on(self, ranks: int, budget_bytes: int) -> "Plan":
+        """Its state is shared, unless one rank has room for all of it, and dealing out its parts is faster."""
+        if (shared := self.on_ranks(ranks)).ranks == 1:
+            return shared
+        dealt = self.on_ranks(1)
+        need_bytes = dealt.wanted_bytes * (LOSSY_MARGIN if dealt.compressed_tensors else 1)
+        fits = need_bytes <= min(budget_bytes, self.budget_bytes)
+        return dealt if fits and dealt.seconds_on(ranks) < shared.seconds_on(ranks) else shared
 
     @property
     def slices(self) -> int:

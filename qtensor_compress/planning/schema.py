@@ -17,7 +17,7 @@ from ..compiler.machine import Machine
 from ..network.network import CONSTANT, MOST_SYMMETRIES, ORDINARY, Diagonal, Form, Labels, Network
 from ..network.tree import check_path
 from ..storage.paging import LEAST_SEGMENT_BITS
-from .contraction import Contraction
+from .contraction import Contraction, is_shareable
 from .cost.ways import Way
 
 T = TypeVar("T")
@@ -89,6 +89,8 @@ def _from_version_1(old: Document) -> Document:
             "half_above": None,
             "half_error": 0.0,
             "coded": False,
+            "ranks": 1,
+            "layout_ranks": 1,
             "partial_error": _NO_LIMIT if entry["network"].get("stops") else None,
             "count": count,
             "gradient": _way_document(Way("steps", 0, 0, 0, 1) if number in stepped else None),
@@ -127,6 +129,9 @@ class _Record:
 
     def whole(self, key: str, least: int = 0, most: float = math.inf) -> int:
         return int(self._take(key, lambda x: type(x) in (int, float) and least <= x <= most and x % 1 == 0))
+
+    def power_of_two(self, key: str) -> int:
+        return int(self._take(key, lambda _: self.whole(key, 1).bit_count() == 1))
 
     def has(self, key: str) -> bool:
         return self._values[key] is not None
@@ -287,6 +292,8 @@ def _contraction_document(contraction: Contraction) -> Document:
         "half_above": contraction.half_above,
         "half_error": contraction.half_error,
         "coded": contraction.coded,
+        "ranks": contraction.ranks,
+        "layout_ranks": contraction.layout_ranks,
         "tail_bits": contraction.tail_bits,
     }
 
@@ -306,12 +313,16 @@ def _read_contraction(saved: _Record, machine: Machine) -> Contraction:
         half_above=saved.whole("half_above") if saved.has("half_above") else None,
         half_error=saved.number("half_error"),
         coded=saved.flag("coded"),
+        ranks=saved.power_of_two("ranks"),
+        layout_ranks=saved.power_of_two("layout_ranks"),
         tail_bits=saved.number("tail_bits", -math.inf),
     )
     check_path(made.network, made.path)
     summed = {label for term in made.network.inputs for label in term} - set(made.network.output)
     if len(summed.intersection(made.sliced)) != len(made.sliced):
         raise ValueError("it slices a label that is not summed")
-    if made.segment_bits < made.tree.width - 12 - made.network.halvings:
+    if made.segment_bits < made.tree.width - 12 - made.network.halvings - (made.layout_ranks.bit_length() - 1):
         raise ValueError("its segments have an impossible size")
+    if max(made.ranks, made.layout_ranks) > 1 and not is_shareable(made.network, made.keep, None):
+        raise ValueError("it shares among ranks what is not a state")
     return made

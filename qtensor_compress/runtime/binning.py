@@ -13,6 +13,7 @@ from ..network.network import Labels
 from ..storage.store import Tensor
 from .engine import Engine
 from .norms import normalised
+from .shards import in_runs
 
 #: Squares are rounded to 2^-24 of their mean, as float32 would round them. All together they stay below 2^63.
 _SQUARE_BITS, _TOTAL_BITS = 24, 60
@@ -52,16 +53,16 @@ def _add_spilled(engine: Engine, tensor: Tensor, binner: Binner, scale: float) -
 
 def of_stored(engine: Engine, tensor: Tensor, cost: Cost) -> Histogram:
     """Over the stored part of the engine's result, whose symmetries the cost must have. It may use the tensor up."""
-    device, labels = engine.device, engine.contraction.schedule.steps[-1].result.labels
-    scale = 2.0 ** min(_SQUARE_BITS, _TOTAL_BITS - tensor.bits)
+    device, stored = engine.device, engine.contraction.schedule.steps[-1].result
+    scale, terms = 2.0 ** min(_SQUARE_BITS, _TOTAL_BITS - tensor.bits), cost.terms(stored.labels)
     with engine.store.scratch(cost.scratch_bytes(device.kind, device.workers, tensor.bits)) as scratch:
-        binner = Binner(device, scratch.address, normalised(tensor)[0], tensor.bits, cost.terms(labels), cost.bins)
-        own = engine.team.waves(tensor.segments)
+        binner = Binner(device, scratch.address, normalised(tensor)[0], tensor.bits, terms, cost.bins)
         if tensor.spilled:
             _add_spilled(engine, tensor, binner, scale)
         else:
-            binner.add(own.start << tensor.segment_bits, len(own) << tensor.segment_bits, scale)
-        return binner.result(engine.team.gather if len(own) < tensor.segments else None)
+            for run in in_runs(engine.own(stored)):
+                binner.add(run.start << tensor.segment_bits, len(run) << tensor.segment_bits, scale)
+        return binner.result(engine.sharers(stored).gather)
 
 
 def of_dense(values: np.ndarray, labels: Labels, cost: Cost) -> Histogram:

@@ -3,10 +3,12 @@
 A first sweep weighs the pieces, and so shares out the draws. In a piece that got any, the device adds up the squares
 by *rows* of 32, then those sums by rows again, and so on. Each draw descends these levels, so that only the rows on
 its way reach the host.
+
+Of a shared tensor, each rank reads its own pieces. All take the same random numbers, so they draw what one rank would.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,12 +42,14 @@ class Weights:
     def __init__(self, engine: Engine, tensor: Tensor, stack: contextlib.ExitStack, most_bits: int) -> None:
         self.device, contraction = engine.device, engine.contraction
         stored = contraction.schedule.steps[-1].result
-        self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits), most_bits)
+        self.bits = min(piece_bits(contraction.schedule), _most_piece_bits(stored.bits), stored.segment_bits, most_bits)
         piece = extraction(stored, stored.labels[: self.bits], contraction.machine)
         extract = stack.enter_context(engine.extractor(normalised(tensor)[0], piece))
         held = {pin.label: 0 for pin in stored.pins}
         self._extract = lambda number: extract(bits_of(number, stored.labels[self.bits :]) | held)
-        self.pieces, self._number = 1 << stored.bits - self.bits, -1
+        self.team, self._number = engine.sharers(stored), -1
+        #: For each piece, whether this rank has it.
+        self.own = np.repeat(np.isin(range(stored.segments), engine.own(stored)), 1 << stored.segment_bits - self.bits)
 
         def scratch(size: int, dtype: Any = np.float32) -> Any:
             buffer = stack.enter_context(engine.store.scratch(size * np.dtype(dtype).itemsize))
@@ -82,11 +86,11 @@ class Weights:
 
     def masses(self) -> np.ndarray:
         """Of every piece."""
-        masses = np.empty(self.pieces)
-        for number in range(self.pieces):
+        masses = np.zeros(len(self.own))
+        for number in np.flatnonzero(self.own).tolist():
             self.load(number)
             masses[number] = self._fetch(-1, np.zeros(1, np.int64)).sum()
-        return masses
+        return self.team.total(masses)
 
     def at(self, indices: np.ndarray) -> np.ndarray:
         """|element|^2, in the loaded piece."""
@@ -97,13 +101,16 @@ class Weights:
         self._levels[0], self._number = self.device.array(self._extract(number), (2 << self.bits,), np.float32), -1
         return self._fetch(0, indices, 2).view(complex)[:, 0]
 
-    def draw(self, count: int, uniform: Callable[[int], np.ndarray]) -> np.ndarray:
-        """Indices in the loaded piece."""
-        places = np.zeros(count, np.int64)
-        for level in reversed(range(len(self._levels))):
+    def draw(self, number: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The tensor's indices, in one piece. They are zeros if another rank has it."""
+        places, uniform = np.zeros(count, np.int64), rng.random((len(self._levels), count))
+        if not self.own[number]:
+            return places
+        self.load(number)
+        for level, chosen in zip(reversed(range(len(self._levels))), uniform, strict=True):
             edges = self._fetch(level, places).cumsum(axis=1)
-            places = places * _ROW + (edges <= (uniform(count) * edges[:, -1])[:, None])[:, :-1].sum(axis=1)
-        return places >> 1
+            places = places * _ROW + (edges <= (chosen * edges[:, -1])[:, None])[:, :-1].sum(axis=1)
+        return number << self.bits | places >> 1
 
 
 @contextlib.contextmanager
@@ -120,9 +127,8 @@ def draw(engine: Engine, tensor: Tensor, count: int, rng: np.random.Generator) -
         masses = weights.masses()
         for number, own in enumerate(rng.multinomial(count, masses / masses.sum()).tolist()):
             for start in range(0, own, _DRAWS_AT_ONCE):
-                weights.load(number)
-                found.append(number << weights.bits | weights.draw(min(_DRAWS_AT_ONCE, own - start), rng.random))
-    indices, drawn = rng.permutation(np.concatenate(found)), np.zeros(count, np.int64)
+                found.append(weights.draw(number, min(_DRAWS_AT_ONCE, own - start), rng))
+    indices, drawn = rng.permutation(weights.team.total(np.concatenate(found))), np.zeros(count, np.int64)
     for label, column in stored.pins:
         images = rng.integers(2, size=count)
         indices ^= images * column
@@ -146,13 +152,14 @@ def _by_piece(engine: Engine, outcomes: np.ndarray, bits: int) -> Iterator[tuple
 
 def chances(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:
     """The probability that ``draw`` gives each of these numbers."""
-    found, pins = np.empty(len(outcomes)), engine.contraction.schedule.steps[-1].result.pins
+    found, pins = np.zeros(len(outcomes)), engine.contraction.schedule.steps[-1].result.pins
     with _weights(engine, tensor) as weights:
         total = weights.masses().sum() * 2 ** len(pins)
         for number, members, indices in _by_piece(engine, outcomes, weights.bits):
-            weights.load(number)
-            found[members] = weights.at(indices)
-    return found / total
+            if weights.own[number]:
+                weights.load(number)
+                found[members] = weights.at(indices)
+    return weights.team.total(found) / total
 
 
 def amplitudes(engine: Engine, tensor: Tensor, outcomes: np.ndarray) -> np.ndarray:

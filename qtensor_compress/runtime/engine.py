@@ -27,11 +27,15 @@ from .host.small import HostRun
 from .norms import Drifted, Noise, Norms, normalised
 from .pieces import Source, multiplied_pieces, uploaded_pieces
 from .rounding import floor, joint_mean_square
-from .shards import Team, exchange
+from .shards import Team
 from .summing import Groups
 from .tally import Tally
+from .trading import Trader, port_for
 from .waves import Waves
 from .writer import Rounding, Writer
+
+#: Each operand of a step, its record, and the segments that each wave reads of it.
+_Reads = list[tuple[Tensor, Stored, np.ndarray]]
 
 
 def _whole(views: list[View]) -> Source:
@@ -86,8 +90,13 @@ class Engine:
         if self._excess_bytes:
             self.store.arena.most_bytes = room_bytes - forecast.outside_bytes
         self.spiller = Spiller(self.store)
+        self._port = port_for(self.store, self.team)
         steps = (*contraction.schedule.steps, *contraction.schedule.reordering) if self._excess_bytes else ()
-        self._read_first = {tensor.number: read[0].tolist() for step in steps for tensor, read in step.reads}
+        self._read_first = {
+            tensor.number: {*read[self.own(step.result)[0]].tolist()}.intersection(self.own(tensor))
+            for step in steps
+            for tensor, read in step.reads
+        }
         #: For each rounding of the last slice.
         self.noise: list[Noise] = []
         #: Of all the steps so far.
@@ -99,6 +108,7 @@ class Engine:
         with self._stack as stack:
             stack.enter_context(self.device.active())
             stack.callback(self._close)
+            self._check_team()
             self.device.prepare(self.contraction.program.kernels(self.contraction.coded_sizes))
             self.device.hand_over_cache(self.store.paging.slab_bytes)
             self.store.account.charge(self.contraction.host_bytes + self._extra_bytes, "workspace")
@@ -109,6 +119,21 @@ class Engine:
     def __exit__(self, *error: Any) -> None:
         self._stack.close()
 
+    def _check_team(self) -> None:
+        """Ranks add up their sums worker by worker."""
+        if self.team.size > 1 and np.ptp(workers := np.ravel(self.team.gather(np.array([self.device.workers])))):
+            raise ValueError(
+                f"Ranks that share a state need devices of one kind, but theirs have {workers.tolist()} workers."
+            )
+
+    def own(self, stored: Stored) -> list[int]:
+        """The segments that this rank writes, in that order."""
+        return self.contraction.sharding.own(stored, self.team.rank)
+
+    def sharers(self, stored: Stored) -> Team:
+        """The ranks whose segments make up the tensor."""
+        return self.team if stored.number in self.contraction.sharding.waves else Team()
+
     def _close(self) -> None:
         store, tally = self.store, self.tally
         try:
@@ -116,6 +141,7 @@ class Engine:
             tally.transfer_seconds = self.device.aside_seconds()
         finally:
             tally.peak_bytes, tally.host_peak_bytes = store.account.peak_bytes, store.host_account.peak_bytes
+            tally.host_peak_bytes += self._port.close()
             tally.spilled_bytes = self.spiller.spilled_bytes
             tally.reused_bytes = max(0, store.arena.taken_pages - store.arena.grown_pages) * store.paging.page_bytes
             self.__dict__.pop("launcher", None)
@@ -181,7 +207,7 @@ class Engine:
         noise: list[Noise],
     ) -> Tensor:
         contraction, store = self.contraction, self.store
-        norms = Norms(self.launcher, self._ahead, self.half_error, self.team)
+        norms = Norms(self.launcher, self._ahead, self.half_error)
         self.noise, norms.noise, self.tally.trace = noise, noise, []
         table_bytes, half_bytes = 8 * contraction.program.table_size, 8 * COPIES * contraction.program.half_table_size
         with store.scratch(table_bytes + half_bytes, "tables") as tables:
@@ -198,15 +224,14 @@ class Engine:
                     # The copy is queued behind the passes that read the last batch.
                     self.device.write(tables.address, host.tables(batch := code.batch))
                 norms.before(step)
-                for tensor, _, segments in reads:
-                    self.tally.exchanged_bytes += exchange(self.team, self.spiller, tensor, segments)
-                    self.tally.moved_bytes += store.held_bytes(tensor)
                 read = [tensor for tensor, _, _ in reads]
+                self.tally.moved_bytes += sum(map(store.held_bytes, read))
                 scaled = [lowered(code.step, read)] if code.step.half else [*map(normalised, read)]
                 views = [view for view, _ in scaled]
                 exponent = sum(own for _, own in scaled) + host.exponent(step, code)
                 operands = [(tensor, view.scale) for tensor, view in zip(read, views, strict=False)]
-                stored, reads = step.result, [own for own in reads if own[0] not in borrowed]
+                stored, trader = step.result, self._trader(step.result, reads, borrowed)
+                reads = [own for own in reads if own[0] not in borrowed or (trader and own[0] is trader.tensor)]
                 result = tensors[stored.number] = (
                     store.create_summed(stored.bits, stored.segment_bits, exponent, len(groups))
                     if stored.summed
@@ -221,28 +246,35 @@ class Engine:
                     if code.step.half:
                         writer.round_tables(tables.address + table_bytes, scrambled(seed, number, 1))
                     rounding = writer.rounding(contraction, scrambled(seed, number), joint_mean_square(operands))
-                    waves = self._waves(reads, stored, result)
+                    waves = self._waves(reads, stored, result, trader)
                     for _ in writer.sum(waves, groups) if stored.summed else writer.write(waves, rounding):
                         advance(contraction.forecast.step_seconds[number] / len(waves.own))
                         # The device is busy now, and will be idle between two compressed passes.
                         if stored.packed and number + 1 < (only.stop or len(contraction.program.codes)):
                             host.tables(contraction.program.codes[number + 1].batch)
                 if result.sums is not None:
-                    result.sums = self.team.total(result.sums, result.segments)
-                self._count(result, writer.most_live_bytes)
-                norms.after(step, table_gain, operands, result, writer.copies)
+                    result.sums = self.sharers(stored).total(result.sums)
+                self._count(stored, result, writer.most_live_bytes)
+                norms.after(step, table_gain, operands, result, writer.copies, self.sharers(stored))
                 self.spiller.settle()
-                for tensor, _, _ in reads:
-                    store.destroy(tensor)
+                for tensor in read:
+                    if tensor not in borrowed:
+                        store.destroy(tensor)
                 store.arena.shrink(SPARE_SHARE)
         norms.catch_up()
         return result
 
-    def _waves(self, reads: list[tuple[Tensor, Stored, np.ndarray]], stored: Stored, result: Tensor) -> Waves:
+    def _trader(self, stored: Stored, reads: _Reads, borrowed: Collection[Tensor]) -> Trader | None:
+        if (trades := self.contraction.sharding.trades.get(stored.number)) is None:
+            return None
+        ((tensor, read),) = [(tensor, read) for tensor, own, read in reads if own.number == trades.tensor.number]
+        trader = Trader(self.team, self._port, self.spiller, tensor, trades, read[self.own(stored)], tensor in borrowed)
+        self.tally.exchanged_bytes += trader.sent_bytes
+        return trader
+
+    def _waves(self, reads: _Reads, stored: Stored, result: Tensor, trader: Trader | None = None) -> Waves:
         read_first = self._read_first.get(stored.number, ())
-        return Waves(
-            self.store, self.spiller, reads, result, self._excess_bytes, read_first, self.team.waves(stored.segments)
-        )
+        return Waves(self.store, self.spiller, reads, result, self._excess_bytes, read_first, self.own(stored), trader)
 
     def reorder(self, tensor: Tensor, scale: float, quantiser: Quantiser) -> tuple[Tensor, float]:
         """Runs the schedule's reordering on the result of its steps, times ``scale``. ``tensor`` is left empty.
@@ -266,13 +298,13 @@ class Engine:
             source, view = result, result.view
         return source, added
 
-    def _count(self, result: Tensor, most_live_bytes: int) -> None:
+    def _count(self, stored: Stored, result: Tensor, most_live_bytes: int) -> None:
         tally, held = self.tally, self.store.held_bytes(result)
         tally.trace.append(most_live_bytes)
         tally.moved_bytes += held
         if result.packed or result.view.half:
             tally.compressed_tensors += not self.team.rank
-            tally.compressed_dense_bytes += len(self.team.waves(result.segments)) * 8 << result.segment_bits
+            tally.compressed_dense_bytes += len(self.own(stored)) * 8 << result.segment_bits
             tally.compressed_held_bytes += held
 
     def _source(self, number: int, step: Step, views: list[View], host: HostRun) -> Any:

@@ -60,8 +60,8 @@ def _sums(step: Step) -> int:
 class Norms:
     """For one run of steps. Unless it may run ``ahead``, it waits for each."""
 
-    def __init__(self, launcher: Launcher, ahead: bool, half: HalfError, team: Team) -> None:
-        self._launcher, self._ahead, self._half, self._team = launcher, ahead, half, team
+    def __init__(self, launcher: Launcher, ahead: bool, half: HalfError) -> None:
+        self._launcher, self._ahead, self._half = launcher, ahead, half
         self._unread: list[_Unread] = []
         self._unread_sums = 0
         self.noise: list[Noise] = []
@@ -73,8 +73,11 @@ class Norms:
             self.catch_up()
         self._unread_sums += sums
 
-    def after(self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, copies: int) -> None:
-        totals = self._launcher.totals_later(lambda sums: self._team.total(sums, result.segments))
+    def after(
+        self, step: Step, table_gain: float, operands: rounding.Operands, result: Tensor, copies: int, team: Team
+    ) -> None:
+        """The ``team`` has the ranks that each made a share of the result."""
+        totals = self._launcher.totals_later(team.total)
         self._unread.append(_Unread(step, table_gain, operands, result, totals, copies))
         if not self._ahead:
             self.catch_up()

@@ -7,6 +7,7 @@ from ..kernels.launcher import summing_bytes
 from ..storage.store import Tensor
 from .engine import Engine
 from .norms import normalised
+from .shards import in_runs
 from .summing import Groups, summing
 
 _BATCH = 512
@@ -22,11 +23,12 @@ def parities(engine: Engine, tensor: Tensor, groups: Groups, step: int = -1) -> 
     if stored.summed:
         raise ValueError("This tensor was never stored. Give the groups to Engine.contract, and read its sums.")
     code, sums = summation(stored, engine.contraction.machine), np.empty(len(groups))
-    own, chunks = engine.team.waves(stored.segments), (1 << len(code.step.outer)) // stored.segments
+    runs, chunks = [*in_runs(engine.own(stored))], (1 << len(code.step.outer)) // stored.segments
     with engine.store.uploaded(code.words) as program:
         for first in range(0, len(groups), _BATCH):
             with summing(engine.launcher, code, groups[first : first + _BATCH], sums[first : first + _BATCH]) as sink:
-                engine.launcher.run(
-                    code.routine, program, 0, [view], sink, own.start * chunks, len(own) * chunks, counted=False
-                )
-    return engine.team.total(sums, stored.segments)
+                for run in runs:
+                    engine.launcher.run(
+                        code.routine, program, 0, [view], sink, run.start * chunks, len(run) * chunks, counted=False
+                    )
+    return engine.sharers(stored).total(sums)

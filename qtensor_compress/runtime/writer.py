@@ -52,7 +52,7 @@ class Writer:
         self.whole = len(code.step.columns) == stored.bits
         self.wave_chunks = (1 << len(code.step.outer)) // (stored.segments if self.whole else 1)
         self.most_live_bytes, self._probing = 0, bool(result.view.floor)
-        self._started, self._largest_pages, self._queue = 0, 0, list[_Queued]()
+        self._started, self._largest_pages, self._queue = set[int](), 0, list[_Queued]()
         self.copies = 1
 
     def round_tables(self, out: int, seed: int) -> None:
@@ -129,8 +129,8 @@ class Writer:
         capacity = store.lend(result, wave, pages)
         self.most_live_bytes = max(self.most_live_bytes, store.account.live.total())
         self.launcher.set_cursor(tile_count(1 << result.segment_bits) * ROW_WORDS)
-        self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks, counted=wave >= self._started)
-        self._started = max(self._started, wave + 1)
+        self._launch(wave, sink._replace(capacity=capacity), self.wave_chunks, counted=wave not in self._started)
+        self._started.add(wave)
         return capacity
 
     def _end(self, waves: Waves, wave: int, words: int) -> None:
@@ -147,7 +147,7 @@ class Writer:
             assert result.loan < result.view.pitch, "a segment outgrew its worst case"
             self.launcher.store.release(result, wave)
             result.loan = min(result.view.pitch, math.ceil(_MARGIN * result.loan * words / capacity))
-            waves.before(wave)
+            waves.before(wave, again=True)
             capacity = self._start(wave, sink, result.loan)
         self._end(waves, wave, words)
 

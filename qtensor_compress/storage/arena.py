@@ -27,6 +27,13 @@ class Arena:
         room_bytes = min(self._account.room_bytes, self.most_bytes - len(self._slab_of) * self._paging.page_bytes)
         return len(self._free) + max(0, room_bytes) // self._paging.slab_bytes * self._paging.slab_pages
 
+    def __contains__(self, page: int) -> bool:
+        return page in self._slab_of
+
+    def buffer(self, page: int) -> Buffer:
+        """It keeps the page's memory alive, even after ``close``."""
+        return Buffer(page, self._paging.page_bytes, self._slabs[self._slab_of[page]])
+
     def _pages(self, slab: Buffer) -> range:
         return range(slab.address, slab.address + self._paging.slab_bytes, self._paging.page_bytes)
 

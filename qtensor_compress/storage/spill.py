@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from .store import Store, Tensor
 
-_OUT, _IN = 0, 1
+#: The side streams.
+OUT, IN = 0, 1
 _GOLDEN = 0.6180339887498949
 _MOST_LEAVING = 3
 
@@ -32,7 +33,7 @@ class Spiller:
     def _start(self, segment: Segment, lane: int) -> _Move:
         (tensor, number), store = segment, self.store
         sources = tensor.pages[number]
-        targets = (store.host_arena if lane == _OUT else store.arena).take(len(sources), tensor.owner)
+        targets = (store.host_arena if lane == OUT else store.arena).take(len(sources), tensor.owner)
         copies = [(target, source, store.paging.page_bytes) for target, source in zip(targets, sources, strict=True)]
         return _Move(segment, targets, store.device.copy_aside(lane, copies))
 
@@ -41,19 +42,19 @@ class Spiller:
         self.store.device.wait(move.event)
         self.store.release(tensor, number)
         self.store.map(tensor, number, move.pages)
-        if lane == _OUT:
+        if lane == OUT:
             tensor.spilled.add(number)
 
     def _evict(self, tensor: Tensor, number: int) -> bool:
         if self.store.host_arena.room_pages < len(tensor.pages[number]):
             return False
-        self._leaving.append(self._start((tensor, number), _OUT))
+        self._leaving.append(self._start((tensor, number), OUT))
         self.spilled_bytes += len(tensor.pages[number]) * self.store.paging.page_bytes
         return True
 
     def settle(self, most_leaving: int = 0) -> None:
         while len(self._leaving) > most_leaving:
-            self._finish(self._leaving.popleft(), _OUT)
+            self._finish(self._leaving.popleft(), OUT)
 
     def make_room(self, pages: int, busy: Collection[Segment]) -> None:
         """Evicts, newest first, until ``pages`` can be taken or nothing more can go."""
@@ -79,9 +80,9 @@ class Spiller:
         if number in tensor.spilled and (tensor, number) not in self._coming:
             if self.store.arena.room_pages < len(tensor.pages[number]) + spare_pages:
                 return False
-            self._coming[tensor, number] = self._start((tensor, number), _IN)
+            self._coming[tensor, number] = self._start((tensor, number), IN)
         return True
 
     def arrive(self, segment: Segment) -> None:
         if segment in self._coming:
-            self._finish(self._coming.pop(segment), _IN)
+            self._finish(self._coming.pop(segment), IN)

@@ -12,7 +12,7 @@ import pytest
 from qtensor_compress.cluster import launchers, ranks
 from tests.support.processes import run_python
 
-MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+MPIEXEC = os.getenv("MPIEXEC") or shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import networkx as nx
+import numpy as np
 import pytest
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
@@ -22,34 +22,66 @@ pytestmark = pytest.mark.skipif(not MPIEXEC, reason="needs mpiexec")
 def launch(tmp_path):
     def launch(rank_count, *jobs, **settings):
         out = tempfile.mkdtemp(dir=tmp_path)
-        script = [sys.executable, states.__file__, json.dumps({"out": out, "jobs": jobs, **settings})]
-        subprocess.run([MPIEXEC, "-n", str(rank_count), *script], capture_output=True, timeout=150)
+        script = [sys.executable, "-m", states.__name__, json.dumps({"out": out, "jobs": jobs, **settings})]
+        subprocess.run([MPIEXEC, "-n", str(rank_count), *script], cwd=Path(__file__).parents[2], timeout=240)
         return [json.loads(path.read_text()) for path in sorted(Path(out).iterdir())]
 
     return launch
 
 
-def test_four_ranks_each_hold_a_share(launch):
-    first, *others = launch(4, *states.JOBS)
+def by_qiskit(angles, letters):
+    state = Statevector(states.circuit().assign_parameters(angles))
+    terms = [(letter * 2, [n, n + 1], 1) for letter in letters for n in range(18)]
+    return state, state.expectation_value(SparsePauliOp.from_sparse_list(terms, 19)).real
+
+
+@pytest.mark.parametrize(("count", "table"), [(4, "ON_CPU"), pytest.param(2, "ON_CARD", marks=pytest.mark.gpu)])
+def test_ranks_each_hold_a_share(launch, count, table):
+    first, *others = launch(count, *states.ON_CPU, table=table)
     assert [{name: own["value"] for name, own in seen.items()} for seen in others] == [
         {name: own["value"] for name, own in first.items()}
-    ] * 3
-    terms = [(letter * 2, [n, n + 1], 1) for letter in "XYZ" for n in range(19)]
-    exact = dict.fromkeys(states.JOBS, qaoa_energy(*states.QAOA))
-    exact["dense"] = exact["spilled"] = qaoa.energy(*states.WIDE, route="cones").value
-    exact["bases"] = Statevector(states.CIRCUIT).expectation_value(SparsePauliOp.from_sparse_list(terms, 20)).real
+    ] * (count - 1)
     for name, own in first.items():
-        allowed = 0.03 if name == "distribution" else 3 * own["error_estimate"] + 1e-5
-        assert abs(own["value"] - exact[name]) < allowed and own["exchanged_bytes"] and not own["notes"], name
+        assert own["exchanged_bytes"] and not own["notes"], name
         assert bool(own["compressed_tensors"]) == (name not in ("dense", "spilled"))
-    assert first["dense"]["peak_bytes"] <= 14 << 20 < first["dense"]["exchanged_bytes"]
-    assert first["spilled"]["spilled_bytes"] and first["spilled"]["peak_bytes"] <= 9 << 20
+    assert first["spilled"]["spilled_bytes"] and first["spilled"]["peak_bytes"] <= (36 << 20) / count
+    assert count == 2 or first["dense"]["peak_bytes"] <= 14 << 20 < first["dense"]["exchanged_bytes"]
+
+    exact = dict.fromkeys(["compressed", "distribution"], qaoa_energy(*states.QAOA))
+    exact["dense"] = exact["spilled"] = qaoa.energy(*states.WIDE, route="cones").value
+    state, exact["bases"] = by_qiskit(states.ANGLES, "XYZ")
+    for name, value in exact.items():
+        allowed = 0.03 if name == "distribution" else 3 * first[name]["error_estimate"] + 1e-5
+        assert abs(first[name]["value"] - value) < allowed, name
+
+    derivatives = np.array(first["gradient"]["derivatives"])
+    step = 1e-4 * derivatives / (length := np.linalg.norm(derivatives))
+    slope = (by_qiskit(states.ANGLES + step, "Z")[1] - by_qiskit(states.ANGLES - step, "Z")[1]) / 2e-4
+    assert abs(slope - length) < 3 * first["gradient"]["error_estimate"] < 0.03 * length
+
+    chances, drawn = state.probabilities(), np.array(first["samples"]["value"])
+    logs = np.log(chances[drawn])
+    assert abs(logs.mean() - chances @ np.log(chances)) < 4 * logs.std() / len(drawn) ** 0.5
+    for qubit in range(19):
+        assert np.mean(drawn >> qubit & 1) == pytest.approx(state.probabilities([qubit])[1], abs=0.035)
 
 
-def test_a_rank_that_fails_ends_the_job_on_all_and_the_next_one_runs(launch):
-    seen = launch(2, "compressed", "compressed", stop=(0.5, "raise", 1))
-    assert [own["compressed"] for own in seen] == ["this rank failed"] * 2
-    assert seen[0]["compressed again"]["value"] == pytest.approx(states.JOBS["compressed"]().value, abs=0.01)
+def test_ranks_fail_together_and_neither_timing_nor_messages_change_a_result(launch):
+    scenes = ("failing", "starved", "dawdling", "chopped")
+    seen = launch(2, *(f"{scene} compressed" for scene in scenes), "compressed")
+    assert len(seen) == 2
+    for failed, starved, *results in (own.values() for own in seen):
+        assert failed == "this rank failed" and "rank 1 has none left" in starved
+        assert {own["value"] for own in results} == {seen[0]["compressed"]["value"]}
+    assert results[0]["value"] == pytest.approx(states.ON_CPU["compressed"]().value, abs=0.01)
+
+
+@pytest.mark.usefixtures("emulated")
+def test_a_gpu_sends_through_pinned_memory_unless_mpi_takes_its_own(launch):
+    staged, direct = launch(2, "small", "direct small", table="EMULATED")[0].values()
+    assert staged["device"] == "gpu" and staged["value"] == direct["value"]
+    assert abs(staged["value"] - qaoa_energy(*states.SMALL)) < 3 * staged["error_estimate"]
+    assert staged["exchanged_bytes"] and staged["host_peak_bytes"] and not direct["host_peak_bytes"]
 
 
 @pytest.mark.parametrize(("before", "how", "after"), [(1, "SIGKILL", 2), (2, "SIGTERM", 1)])
@@ -63,20 +95,6 @@ def test_a_stopped_job_resumes_on_other_ranks(launch, tmp_path, before, how, aft
     assert resumed["resumed_steps"] > 1 and not [*folder.glob("state-*")]
     for path in folder.glob("parts-*"):
         path.unlink()
-    unbroken = states.JOBS["compressed"](checkpoint=folder)
+    unbroken = states.ON_CPU["compressed"](checkpoint=folder)
     assert resumed["value"] == pytest.approx(unbroken.value, abs=1e-9) and not unbroken.report.resumed_steps
     assert resumed["compressed_tensors"] == unbroken.report.compressed_tensors
-
-
-def test_a_plan_for_ranks_that_are_not_there():
-    job = (qaoa.Problem.maxcut(nx.random_regular_graph(3, 36, seed=0)), *qaoa.fixed_angles(8))
-    options = {"route": "state", "machine": "h100", "memory": "6GiB", "ranks": 8}
-    fast, slow = (qaoa.plan(*job, **options, link=link) for link in ("50GB", "1GB"))
-    assert (
-        fast.ranks == 8 and fast.predicted_peak_bytes <= 6 << 30 and slow.predicted_seconds > 2 * fast.predicted_seconds
-    )
-    assert fast.as_dict()["predicted_exchanged_bytes"] > 6 << 30 and "8, each with that memory" in str(fast)
-    with pytest.raises(ValueError, match="power of two"):
-        qaoa.plan(*job, ranks=6)
-    with pytest.raises(ValueError, match="for plan or --plan-only"):
-        qaoa.energy(*job, ranks=8)

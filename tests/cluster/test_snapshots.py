@@ -16,7 +16,7 @@ from qtensor_compress.cluster import snapshots, work
 from qtensor_compress.cluster.records import CheckpointError
 from qtensor_compress.planning import choice
 from qtensor_compress.storage import ledger
-from tests.cluster.states import CIRCUIT, OBSERVABLE
+from tests.cluster.states import ANGLES, OBSERVABLE, circuit
 from tests.support.states import brickwork, state_network
 
 JOB = (qaoa.Problem.maxcut(nx.random_regular_graph(5, 20, seed=0)), *qaoa.fixed_angles(4))
@@ -64,7 +64,7 @@ CALLS = {
     "spilled": lambda **options: qaoa.energy(*WIDE, **SPILLING, memory="40MiB", **options),
     "distribution": lambda **options: qaoa.distribution(*JOB, backend="numpy_compressed", compress_above=14, **options),
     "network": contraction,
-    "bases": lambda **options: qc.expectation(CIRCUIT, OBSERVABLE, **OPTIONS, **options),
+    "bases": lambda **options: qc.expectation(circuit(), OBSERVABLE, ANGLES, **OPTIONS, **options),
 }
 
 

@@ -1,11 +1,14 @@
 """A stand-in for the GPU that runs the real CUDA sources, built by the host's C++ compiler."""
 
+import collections
 import ctypes
 import functools
+import itertools
 import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from qtensor_compress.devices import CpuDevice, nvrtc
 from qtensor_compress.devices.base import Kernel
@@ -58,3 +61,39 @@ class EmulatedGpu(CpuDevice):
         # Each thread block finds its shared memory filled with ones.
         shared = (ctypes.c_char * ctypes.c_size_t.in_dll(library, "shared_size").value).in_dll(library, "shared")
         assert len(shared.raw.rstrip(b"\xff")) <= shared_bytes <= len(shared), "a kernel left its shared memory"
+
+
+class _Copies(NamedTuple):
+    """An event, after the copies that a side stream has been given so far."""
+
+    device: EmulatedGpu
+    lane: collections.deque
+    count: int
+
+    def synchronize(self):
+        while self.lane and self.lane[0][0] < self.count:
+            self.device.copy(*self.lane.popleft()[1])
+
+
+class LateGpu(EmulatedGpu):
+    """Its side streams copy only when something waits for them, so a missing wait gives a wrong result."""
+
+    def __init__(self, *_):
+        super().__init__()
+        self._lanes, self._numbers = collections.defaultdict(collections.deque), itertools.count()
+
+    def record(self):
+        return _Copies(self, collections.deque(), 0)
+
+    def wait(self, event):
+        if event is not None:
+            event.synchronize()
+
+    def copy_aside(self, lane, copies):
+        self._lanes[lane].extend((next(self._numbers), copy) for copy in copies)
+        return _Copies(self, self._lanes[lane], next(self._numbers))
+
+    def aside_seconds(self):
+        for lane in self._lanes:
+            self.copy_aside(lane, []).synchronize()
+        return 0.0

@@ -43,7 +43,9 @@ class _Sweeps(Work):
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, signs = self.plan, SIGNS[self.parts[number].task :: len(self.tasks)]
-        with Engine(self.place.open(), plan.contractions[0], plan.budget_bytes, plan.host_bytes) as engine:
+        with Engine(
+            self.place.open(), plan.contractions[0], plan.budget_bytes, plan.host_bytes, team=self.team
+        ) as engine:
             readings = sweeps.read(engine, self.trip, self.values, signs, scrambled(self.seed, 0), self.advance)
         return {"value": readings, **engine.tally.as_arrays()}
 

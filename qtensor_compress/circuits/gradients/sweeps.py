@@ -7,9 +7,8 @@ import numpy as np
 
 from ...codec.views import scrambled
 from ...kernels.launcher import measuring_bytes
-from ...planning.choice import LOSSY_MARGIN
 from ...planning.contraction import Contraction
-from ...planning.cost.forecast import held_bytes
+from ...planning.cost.sizes import LOSSY_MARGIN
 from ...planning.demand import Demand, Limits
 from ...runtime.engine import Engine
 from ...runtime.host.inputs import Inputs
@@ -47,9 +46,7 @@ def demand(trip: RoundTrip, limits: Limits, point: Point, error: float) -> Deman
 
 def bytes_to_keep(contraction: Contraction, room_bytes: int) -> int | None:
     """What it adds to the peak to keep ψ for the second sign, or ``None`` if there is no room for that."""
-    final = contraction.schedule.steps[contraction.legs[-3]][-1].result
-    more = held_bytes(final, contraction.forecast.paging, contraction.part_bits)
-    margin = LOSSY_MARGIN if contraction.lossy else 1
+    more, margin = contraction.kept_bytes, LOSSY_MARGIN if contraction.lossy else 1
     return more if margin * (contraction.forecast.peak_bytes + more) <= room_bytes else None
 
 

@@ -20,8 +20,9 @@ from ...compiler.machine import (
     Machine,
 )
 from ...compiler.schedule import Schedule
+from ...compiler.sharding import Trades, sharding
 from ...compiler.shears import can_shear
-from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves, own_waves
+from ...compiler.steps import Apply, Held, Pass, Phases, Product, Step, Stored, Upload, last_waves
 from ...network.network import Network
 from ...storage.paging import SLABS, Paging
 from ..given import Given
@@ -52,8 +53,8 @@ class Forecast:
     step_bytes: tuple[int, ...]  # the most that is live during each step
     #: By a result's number, the pages that each wave is lent at first, if those are fewer than its worst case.
     loans: Mapping[int, int]
-    #: What all ranks send. The times above are those of all ranks too, and the bytes are each one's.
-    exchanged_bytes: int
+    #: What all ranks send. ``seconds`` are those of all too, with their waiting. The bytes above are each one's.
+    step_exchanged_bytes: tuple[int, ...]
 
 
 def _access_seconds(tensor: Stored, machine: Machine, packed_seconds: float, coded: Collection[int]) -> float:
@@ -183,10 +184,10 @@ class _SizesWithGiven(_Sizes):
         return 0 if isinstance(step, Held) else super().scratch(step)
 
 
-def held_bytes(tensor: Stored, paging: Paging, part_bits: Mapping[int, float]) -> int:
-    """What one tensor more can add to a peak."""
+def held_bytes(tensor: Stored, segments: int, paging: Paging, part_bits: Mapping[int, float]) -> int:
+    """What so many segments of one tensor more can add to a peak."""
     sizes = _Sizes(paging, part_bits)
-    slabs = math.ceil(sizes.segment(tensor) * tensor.segments / paging.slab_bytes)
+    slabs = math.ceil(sizes.segment(tensor) * segments / paging.slab_bytes)
     return slabs * paging.slab_bytes + int(sizes.own(tensor))
 
 
@@ -202,10 +203,11 @@ def _most_reserved(uses: list[tuple[float, float, float]], paging: Paging) -> in
     return int(max(peak, slabs * paging.slab_bytes + max((outside for _, _, outside in uses), default=0)))
 
 
-def _sent_segments(tensor: Stored, read: np.ndarray, ranks: int) -> int:
-    """Those that some rank reads, and does not hold."""
-    shares = ((own_waves(len(read), rank, ranks), own_waves(tensor.segments, rank, ranks)) for rank in range(ranks))
-    return sum(len(np.setdiff1d(read[waves], held)) for waves, held in shares)
+def _waiting_seconds(trades: Trades, segment_bytes: float, work_seconds: float, machine: Machine) -> float:
+    """Of each rank. A GPU's wave hides the trade beside it. A CPU may well be doing the copying itself."""
+    each = segment_bytes * machine.link_seconds
+    hidden = min(each, work_seconds / len(trades.held)) * (machine.kind == "gpu")
+    return each * len(trades.deadlines) - hidden * trades.overlapped
 
 
 def forecast(
@@ -216,8 +218,9 @@ def forecast(
     given: Given | None = None,
     coded: Collection[int] = (),
     ranks: int = 1,
+    likely_bits: Mapping[int, float] | None = None,
 ) -> Forecast:
-    """``coded`` has the bits of the tensors that are entropy-coded."""
+    """``coded`` has the bits of the tensors that are entropy-coded. What ``ranks`` send takes the ``likely_bits``."""
     tree = schedule.tree
     host = sum(HOST_STEP_SECONDS + HOST_ELEMENT_SECONDS * 2 ** tree.work_bits[node] for node in schedule.host)
     if schedule.reordering:
@@ -228,29 +231,31 @@ def forecast(
     # A wave that does not fit its loan runs again, which the work on a piece, or one that measures, cannot.
     passes = (step for step in schedule.steps if isinstance(step, Pass) and coded and not tree.network.groups)
     loans = {step.result.number: sizes.loan(step.result) for step in passes if step.result.packed}
-    paged = own = working = exchanged = 0.0
+    paged = own = working = 0.0
+    shared, sent, exchanged = sharding(schedule.steps, ranks), _Sizes(paging, likely_bits or part_bits), list[int]()
     # For each step: the pages at its fullest and at its end, and what it holds outside the arena.
     uses: list[tuple[float, float, float]] = []
     for step in (*schedule.steps, *schedule.reordering):
-        result, reads = step.result, step.reads
+        result, reads, read_bytes = step.result, step.reads, 0.0
         lent = loans[result.number] * paging.page_bytes if result.number in loans else sizes.lent(result)
-        waves, before = len(own_waves(result.segments, 0, ranks)), paged
-        if ranks > 1:
-            exchanged += sum(sizes.segment(tensor) * _sent_segments(tensor, read, ranks) for tensor, read in reads)
-            reads = [(tensor, read[:waves]) for tensor, read in reads]
-        counts = [len(np.unique(read)) if ranks > 1 else tensor.segments for tensor, read in reads]
-        read_bytes = sum(sizes.segment(tensor) * count for (tensor, _), count in zip(reads, counts, strict=True))
-        paged += read_bytes - sum(sizes.segment(t) * len(own_waves(t.segments, 0, ranks)) for t, _ in reads)
+        trades, own_waves = shared.trades.get(result.number), shared.waves.get(result.number, [slice(None)])[0]
+        waves = result.segments // (ranks if result.number in shared.waves else 1)
         during = paged + lent + sizes.segment(result) * np.arange(waves)
         for tensor, read in reads:
-            gone = np.bincount(last_waves(tensor, read) + 1, minlength=waves + 1)[:-1]
-            during -= sizes.segment(tensor) * (np.cumsum(gone) - gone[0])
+            segment, count = sizes.segment(tensor), tensor.segments // (ranks if tensor.number in shared.waves else 1)
+            if trades and trades.tensor.number == tensor.number:
+                # Before a wave is lent its pages, a trade may hold one more segment.
+                during += segment * (trades.held - count) + max(0, segment - lent)
+            else:
+                gone = np.bincount(last_waves(tensor, read[own_waves]) + 1, minlength=waves + 1)[:-1]
+                during -= segment * (np.cumsum(gone) - gone[0])
+            read_bytes += segment * count
+        exchanged.append(int(sent.segment(trades.tensor) * trades.sent) if trades else 0)
         own += sizes.own(result)
-        working = max(working, 2 * lent + sum(read.shape[1] * sizes.segment(t) for t, read in reads))
+        moving = sum((read.shape[1] + 2 * bool(trades)) * sizes.segment(tensor) for tensor, read in reads)
+        working = max(working, 2 * lent + moving)
         paged += sizes.segment(result) * waves - read_bytes
-        # A trade holds one segment twice.
-        trading = (before + sum(sizes.segment(t) for t, _ in reads)) * (ranks > 1)
-        uses.append((max(float(during.max()), trading), paged, own + sizes.scratch(step)))
+        uses.append((float(during.max()), paged, own + sizes.scratch(step)))
         own -= sum(sizes.own(tensor) for tensor, _ in reads)
     step_bytes = [int(fullest + outside) for fullest, _, outside in uses]
     fixed = program_bytes
@@ -271,8 +276,12 @@ def forecast(
     )
     step_seconds += tuple(_step_seconds(step, machine, tree.network, False, ()) for step in schedule.reordering)
     seconds = CALL_SECONDS + host + sum(step_seconds) + (4 * machine.wave_seconds if schedule.steps else 0)
-    seconds += exchanged * machine.link_seconds
+    for step, own_seconds in zip(schedule.steps, step_seconds, strict=False) if ranks > 1 else ():
+        work = own_seconds * (1 if step.result.number in shared.waves else ranks)
+        seconds += work - own_seconds
+        if trades := shared.trades.get(step.result.number):
+            seconds += ranks * _waiting_seconds(trades, sent.segment(trades.tensor), work / ranks, machine)
     least = min(peak, fixed + most_outside + int(working) + paging.slab_bytes)
     return Forecast(
-        seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes), loans, int(exchanged)
+        seconds, peak, least, fixed + most_outside, paging, step_seconds, tuple(step_bytes), loans, tuple(exchanged)
     )

@@ -5,12 +5,15 @@ import math
 from ...codec.format import ROW_WORDS, TILE
 
 GAUSSIAN_TOP = 2.3  # a block's largest part, in deviations
+LOSSY_MARGIN = 1.08  # on a predicted peak, for data that compress a little worse than their sample
 _PLAIN_PACKED_BITS = 22
 _ROW_BITS = 32 * ROW_WORDS / (2 * TILE)
 #: A coded block ends on a nibble and a tile on a word, and some tiles are cut off by the end of a page.
 _CODED_ENDS_BITS = 0.08
 #: Past this deviation, in steps, many tiles have a block that the entropy code cannot take.
 _MOST_CODED_DEVIATION = 6.0
+#: What the sizes leave to spare, measured on LABS, whose state is nearly Gaussian.
+_SLACK_BITS, _CODED_SLACK_BITS, _LEAST_LIKELY_BITS = 0.35, 0.15, 1.0
 
 
 def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
@@ -32,3 +35,15 @@ def coded_bits_per_part(error: float) -> float:
     spread = math.sqrt(8 * (1 / (6 * error**2) + 1 / 12))
     lengths = (planes + sum(math.erfc((zeros << planes) / spread) for zeros in range(48)) for planes in range(5))
     return min(lengths) + _ROW_BITS + _CODED_ENDS_BITS
+
+
+def likely_bits_per_part(error: float, tail_bits: float, coded: bool) -> float:
+    """The sizes above must hold for the worst of a state's tensors. This is for their mean, which is what ranks send.
+
+    The pilot is wary, and QAOA's states save about twice its ``tail_bits``. The code's symbols cannot be shorter than a
+    bit, so it gains only what a step that is so much coarser would.
+    """
+    tail_bits = max(0.0, tail_bits)
+    if coded:
+        return coded_bits_per_part(error * 2**tail_bits) - _CODED_SLACK_BITS
+    return max(_LEAST_LIKELY_BITS, bits_per_part(error, tail_bits) - tail_bits - _SLACK_BITS)
