@@ -2,8 +2,11 @@
 
 import collections
 import ctypes
+import fcntl
 import functools
+import hashlib
 import itertools
+import os
 import re
 import subprocess
 import tempfile
@@ -12,6 +15,23 @@ from typing import NamedTuple
 
 from qtensor_compress.devices import CpuDevice, nvrtc
 from qtensor_compress.devices.base import Kernel
+
+HEADER = Path(__file__).with_name("cuda_on_cpu.h")
+FLAGS = ["-std=c++17", "-O1", "-march=native", "-w", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
+
+# The first process owns the folder. Those that it starts, such as pytest's workers, share what is built there.
+if "EMULATOR_FOLDER" not in os.environ:
+    _folder = tempfile.TemporaryDirectory()
+    os.environ["EMULATOR_FOLDER"] = _folder.name
+
+
+def _built(name, *arguments, source=""):
+    path = Path(os.environ["EMULATOR_FOLDER"], name)
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            subprocess.run(["g++", *FLAGS, *arguments, "-o", path], input=source.encode(), check=True)
+    return path
 
 
 def kernel_names(source):
@@ -25,22 +45,9 @@ def _library(name, macros):
         source += (
             f'\nextern "C" void launch_{kernel}(unsigned b, unsigned t, void** a) {{ run_grid({kernel}, b, t, a); }}'
         )
-    flags = [
-        "-std=c++17",
-        "-O1",
-        "-march=native",
-        "-w",
-        "-shared",
-        "-fPIC",
-        "-ffp-contract=off",
-        "-fno-strict-aliasing",
-        "-Wl,-Bsymbolic",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        header = Path(__file__).with_name("cuda_on_cpu.h")
-        command = ["g++", *flags, "-include", header, "-x", "c++", "-", "-o", f"{folder}/{name}.so"]
-        subprocess.run(command, input=source.encode(), check=True)
-        return ctypes.CDLL(f"{folder}/{name}.so")
+    header = _built("header.gch", "-x", "c++-header", HEADER).with_suffix("")
+    arguments = ["-shared", "-Wl,-Bsymbolic", "-include", header, "-x", "c++", "-"]
+    return ctypes.CDLL(str(_built(f"{hashlib.sha256(source.encode()).hexdigest()}.so", *arguments, source=source)))
 
 
 class EmulatedGpu(CpuDevice):
