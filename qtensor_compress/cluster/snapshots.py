@@ -147,6 +147,7 @@ class _Keeper:
             tensors = {int(number): _created(engine, int(number), own) for number, own in header["tensors"].items()}
             noise = [(float(made), float(even), int(count)) for made, even, count in header["noise"]]
             engine.memo = dict(header["memo"])
+            engine.launcher.measured = [np.array(own, float) for own in header["measured"]]
             engine.half_error = HalfError(*map(float, header["half_error"]))
             for name in () if engine.team.rank else _COUNTS:
                 setattr(engine.tally, name, int(header["counts"][name]))
@@ -164,6 +165,7 @@ class _Keeper:
                         engine.spiller.make_room(tensors[number].loan, ())
                         segments.load(_taker(words), engine.store, tensors[number], segment)
         self._since = time.monotonic()
+        engine.laps, step = divmod(step, len(engine.contraction.schedule.steps))
         return Resumed(step, tensors, noise)
 
     def is_due(self, engine: Engine, tensors: Mapping[int, Tensor]) -> bool:
@@ -176,12 +178,14 @@ class _Keeper:
     def save(self, engine: Engine, step: int, tensors: Mapping[int, Tensor]) -> None:
         """The snapshot before it goes only when every rank has written this one."""
         store, team, start = engine.store, engine.team, time.monotonic()
+        step += engine.laps * len(engine.contraction.schedule.steps)
         counts = np.sum(team.gather(np.array([getattr(engine.tally, name) for name in _COUNTS])), axis=0).tolist()
         header = {
             "tensors": {number: _described(tensor) for number, tensor in tensors.items()},
             "segments": [_holding(engine, tensors, rank) for rank in range(team.size)],
             "noise": engine.noise,
             "memo": engine.memo,
+            "measured": [own.tolist() for own in engine.launcher.measured],
             "half_error": dataclasses.astuple(engine.half_error),
             "counts": dict(zip(_COUNTS, counts, strict=True)),
         }

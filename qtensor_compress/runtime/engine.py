@@ -77,11 +77,13 @@ class Engine:
     ) -> None:
         """A run that is ``probing`` puts noise where rounding or underflow could leave zeros, to see if it matters.
 
-        The ``team`` has the contraction's ranks. With a ``keeper``, no step runs twice.
+        The ``team`` has the contraction's ranks. With a ``keeper``, no step runs twice in one lap.
         """
         self.team, self._keeper = team or Team(), keeper
         #: What the caller has made of earlier calls of ``contract``. It is saved with the tensors, as JSON.
         self.memo: dict[str, Any] = {}
+        #: So are the tensors that it keeps for later calls, by number, and how often it has gone back to earlier steps.
+        self.kept, self.laps = dict[int, Tensor](), 0
         self.device, self.contraction, self.tally = device, contraction, Tally()
         forecast = contraction.forecast
         self._excess_bytes, self._extra_bytes = max(0, forecast.peak_bytes - room_bytes), extra_bytes
@@ -152,7 +154,7 @@ class Engine:
 
     @functools.cached_property
     def resumed(self) -> Resumed | None:
-        """Loads what the keeper has, and sets ``memo``. The next call of ``contract`` goes on from there."""
+        """Loads what the keeper has, and sets ``memo`` and ``laps``. The next call of ``contract`` goes on from there."""
         return self._keeper.resume(self) if self._keeper else None
 
     def contract(
@@ -176,12 +178,8 @@ class Engine:
         given, noise = given or {}, list[Noise]()
         if (resumed := self.resumed) and resumed.tensors:
             # It cannot go back to the start, should sizes drift.
-            given, noise, only, self._ahead = (
-                dict(resumed.tensors),
-                resumed.noise,
-                slice(resumed.step, only.stop),
-                False,
-            )
+            self._ahead = False
+            given, noise, only = dict(resumed.tensors), resumed.noise, slice(resumed.step, only.stop)
             self.tally.resumed_steps = resumed.step * (not self.team.rank)
             resumed.tensors.clear()
             advance(sum(self.contraction.forecast.step_seconds[: resumed.step]))
@@ -216,9 +214,9 @@ class Engine:
                 if isinstance(step, Held):
                     result = tensors[step.result.number]
                     continue
-                if self._keeper and tensors and self._keeper.is_due(self, tensors):
+                if self._keeper and tensors and self._keeper.is_due(self, tensors | self.kept):
                     norms.catch_up()
-                    self._keeper.save(self, number, tensors)
+                    self._keeper.save(self, number, tensors | self.kept)
                 code, reads = contraction.program.codes[number], [(tensors.pop(s.number), s, r) for s, r in step.reads]
                 if code.batch != batch:
                     # The copy is queued behind the passes that read the last batch.

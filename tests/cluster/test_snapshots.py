@@ -1,5 +1,6 @@
 """A job of one part, saved between its passes."""
 
+import contextlib
 import dataclasses
 import errno
 import hashlib
@@ -12,6 +13,7 @@ import pytest
 
 import qtensor_compress as qc
 from qtensor_compress import qaoa
+from qtensor_compress.circuits.gradients.adjoint import AdjointJob
 from qtensor_compress.cluster import snapshots, work
 from qtensor_compress.cluster.records import CheckpointError
 from qtensor_compress.planning import choice
@@ -78,6 +80,30 @@ def test_it_resumes_to_the_value_of_an_unbroken_run(name, tmp_path):
     assert bool(resumed.report.compressed_tensors) == (name in ("planes", "coded", "distribution", "bases"))
     assert bool(resumed.report.spilled_bytes) == (name == "spilled")
     assert not [*tmp_path.glob("*/state-*")] and not ledger.held()
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_a_gradient_resumes_after_every_one_of_its_passes(runs, tmp_path, monkeypatch):
+    job, save, stops = (JOB[0], *qaoa.fixed_angles(2)), snapshots._Keeper.save, []
+    if runs == 2:
+        monkeypatch.setattr(AdjointJob, "completed", lambda job, plan, *_: plan)
+    options = OPTIONS | {"memory": (1 << 30) + runs}  # so that no cached plan serves another test
+    (contraction,), unbroken = qaoa.gradient_plan(*job, **options).contractions, qaoa.gradient(*job, **options)
+
+    def save_and_stop(keeper, engine, step, tensors):
+        if (here := (keeper._prefix, engine.laps, step)) not in stops:
+            stops.append(here)
+            save(keeper, engine, step, tensors)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(snapshots._Keeper, "save", save_and_stop)
+    resumed = None
+    while resumed is None:
+        with contextlib.suppress(KeyboardInterrupt):
+            resumed = qaoa.gradient(*job, **options, checkpoint=tmp_path)
+    assert len(stops) > len(contraction.schedule.steps) and max(laps for _, laps, _ in stops) == 2 - runs
+    assert [resumed.value, *resumed.d_gamma, *resumed.d_beta] == [unbroken.value, *unbroken.d_gamma, *unbroken.d_beta]
+    assert resumed.report.error_estimate == unbroken.report.error_estimate and not ledger.held()
 
 
 @pytest.mark.parametrize("kernels", ["emulated", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True)

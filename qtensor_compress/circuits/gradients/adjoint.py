@@ -22,7 +22,6 @@ from ...driver.job import Contract, Job, Solution
 from ...planning.demand import Demand, Limits
 from ...planning.plan import Plan
 from ...runtime import results, rounding
-from ...runtime.engine import Engine
 from ...runtime.host.inputs import Inputs
 from ..lowering import Point
 from ..operations import Values
@@ -43,9 +42,7 @@ class _Sweeps(Work):
 
     def __call__(self, number: int) -> dict[str, np.ndarray]:
         plan, signs = self.plan, SIGNS[self.parts[number].task :: len(self.tasks)]
-        with Engine(
-            self.place.open(), plan.contractions[0], plan.budget_bytes, plan.host_bytes, team=self.team
-        ) as engine:
+        with self.engine(number, plan.budget_bytes) as engine:
             readings = sweeps.read(engine, self.trip, self.values, signs, scrambled(self.seed, 0), self.advance)
         return {"value": readings, **engine.tally.as_arrays()}
 

@@ -97,16 +97,25 @@ def read(
     engine.launcher.prepare_to_measure(max(len(code.sums) for code in contraction.program.codes))
     # Only the turn's tables depend on the sign.
     common = HostRun(contraction, Inputs(arrays), trip.numbers[1], {}, trip.undoing(values))
-    final, outward_noise, expectations, *_ = state_job.read(engine, common, trip.readings, seed, advance)
-    mean, lopsided = trip.question.weights[0] @ expectations, lopsided_share(outward_noise, 1 << contraction.whole_bits)
-    at_final = [_mean_square(final, outward_noise), mean, *_totals(outward_noise, lopsided)]
-    inputs, rows = Inputs(trip.centred(arrays, mean)), []
-    for sign in signs:
+    resumed, last = engine.resumed, contraction.schedule.steps[turn.start - 1].result.number
+    if resumed and "rows" in engine.memo:
+        final, start = resumed.tensors.get(last), resumed.step
+    else:
+        final, noise, expectations, *_ = state_job.read(engine, common, trip.readings, seed, advance)
+        mean, lopsided = trip.question.weights[0] @ expectations, lopsided_share(noise, 1 << contraction.whole_bits)
+        at_final, start = [_mean_square(final, noise), mean, *_totals(noise, lopsided)], 0
+        engine.memo = {"at_final": at_final, "outward_noise": noise, "rows": []}
+    memo = engine.memo
+    inputs = Inputs(trip.centred(arrays, memo["at_final"][1]))
+    for sign in signs[engine.laps :]:
+        engine.laps, tensor = signs.index(sign), None
         own_seed, host = scrambled(seed, SIGNS.index(sign)), HostRun(contraction, inputs, trip.numbers[sign], {})
-        tensor = follow(engine, host, turn, final, own_seed, advance, keep=sign != signs[-1])
-        noise = outward_noise + engine.noise
-        rows += [at_final, [_mean_square(tensor, noise), 0.0, *_totals(noise)]]
-        tensor = follow(engine, common, back, tensor, own_seed, advance)
-        rows += _way_back(engine, trip, len(values.angles), noise + engine.noise).tolist()
+        engine.kept = {last: final} if final and sign != signs[-1] else {}
+        if start < back.start:
+            tensor = follow(engine, host, turn, final, own_seed, advance, keep=bool(engine.kept))
+            memo["noise"] = noise = memo["outward_noise"] + engine.noise
+            memo["rows"] += [memo["at_final"], [_mean_square(tensor, noise), 0.0, *_totals(noise)]]
+        tensor, start = follow(engine, common, back, tensor, own_seed, advance), 0
+        memo["rows"] += _way_back(engine, trip, len(values.angles), memo["noise"] + engine.noise).tolist()
         engine.store.destroy(tensor)
-    return np.array(rows)
+    return np.array(memo["rows"])
