@@ -11,7 +11,7 @@ enum Kind { ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GAT
 enum Waits { WAIT_TO_WRITE = 1, WAIT_TO_READ };  // of an exchange: see qtensor_compress/compiler/exchanges.py
 
 struct Instruction {
-    u32 kind, slot, operand, entries;  // a slot for sums; a table's offset or a view's number; the table's size
+    u32 kind, terms, operand, entries;  // a number of terms; a table's offset or a view's number; the table's size
     uint4 registers[2];                // [0] has the low halves of the columns, and [1] the high halves
     u32 lanes[2][32], outer[2][32];    // for each lane its XOR of columns; a column for each warp and chunk bit
 };

@@ -71,6 +71,6 @@ half_tables(const Instruction* program, const float2* tables, float2* out, u64 p
         else sum += (absorbed(fabsf(a.x)) + absorbed(fabsf(a.y))) * (i < head ? 0.5f : weight);
     }
     if (copy) return;
-    sum = op.kind == DIAGONAL && threadIdx.x < 32 ? absorbed(typical_angle(tables, op.slot)) : warp_total(sum);
+    sum = op.kind == DIAGONAL && threadIdx.x < 32 ? absorbed(typical_angle(tables, op.terms)) : warp_total(sum);
     if (threadIdx.x % 32 == 0 && sum > 0) atomicAdd(lost, (u64)(sum * 0x1p48f));
 }

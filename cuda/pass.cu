@@ -92,7 +92,7 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 continue;
             }
             const float2* table = one_address(tables + operand);
-            const u32 slot = __ldg(&op->slot);
+            const u32 terms = __ldg(&op->terms);
             switch (kind) {
                 case GATE + 0: gate<0, false>(v, table, offset, columns); break;
                 case GATE + 1: gate<1, false>(v, table, offset, columns); break;
@@ -104,15 +104,8 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 case VARYING_GATE + 3: gate<3, true>(v, table, offset, columns); break;
                 case MULTIPLY: diagonal(v, table, offset, columns); break;
 #if MEASURES
-                case UNDO + GATE + 0: undo_gate<0, false>(v, table, offset, columns, slot); break;
-                case UNDO + GATE + 1: undo_gate<1, false>(v, table, offset, columns, slot); break;
-                case UNDO + GATE + 2: undo_gate<2, false>(v, table, offset, columns, slot); break;
-                case UNDO + GATE + 3: undo_gate<3, false>(v, table, offset, columns, slot); break;
-                case UNDO + VARYING_GATE + 0: undo_gate<0, true>(v, table, offset, columns, slot); break;
-                case UNDO + VARYING_GATE + 1: undo_gate<1, true>(v, table, offset, columns, slot); break;
-                case UNDO + VARYING_GATE + 2: undo_gate<2, true>(v, table, offset, columns, slot); break;
-                case UNDO + VARYING_GATE + 3: undo_gate<3, true>(v, table, offset, columns, slot); break;
-                case UNDO + MULTIPLY: undo_phases(v, table, offset, columns, slot); break;
+                case COSTS: add_costs(v, (const uint4*)table, terms, position, slots); break;
+                case FLIPS: add_flips(v, op, columns, slots); break;
 #endif
 #if WIDE && HALF
                 case LANE_GATE + 0: lane_gate<0>(v, table, offset, columns); break;
@@ -132,7 +125,7 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 case WIDE_GATE + 14: wide_gate<14, 8>(v, table, offset, columns); break;
 #endif
 #if DIAGONALS
-                case DIAGONAL: many_phases(v, (const u64*)table, slot, position); break;
+                case DIAGONAL: many_phases(v, (const u64*)table, terms, position); break;
 #endif
 #if !HALF
                 case MIRROR:

@@ -5,8 +5,8 @@ number the rows. Gates act between rows; a *trade* swaps a lane wire with a row 
 
 An instruction is ``kind, operand, bit, flag``, the columns of the four lanes, the steps from one row to the next (by
 the number of trailing zeros of the next), and the columns of the outer wires. The flag of a gate or a multiplication
-says whether its table varies with the lanes, plus twice its slot if it measures. The bit of a wide gate is a mask,
-and that of a diagonal is its number of terms. UNDO_PHASES with such a number is a ``Measure``.
+says whether its table varies with the lanes. The bit of a wide gate is a mask, and that of a diagonal or a ``Measure``
+is its number of terms.
 """
 
 import itertools
@@ -17,6 +17,7 @@ import numpy as np
 
 from ..codec.format import BLOCK, BLOCK_BITS
 from ..kernels.instructions import (
+    COSTS,
     DIAGONAL,
     GATE,
     LOAD,
@@ -27,16 +28,15 @@ from ..kernels.instructions import (
     SHEARS,
     STORE,
     TRADE,
-    UNDO_GATE,
-    UNDO_PHASES,
     WIDE_GATE,
     WORDS,
 )
 from ..network.network import Labels
+from .cost_tables import Slot
 from .host_program import GATE as GATE_TABLE
 from .host_program import PLANAR, HostProgram
 from .rounds import Room, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Measure, Pass, Phases, Undo
+from .steps import Apply, Columns, Load, Measure, Pass, Phases
 
 _STAGE_WIRES = 3
 
@@ -88,8 +88,8 @@ class _Writer:
             self._emit((DIAGONAL, offset, operation.terms, 0), {})
             return
         if isinstance(operation, Measure):
-            offset, columns = self.host.measure_table(operation)
-            self._emit((UNDO_PHASES, offset, len(operation.terms), 2 * operation.slot), columns)
+            offset = self.host.cost_table(operation, (*self.lanes, *self.rows, *self.step.outer))
+            self._emit((COSTS, offset, len(operation.costs), 0), {})
             return
         gated = _gated(operation)
         for coming in gated:
@@ -107,29 +107,25 @@ class _Writer:
         varies = any(wire in label_of for wire in self.lanes)
         lanes, flag = self.lanes if varies else [], int(varies)
         wires = [wire for wire in (*self.rows, *self.step.outer) if wire in label_of]
-        if isinstance(operation, Undo):
-            offset, columns = self.host.undo_table(operation, lanes, wires)
-            flag += 2 * operation.slot
-        else:
-            labels = [label_of.get(wire) for wire in lanes]
-            labels += [target.summed for target in targets] + [target.new for target in targets]
-            flags = PLANAR * varies + GATE_TABLE * len(targets)
-            offset = self.host.table(operation, labels + [label_of[wire] for wire in wires], flags)
-            columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
-        diagonal, gate = (UNDO_PHASES, UNDO_GATE) if isinstance(operation, Undo) else (MULTIPLY, GATE)
+        labels = [label_of.get(wire) for wire in lanes]
+        labels += [target.summed for target in targets] + [target.new for target in targets]
+        flags = PLANAR * varies + GATE_TABLE * len(targets)
+        offset = self.host.table(operation, labels + [label_of[wire] for wire in wires], flags)
+        columns = {wire: 1 << place for place, wire in enumerate(wires, len(labels))}
         others = [wire for wire in self.rows if wire not in gated]
         if operation.wire is None:
-            self._emit((diagonal, offset, 0, flag), columns)
+            self._emit((MULTIPLY, offset, 0, flag), columns)
         elif operation.more:
             self._emit((WIDE_GATE, offset, sum(1 << self.rows.index(wire) for wire in gated), flag), columns, others)
         else:
-            self._emit((gate, offset, self.rows.index(operation.wire), flag), columns, others)
+            self._emit((GATE, offset, self.rows.index(operation.wire), flag), columns, others)
 
     def _stage(self, stage: Stage) -> None:
         """Takes over the trades just before it, as far as they are for its three row bits.
 
         Its bit has a byte for each of those: the row bit, plus 16 times one more than the lane that it first trades
-        with. Its table has the shears, and any phases after them.
+        with. Its table has the shears, and any phases after them. From bit 8 up, its flag has 16 bits for each row bit:
+        the slot of its flips, or 0.
         """
         assert self.host is not None
         label_of, held, traded = {wire: label for label, wire in stage.wires.items()}, _gated(stage), dict[int, int]()
@@ -149,11 +145,13 @@ class _Writer:
         rows = [self.rows.index(wire) for wire in held]
         bits = sum(row + 16 * (traded.get(row, -1) + 1) << 8 * place for place, row in enumerate(rows))
         columns = {wire: 1 << place for place, wire in enumerate(wires, BLOCK_BITS + _STAGE_WIRES)}
-        self._emit(
-            (SHEARS, offset, bits, bool(stage.nodes) + 2 * bool(gates)),
-            columns,
-            [x for x in self.rows if x not in held],
-        )
+        flag = bool(stage.nodes) + 2 * bool(gates)
+        for shear in stage.shears:
+            if shear.group >= 0:
+                flag += self.host.cost_tables.slot(Slot(shear.group, True)) << 8 + 16 * held.index(
+                    shear.targets[0].wire
+                )
+        self._emit((SHEARS, offset, bits, flag), columns, [x for x in self.rows if x not in held])
 
     def _operations(self) -> Iterator[Apply | Load]:
         step = self.step

@@ -17,12 +17,13 @@ def table_size(terms: int) -> int:
 
 class DiagonalTable(NamedTuple):
     node: int
+    diagonal: Diagonal
     offset: int
     #: For each label of the input, its bit in the kernel's index. A symmetric tensor's pin has none.
     columns: Labels
 
-    def fill(self, tables: np.ndarray, diagonal: Diagonal, phases: np.ndarray) -> None:
+    def fill(self, tables: np.ndarray, phases: np.ndarray) -> None:
         """``tables`` are the batch's, in float32. ``phases`` is the input's array."""
-        terms, words = len(phases), tables[2 * self.offset :]
-        words[: 2 * terms].view(np.int64)[:] = diagonal.moved(self.columns)
+        terms, words = phases.size, tables[2 * self.offset :]
+        words[: 2 * terms].view(np.int64)[:] = self.diagonal.moved(self.columns)
         words[2 * terms : 3 * terms].view(np.uint32)[:] = np.rint(np.angle(phases) * (2**31 / np.pi)).astype(np.int64)

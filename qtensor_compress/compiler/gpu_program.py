@@ -13,16 +13,16 @@ import numpy as np
 from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..network.network import Labels
 from . import exchanges, lanes
+from .cost_tables import Slot
 from .exchanges import BANK_BITS, Arrangement
 from .host_program import GATE as GATE_TABLE
 from .host_program import HostProgram
 from .rounds import Room, Round, Stage, has_shears, staged
-from .steps import Apply, Columns, Load, Measure, Pass, Phases, Undo
+from .steps import Apply, Columns, Load, Measure, Pass, Phases
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
-UNDO = 16  # added to the kind of a multiplication or a gate
-_TERMS_SHIFT = 16  # a ``Measure`` has its number of terms above its slot
+COSTS, FLIPS = 16, 17
 WIDE_GATE = 32  # plus the mask of its register bits or, in half precision, the number of its one register bit
 DIAGONAL = 48
 SHEARS = 64  # plus one with phases
@@ -52,7 +52,7 @@ def _rounds(operations: Sequence[Apply]) -> list[Round]:
 class _Row:
     kind: int
     operand: int
-    slot: int
+    terms: int
     wires: Arrangement
     columns: Columns
     entries: int = 0  # of its table
@@ -66,15 +66,15 @@ class _Writer:
         #: The exchanges that have no layout yet: the row that writes, and the row that reads.
         self._chain: list[tuple[_Row, _Row]] = []
 
-    def _emit(self, kind: int, operand: int, columns: Columns, slot: int = 0) -> "_Row":
+    def _emit(self, kind: int, operand: int, columns: Columns, terms: int = 0) -> "_Row":
         assert self.current is not None
-        self.rows.append(_Row(kind, operand, slot, self.current, columns))
+        self.rows.append(_Row(kind, operand, terms, self.current, columns))
         return self.rows[-1]
 
-    def _with_table(self, kind: int, offset: int, columns: Columns, slot: int = 0) -> "_Row":
+    def _with_table(self, kind: int, offset: int, columns: Columns, terms: int = 0) -> "_Row":
         """For the table at ``offset``, which is the host's latest."""
         assert self.host is not None
-        row = self._emit(kind, offset, columns, slot)
+        row = self._emit(kind, offset, columns, terms)
         row.entries = self.host.table_size - offset
         return row
 
@@ -131,6 +131,10 @@ class _Writer:
         if stage.nodes:
             self.host.phases(stage, labels, 0)
         self._with_table(SHEARS + bool(stage.nodes), offset, {wire: 1 << order.index(wire) for wire in others})
+        if measured := [shear for shear in stage.shears if shear.group >= 0]:
+            groups = [shear.group for shear in measured]
+            slots = [self.host.cost_tables.slot(Slot(own, True, groups[:n].count(own))) for n, own in enumerate(groups)]
+            self._emit(FLIPS, 0, {shear.targets[0].wire: slot for shear, slot in zip(measured, slots, strict=True)})
 
     def _apply(self, operation: Apply) -> None:
         if isinstance(operation, Stage):
@@ -143,8 +147,10 @@ class _Writer:
             self._with_table(DIAGONAL, offset, {}, operation.terms)
             return
         if isinstance(operation, Measure):
-            slot = operation.slot + (len(operation.terms) << _TERMS_SHIFT)
-            self._emit(UNDO + MULTIPLY, *self.host.measure_table(operation), slot)
+            self._end_chain()
+            self._emit(
+                COSTS, self.host.cost_table(operation, (*self.current, *self.step.outer)), {}, len(operation.costs)
+            )
             return
         # Lanes first, so that a warp reads neighbouring entries.
         registers = self.current[:BLOCK_BITS]
@@ -156,9 +162,6 @@ class _Writer:
             kind = WIDE_GATE + sum(1 << registers.index(target.wire) for target in targets)
         elif len(targets) == 1:
             kind = (VARYING_GATE if label_of.keys() & set(registers) else GATE) + registers.index(operation.wire)
-        if isinstance(operation, Undo):
-            self._emit(UNDO + kind, *self.host.undo_table(operation, (), wires), operation.slot)
-            return
         matrix = [target.summed for target in targets] + [target.new for target in targets]
         offset = self.host.table(operation, matrix + [label_of[w] for w in wires], GATE_TABLE * len(targets))
         columns = {wire: 1 << place for place, wire in enumerate(wires, len(matrix))}
@@ -254,7 +257,7 @@ class _Writer:
         columns[:, : len(wires_of[0])] = [
             [row.columns.get(wire, 0) for wire in wires] for row, wires in zip(self.rows, wires_of, strict=True)
         ]
-        heads = np.array([(row.kind, row.slot, row.operand, row.entries) for row in self.rows], np.uint32)
+        heads = np.array([(row.kind, row.terms, row.operand, row.entries) for row in self.rows], np.uint32)
         # An exchange is one instruction, with the columns for reading above those for writing.
         reads = np.flatnonzero(heads[:, 0] == EXCHANGE) + 1
         columns[reads - 1] |= columns[reads] << np.uint64(16)

@@ -17,12 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.instructions import COSTS_IN_ROW
 from ..network.network import Form, Network
 from ..network.tree import Tree
+from .cost_tables import CostTables
 from .diagonal_tables import DiagonalTable, table_size
-from .measuring import UndoTables, parity_columns
 from .shears import gate_of
-from .steps import Apply, Measure, Phases, Undo
+from .steps import Apply, Measure, Phases
 
 HEADER = 7
 #: A table's flags are the sum of these: one GATE for each wire that it sums.
@@ -42,7 +43,7 @@ class Batch(NamedTuple):
     #: In complex numbers.
     workspace_size: int
     table_size: int
-    undo_tables: UndoTables
+    cost_tables: CostTables
     diagonal_tables: list[DiagonalTable]
 
 
@@ -58,12 +59,12 @@ class HostProgram:
         self._places: dict[int, tuple[int, int]] = {}
         self._free: dict[int, list[int]] = collections.defaultdict(list)
         self.slots, self.table_size, self._workspace_size = tree.leaves, 0, 0
-        self._undo_tables = UndoTables()
+        self.cost_tables = CostTables()
         self._diagonal_tables: list[DiagonalTable] = []
 
     def batch(self) -> Batch:
         sizes = (self.slots, self._workspace_size, self.table_size)
-        return Batch(np.array(self._code, np.int32), *sizes, self._undo_tables, self._diagonal_tables)
+        return Batch(np.array(self._code, np.int32), *sizes, self.cost_tables, self._diagonal_tables)
 
     def _release(self, slot: int) -> None:
         if place := self._places.pop(slot, None):
@@ -164,24 +165,17 @@ class HostProgram:
         self._release(self._emit(product, self.operand(last), labels, summed, offset, flags)[0])
         return offset
 
-    def undo_table(self, undo: Undo, lanes: Sequence[int], wires: Sequence[int]) -> tuple[int, dict[int, int]]:
-        """Leaves room for a table over the CPU's ``lanes``, if any, then ``wires``. Returns its offset and columns."""
-        places = {wire: len(lanes) + (0 if undo.wide else n) for n, wire in enumerate(wires)}
-        bits = max(places.values(), default=len(lanes) - 1) + 1
-        offset = self._reserve(bits + 1)
-        self._undo_tables.add(undo, offset, bits, bool(lanes), places | {wire: n for n, wire in enumerate(lanes)})
-        return offset, {wire: 2 << place for wire, place in places.items()}
-
-    def measure_table(self, measure: Measure) -> tuple[int, dict[int, int]]:
-        """Leaves room for its weights. Returns their offset, and its columns."""
-        self._undo_tables.add_weights(measure, offset := self._reserve((2 * len(measure.terms) - 1).bit_length()))
-        return offset, parity_columns(measure)
+    def cost_table(self, measure: Measure, wires: Sequence[int]) -> int:
+        """Leaves room for whole rows, for a kernel that numbers values by ``wires``, fastest first. Returns where."""
+        self.cost_tables.add(measure, offset := self.table_size, wires)
+        self.table_size += -(-len(measure.costs) // COSTS_IN_ROW) * 2 * COSTS_IN_ROW
+        return offset
 
     def diagonal_table(self, phases: Phases, wires: Sequence[int]) -> int:
-        """Leaves room for its terms, for a kernel that numbers values by ``wires``, fastest first. Returns where."""
+        """The same for the terms of a diagonal."""
         (node,), offset, column = phases.nodes, self.table_size, dict(zip(wires, _STRIDES, strict=False))
         columns = tuple(column.get(phases.wires[label], 0) for label in self._network.inputs[node])
-        self._diagonal_tables.append(DiagonalTable(node, offset, columns))
+        self._diagonal_tables.append(DiagonalTable(node, self._network.diagonal_of[node], offset, columns))
         self.table_size += -(-table_size(phases.terms) // _TABLE_ALIGNMENT) * _TABLE_ALIGNMENT
         return offset
 

@@ -10,10 +10,12 @@ from ..codec.format import BLOCK_BITS, TILE_BITS
 from ..devices.base import Kernel
 from ..kernels.instructions import HALF_TABLES, Routine
 from ..network.network import Labels, Network
-from . import cpu_program, gpu_program, measuring
+from . import cpu_program, gpu_program
+from .cost_tables import Slot
 from .halves import COPIES
 from .host_program import Batch, HostProgram
 from .machine import Machine
+from .measuring import WayBack
 from .schedule import Schedule
 from .shears import Shearing
 from .steps import OUTSIDE_BIT, Apply, Load, Pass, Phases, Product, Step, Stored
@@ -31,8 +33,8 @@ class Code:
     held: Labels
     batch: int = 0
     slots: range = range(0)
-    #: Of a pass that measures, the groups that each of its pairs of sums is for.
-    sums: tuple[measuring.Slot, ...] = ()
+    #: Of a pass that measures, what each of its sums is of.
+    sums: tuple[Slot, ...] = ()
     projections: int = 0
     #: Where its tables lie among its batch's.
     tables: range = range(0)
@@ -155,9 +157,11 @@ def _goes_on(step: Pass, following: Step) -> bool:
 
 def lower(network: Network, schedule: Schedule, machine: Machine, ends: Collection[int]) -> Program:
     """``ends`` are the steps that end a leg."""
+    shearing = Shearing(network) if network.forms and machine.gate_wires > 1 else None
+    if back := WayBack(network, schedule.steps) if network.groups else None:
+        network = back.network
     host, batches = HostProgram(network, schedule.tree), list[Batch]()
     codes, operands = [], {}
-    shearing = Shearing(network) if network.forms and machine.gate_wires > 1 else None
     if not schedule.steps:
         host.operand(schedule.tree.root)
     for number, step in enumerate(schedule.steps):
@@ -165,11 +169,15 @@ def lower(network: Network, schedule: Schedule, machine: Machine, ends: Collecti
             if 8 * host.table_size >= machine.batch_bytes:
                 batches.append(host.batch())
                 host = HostProgram(network, schedule.tree)
-            first, table, (written, sums, projections) = host.slots, host.table_size, measuring.measured(step, network)
-            settle = number in ends or not _goes_on(step, schedule.steps[number + 1])
-            code = _code(shearing(written, settle) if shearing and not sums else written, machine, host)
+            first, table, sums, projections = host.slots, host.table_size, tuple[Slot, ...](), 0
+            if back and step in back:
+                step, projections = back.measured(step)
+                code, sums = _code(step, machine, host), host.cost_tables.end_pass()
+            else:
+                settle = number in ends or not _goes_on(step, schedule.steps[number + 1])
+                code = _code(shearing(step, settle) if shearing else step, machine, host)
             facts = (len(batches), range(first, host.slots), sums, projections, range(table, host.table_size))
-            codes.append(Code(written, code.words, code.held, *facts))
+            codes.append(Code(step, code.words, code.held, *facts))
         else:
             codes.append(dataclasses.replace(_intake(step.result, machine), batch=len(batches)))
         if isinstance(step, Product):

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .shears import Shear, Term
-from .steps import Apply, Pass
+from .steps import Apply, Cost, Measure, Pass
 
 #: In tables: the data movement between two rounds.
 _ROUND_PRICE = 2.5
@@ -54,7 +54,7 @@ def _members(mask: int) -> Iterator[int]:
 class _Graph:
     def __init__(self, operations: Sequence[Apply], wires: Sequence[int], room: Room) -> None:
         self.room, self._bit = room, {wire: 1 << place for place, wire in enumerate(wires)}
-        self.jobs, self.terms = list[Apply](), list[Apply]()
+        self.jobs, self.terms = list[Apply](), list[Term]()
         #: For each job: the wires that it sums, the jobs that come before it, and the terms that do.
         self.sums, self.before, self.due = list[int](), list[int](), list[list[int]]()
         #: For each term, its wires and the jobs that come before it.
@@ -170,7 +170,8 @@ class _Graph:
             for later in range(number + 1, len(stages)) if tables else ():
                 wanted, taken, rest = [term for term in dict.fromkeys(due[later]) if term in left], [], []
                 for term in wanted:
-                    if not self.waits[term] & ~ready and self._fits(wires, self.reach[term], registers):
+                    may = not (self.terms[term].late or self.waits[term] & ~ready)
+                    if may and self._fits(wires, self.reach[term], registers):
                         wires |= self.reach[term]
                         taken.append(term)
                     else:
@@ -194,13 +195,35 @@ class _Graph:
 
 
 def has_shears(operations: Iterable[object]) -> bool:
-    return any(isinstance(operation, Shear | Term) for operation in operations)
+    return any(isinstance(operation, Shear | Term | Measure) for operation in operations)
+
+
+def _add_measures(rounds: list[Round], measures: Sequence[Measure]) -> None:
+    """Puts in as few as serve all their costs. Each comes just after a job, or first: before any stage's scaling."""
+    places, since, until = [(rounds[0][1], 0)], dict[int | None, int](), dict[int, int]()
+    for _, members in rounds:
+        for after, operation in enumerate(members, 1):
+            jobs = operation.shears if isinstance(operation, Stage) else (operation,)
+            for _, summed, new in (target for job in jobs for target in job.targets):
+                until[summed], since[new] = len(places) - 1, len(places)
+            places += [(members, after)] * bool(jobs)
+    costs, gathered = [cost for measure in measures for cost in measure.costs], dict[int, list[Cost]]()
+    lasts = [min([len(places) - 1, *(until.get(label, len(places)) for label in cost.wires)]) for cost in costs]
+    place = -1
+    for last, cost in sorted(zip(lasts, costs, strict=True), key=lambda pair: pair[0]):
+        if place < max([0, *(since.get(label, 0) for label in cost.wires)]):
+            place = last
+        gathered.setdefault(place, []).append(cost)
+    for place, own in reversed(gathered.items()):
+        members, after = places[place]
+        members.insert(after, Measure((), {}, costs=tuple(own)))
 
 
 def staged(step: Pass, operations: Sequence[Apply], room: Room) -> list[Round]:
     """A run of the step's operations in rounds, each with the wires that it sums. The first and last may be empty."""
     wires = (*step.local, *step.outer)
-    graph, noise, best = _Graph(operations, wires, room), random.Random(0), None
+    graph = _Graph([operation for operation in operations if not isinstance(operation, Measure)], wires, room)
+    noise, best = random.Random(0), None
     for attempt in range(room.tries):
         rounds = graph.rounds(noise, 3.0 * bool(attempt))
         stages = graph.stages(rounds)
@@ -209,10 +232,13 @@ def staged(step: Pass, operations: Sequence[Apply], room: Room) -> list[Round]:
         if best is None or price < best[0]:
             best = price, rounds, stages, iter(tables)
     assert best
-    return [
+    found = [
         (
             [wires[n] for n in _members(registers)],
             [op for stage in own for op in graph.operations(stage, next(best[3]))],
         )
         for (registers, _), own in zip(best[1], best[2], strict=True)
     ]
+    if measures := [operation for operation in operations if isinstance(operation, Measure)]:
+        _add_measures(found, measures)
+    return found

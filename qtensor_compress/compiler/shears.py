@@ -14,7 +14,7 @@ has none, so a symmetric state stays symmetric.
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from ..network.network import Form, Network
+from ..network.network import ORDINARY, Form, Network
 from .steps import Apply, Load, Pass
 
 
@@ -32,10 +32,16 @@ def gate_of(number: int) -> tuple[int, bool]:
 class Term(Apply):
     """One node that is phases, or a gate's factor."""
 
+    #: It must go in its own gate's stage. Its scaling is not unitary, so nothing can be measured between the two.
+    late: bool = False
+
 
 @dataclasses.dataclass(frozen=True)
 class Shear(Apply):
     """One node that is a gate, less its factors."""
+
+    #: Of a way back. From 0 up, its flips are measured.
+    group: int = ORDINARY
 
 
 def can_shear(operation: Apply, network: Network) -> bool:
@@ -74,9 +80,10 @@ class Shearing:
             assert new is not None
             (gate,) = (node for node in operation.nodes if network.form(node) != Form.PHASES)
             later = [node for node in operation.nodes if node != gate and new in network.inputs[node]]
-            yield from (Term((node,), own) for node, own in (*owed, (factor(gate, False), {summed: wire})))
+            yield from (Term((node,), own) for node, own in owed)
+            yield Term((factor(gate, False),), {summed: wire}, late=network.group(gate) != ORDINARY)
             yield from self._terms([n for n in operation.nodes if n != gate and n not in later], wires | {summed: wire})
-            yield Shear((gate,), {}, wire, summed, new)
+            yield Shear((gate,), {}, wire, summed, new, group=network.group(gate))
             yield from self._terms(later, wires | {new: wire})
             if network.form(gate) == Form.UNITARY:
                 self._owed[new] = factor(gate, True)

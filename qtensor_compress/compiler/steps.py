@@ -104,25 +104,19 @@ class Apply:
         )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Undo(Apply):
-    """Undoes phases and, as a gate, then a mixer, and measures both: see ``measuring.py``."""
+class Cost(NamedTuple):
+    """A phase that is measured: see ``measuring.py``."""
 
-    mixer: int  # the input of a gate, and otherwise -1
-    slot: int  # which of its pass's pairs of sums it adds to
-    terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its labels
-    #: It is one term that may be too wide for a table, which therefore goes by the parity of the labels.
-    wide: bool = False
-    #: The phases that it only undoes, as an earlier ``Measure`` has summed them.
-    summed_before: frozenset[int] = frozenset()
+    node: int
+    group: int
+    wires: Mapping[int, int]  # for its labels
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Measure(Apply):
-    """Changes nothing, and adds the cost of each phase to a slot of its own, from ``slot`` on."""
+    """Changes nothing, and adds each cost to the sum of its group."""
 
-    slot: int
-    terms: tuple[tuple[int, Labels], ...]  # for each phase, its input and its wires
+    costs: tuple[Cost, ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,63 +1,38 @@
-"""The operations that measure, on the CPU: the counterpart of ``cuda/measuring.cuh``. See ``compiler/measuring.py``."""
+"""Flips and costs on the CPU: the counterpart of ``cuda/measuring.cuh``. See ``compiler/measuring.py``."""
 
 from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from ..codec.format import BLOCK_BITS
-from .cpu_chunk import SUMMED_ROWS, add_pair, multiply, row_step
+from ..codec.format import BLOCK
 from .cpu_parities import odd_lanes
-from .instructions import LANES_AT, ROWS_AT, UNDO_PHASES
+from .instructions import SLOT_SHIFT
+
+_RUN = 32  # rows that are transformed together
+_MOST_TERMS = 96  # whose sums fit in the spare room beside a run
 
 
 @v.inlined
-def _entry(at: int, varies: int) -> tuple[Any, Any, Any]:
-    """The phase's two parts, and the cost."""
-    if varies:
-        return v.load(at), v.load(at + 64), v.load(at + 128)
-    return v.floats(v.peek_float(at)), v.floats(v.peek_float(at + 4)), v.floats(v.peek_float(at + 8))
+def add_sum(sums: int, slot: int, value: float) -> None:
+    v.poke_double(sums + 8 * slot, v.peek_double(sums + 8 * slot) + value)
 
 
 @v.inlined
-def _gate(op: int, chunk: int, rows: int, table: int, index: int, bit: int, varies: int) -> tuple[float, float]:
-    tangent = v.floats(v.peek_float(table + (192 if varies else 12)))
-    costs = real_flips = imag_flips = v.floats(0)
-    all_costs = all_flips = 0.0
-    for pair in range(rows // 2):
-        low = chunk + BLOCK_BYTES * (pair + (pair & (-1 << bit)))
-        high = low + (BLOCK_BYTES << bit)
-        ar, ai, br, bi = v.load(low), v.load(low + 64), v.load(high), v.load(high + 64)
-        cos, sin, cost = _entry(table + 8 * index, varies)
-        costs = v.fma(cost, v.fma(ar, ar, ai * ai) - v.fma(br, br, bi * bi), costs)
-        pr, pi = v.fma(ar, cos, v.negated(ai * sin)), v.fma(ai, cos, ar * sin)
-        qr, qi = v.fma(br, cos, bi * sin), v.fma(bi, cos, v.negated(br * sin))
-        ar, ai = v.fma(v.negated(tangent), qi, pr), v.fma(tangent, qr, pi)
-        br, bi = v.fma(v.negated(tangent), pi, qr), v.fma(tangent, pr, qi)
-        real_flips, imag_flips = v.fma(ar, br, real_flips), v.fma(ai, bi, imag_flips)
-        v.store(low, ar)
-        v.store(low + 64, ai)
-        v.store(high, br)
-        v.store(high + 64, bi)
-        index ^= row_step(op, pair)
-        if pair % SUMMED_ROWS == SUMMED_ROWS - 1:
-            all_costs, all_flips = all_costs + v.total(costs), all_flips + v.total(real_flips + imag_flips)
-            costs = real_flips = imag_flips = v.floats(0)
-    return all_costs + v.total(costs), all_flips + v.total(real_flips + imag_flips)
+def _part_flips(at: int, x: int, y: int, z: int) -> tuple[Any, Any, Any]:
+    a, b, c, d = v.load(at), v.load(at + x), v.load(at + y), v.load(at + y + x)
+    e, f, g, h = v.load(at + z), v.load(at + z + x), v.load(at + z + y), v.load(at + z + y + x)
+    return (
+        v.fma(a, b, v.fma(c, d, v.fma(e, f, g * h))),
+        v.fma(a, c, v.fma(b, d, v.fma(e, g, f * h))),
+        v.fma(a, e, v.fma(b, f, v.fma(c, g, d * h))),
+    )
 
 
 @v.inlined
-def _diagonal(op: int, chunk: int, rows: int, table: int, index: int, varies: int) -> float:
-    costs, all_costs = v.floats(0), 0.0
-    for row in range(rows):
-        at = chunk + BLOCK_BYTES * row
-        real, imag = v.load(at), v.load(at + 64)
-        cos, sin, cost = _entry(table + 8 * index, varies)
-        costs = v.fma(cost, v.fma(real, real, imag * imag), costs)
-        multiply(at, cos, sin)
-        index ^= row_step(op, row)
-        if row % SUMMED_ROWS == SUMMED_ROWS - 1:
-            all_costs, costs = all_costs + v.total(costs), v.floats(0)
-    return all_costs + v.total(costs)
+def flips(at: int, x: int, y: int, z: int) -> tuple[Any, Any, Any]:
+    """Of eight rows, for each of the three distances between them."""
+    real, imag = _part_flips(at, x, y, z), _part_flips(at + 64, x, y, z)
+    return real[0] + imag[0], real[1] + imag[1], real[2] + imag[2]
 
 
 @v.inlined
@@ -67,61 +42,47 @@ def _square(at: int) -> Any:
 
 
 @v.inlined
-def _transform_squares(first: int, bits: int, out: int) -> None:
-    """Over 2^bits rows, which are four or more."""
-    for row in range(0, 1 << bits, 4):
-        at, to = first + BLOCK_BYTES * row, out + 64 * row
-        a, b = _square(at), _square(at + BLOCK_BYTES)
-        c, d = _square(at + 2 * BLOCK_BYTES), _square(at + 3 * BLOCK_BYTES)
-        a, b, c, d = a + b, a - b, c + d, c - d
-        v.store(to, a + c)
-        v.store(to + 64, b + d)
-        v.store(to + 128, a - c)
-        v.store(to + 192, b - d)
-    for bit in range(2, bits):
-        for pair in range(1 << bits - 1):
-            low = out + 64 * (pair + (pair & (-1 << bit)))
-            a, b = v.load(low), v.load(low + (64 << bit))
-            v.store(low, a + b)
-            v.store(low + (64 << bit), a - b)
+def _transformed(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    a, b, c, d = a + b, a - b, c + d, c - d
+    return a + c, b + d, a - c, b - d
 
 
 @v.inlined
-def measure(op: int, chunk: int, rows: int, table: int, index: int, terms: int, slots: int, spare: int) -> None:
-    """Rows are transformed in runs, about as long as there are terms, so that a term reads one vector of each run.
-
-    ``spare`` holds a run, then each term's sum, then its mask over a run. Each is 32 at most.
-    """
-    bits = min(5, max(2, v.bit_length(terms)))
-    sums, masks = spare + 64 * 32, spare + 64 * 64
-    for term in range(terms):
-        steps = 0
-        for bit in range(bits):
-            steps |= (v.peek64(op + 8 * (ROWS_AT + bit)) >> term & 1) << bit
-        v.poke32(masks + 4 * term, (steps ^ steps << 1) & (1 << bits) - 1)
-        v.store(sums + 64 * term, v.floats(0))
-    for row in range(0, rows, 1 << bits):
-        _transform_squares(chunk + BLOCK_BYTES * row, bits, spare)
-        for term in range(terms):
-            sign, own = v.floats(1 - 2 * (index >> term & 1)), v.load(spare + 64 * v.peek32(masks + 4 * term))
-            v.store(sums + 64 * term, v.fma(sign, own, v.load(sums + 64 * term)))
-        index ^= v.peek64(op + 8 * (ROWS_AT + bits - 1)) ^ row_step(op, row + (1 << bits) - 1)
-    for term in range(terms):
-        mask, own = 0, v.load(sums + 64 * term)
-        for lane in range(BLOCK_BITS):
-            mask |= (v.peek64(op + 8 * (LANES_AT + lane)) >> term & 1) << lane
-        total = v.total(v.as_floats(v.where(odd_lanes(mask), v.as_ints(v.negated(own)), v.as_ints(own))))
-        add_pair(slots + 16 * term, total * v.peek_float(table + 16 * term + 8), 0.0)
+def _four_squares(at: int) -> tuple[Any, Any, Any, Any]:
+    second, third, fourth = at + BLOCK_BYTES, at + 2 * BLOCK_BYTES, at + 3 * BLOCK_BYTES
+    return _transformed(_square(at), _square(second), _square(third), _square(fourth))
 
 
 @v.inlined
-def undo(
-    kind: int, op: int, chunk: int, rows: int, table: int, index: int, bit: int, varies: int
-) -> tuple[float, float]:
-    """Returns the cost and the flips."""
-    if kind == UNDO_PHASES:
-        return _diagonal(op, chunk, rows, table, index, varies), 0.0
-    # Two calls, so that each is compiled without the branch.
-    if varies:
-        return _gate(op, chunk, rows, table, index, bit, 1)
-    return _gate(op, chunk, rows, table, index, bit, 0)
+def _transform_squares(first: int, out: int) -> None:
+    """Over a run: three bits as it is read, and then two."""
+    for row in range(0, _RUN, 8):
+        low, high = _four_squares(first + BLOCK_BYTES * row), _four_squares(first + BLOCK_BYTES * (row + 4))
+        for n in range(4):
+            v.store(out + 64 * (row + n), low[n] + high[n])
+            v.store(out + 64 * (row + n + 4), low[n] - high[n])
+    for at in range(out, out + 512, 64):
+        four = _transformed(v.load(at), v.load(at + 512), v.load(at + 1024), v.load(at + 1536))
+        for n in range(4):
+            v.store(at + 512 * n, four[n])
+
+
+@v.inlined
+def add_costs(chunk: int, rows: int, number: int, table: int, terms: int, sums: int, spare: int) -> None:
+    """Each term reads one vector of each run's transform, and signs the lanes for itself."""
+    totals = spare + 64 * _RUN
+    for first in range(0, terms, _MOST_TERMS):
+        entries, count = table + 16 * first, min(_MOST_TERMS, terms - first)
+        for term in range(count):
+            v.store(totals + 64 * term, v.floats(0))
+        for row in range(0, rows, _RUN):
+            _transform_squares(chunk + BLOCK_BYTES * row, spare)
+            index = BLOCK * (number * rows + row)
+            for term in range(count):
+                mask, total = v.peek64(entries + 16 * term), totals + 64 * term
+                sign = v.floats(v.as_float(v.count_ones(mask & index) << 31 | 0x3F800000))
+                v.store(total, v.fma(sign, v.load(spare + 64 * (mask >> 4 & _RUN - 1)), v.load(total)))
+        for term in range(count):
+            entry, own = entries + 16 * term, v.load(totals + 64 * term)
+            signed = v.as_floats(v.where(odd_lanes(v.peek64(entry)), v.as_ints(v.negated(own)), v.as_ints(own)))
+            add_sum(sums, v.peek32(entry + 12) >> SLOT_SHIFT, v.total(signed) * v.peek_float(entry + 8))

@@ -12,11 +12,11 @@ from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
 from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
 from .cpu_diagonal import many_phases
-from .cpu_measuring import measure, undo
+from .cpu_measuring import add_costs
 from .cpu_parities import add_parities
 from .cpu_shears import shears
 from .cpu_wide import wide_gate
-from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, UNDO_PHASES, WIDE_GATE, WORDS
+from .instructions import DIAGONAL, GATE, MERGE, MULTIPLY, ONES, SHEARS, STORE, TRADE, WIDE_GATE, WORDS
 
 
 def scratch_bytes(chunk_bits: int) -> int:
@@ -43,7 +43,7 @@ def run_pass(
 ) -> None:
     """Runs chunks ``first + (i * stride & mask)``, where ``chunks`` is those three.
 
-    ``measured`` is the address of a row for each worker, and the number of pairs of sums in one. A pass ends in
+    ``measured`` is the address of a row for each worker, and the number of sums in one. A pass ends in
     either a ``sink`` or ``parities``, which are as in ``launcher.Sums``.
     """
     chunk = scratch[0] + worker * scratch[1]
@@ -68,7 +68,10 @@ def run_pass(
                 else:
                     gate(op, chunk, rows, table, index, bit, 0)
             elif kind == SHEARS:
-                shears(op, chunk, rows, table, index, flag)
+                if measured is None:
+                    shears(op, chunk, rows, table, index, flag, None)
+                else:
+                    shears(op, chunk, rows, table, index, flag, measured[0] + 8 * worker * measured[1])
             elif kind == TRADE:
                 trade(chunk, rows, operand, bit)
             elif kind == STORE:
@@ -87,12 +90,7 @@ def run_pass(
                 if diagonals is not None:
                     many_phases(chunk, rows, number, table, bit, spare)
             elif measured is not None:
-                slot = measured[0] + 16 * (worker * measured[1] + (flag >> 1))
-                if kind == UNDO_PHASES and bit:
-                    measure(op, chunk, rows, table, index, bit, slot, spare)
-                else:
-                    cost, flips = undo(kind, op, chunk, rows, table, index, bit, flag & 1)
-                    add_pair(slot, cost, flips)
+                add_costs(chunk, rows, number, table, bit, measured[0] + 8 * worker * measured[1], spare)
             op += 8 * WORDS
 
 

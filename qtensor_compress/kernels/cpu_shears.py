@@ -7,7 +7,8 @@ from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from .cpu_chunk import entry, multiply, row_step, trade_vectors
+from .cpu_chunk import SUMMED_ROWS, entry, multiply, row_step, trade_vectors
+from .cpu_measuring import add_sum, flips
 
 _PHASES_AT = 128  # bytes from the shears
 
@@ -73,11 +74,21 @@ def _quarter(at: int, first: Any, second: Any, third: Any, even: int) -> None:
 
 
 @v.inlined
-def shears(op: int, chunk: int, rows: int, table: int, index: int, flag: int) -> None:
-    """The flag is 1 for phases plus 2 for shears. The phases' fastest bits are the lanes and the three row bits."""
+def _add_flips(sums: int, slots: int, own: Any) -> None:
+    if slots & 0xFFFF:
+        add_sum(sums, slots & 0xFFFF, v.total(own))
+
+
+@v.inlined
+def shears(op: int, chunk: int, rows: int, table: int, index: int, flag: int, sums: int | None) -> None:
+    """The flag is 1 for phases plus 2 for shears. The phases' fastest bits are the lanes and the three row bits.
+
+    The flips are added to those of the ``sums`` that the rest of the flag names.
+    """
     first, second, third = _shears_of(op, table, 0), _shears_of(op, table, 1), _shears_of(op, table, 2)
     x, y, z, place = first[2], second[2], third[2], 0
     trades, swaps = v.peek64(op + 16) & 0xF0F0F0, first[3] | second[3] << 8 | third[3] << 16
+    of_x = of_y = of_z = v.floats(0)
     for group in range(rows // 8):
         at = chunk + place
         _move(at, trades, x, y, z)
@@ -89,5 +100,13 @@ def shears(op: int, chunk: int, rows: int, table: int, index: int, flag: int) ->
             for half in range(0, 64, 32):
                 _quarter(at + half, first, second, third, 0)
                 _quarter(at + half, first, second, third, 1)
+        if sums is not None and flag >> 8:
+            own = flips(at, x, y, z)
+            of_x, of_y, of_z = of_x + own[0], of_y + own[1], of_z + own[2]
+            if group % SUMMED_ROWS == SUMMED_ROWS - 1 or group == rows // 8 - 1:
+                _add_flips(sums, flag >> 8, of_x)
+                _add_flips(sums, flag >> 24, of_y)
+                _add_flips(sums, flag >> 40, of_z)
+                of_x = of_y = of_z = v.floats(0)
         _move(at, swaps, x, y, z)
         place, index = ((place | x | y | z) + BLOCK_BYTES) & ~(x | y | z), index ^ row_step(op, group)

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..devices.base import Kernel
 
-ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, UNDO_PHASES, UNDO_GATE, WIDE_GATE, DIAGONAL = range(11)
+ONES, LOAD, MERGE, MULTIPLY, GATE, TRADE, STORE, COSTS, WIDE_GATE, DIAGONAL = range(10)
 SHEARS = 16
 LANES_AT, ROWS_AT, OUTER_AT, WORDS = 4, 8, 20, 52
 MOST_LOADS = 4
+COSTS_IN_ROW, SLOT_SHIFT = 16, 5  # see ``compiler/cost_tables.py``
 HALF_TABLES = Kernel("half_tables", "half_tables")
 
 
@@ -19,7 +20,7 @@ class Routine(NamedTuple):
 
     words: np.ndarray
     chunk_bits: int
-    slots: int  # the pairs of sums that it measures
+    slots: int  # the sums that it measures
     wide: bool  # it has a gate on several wires
     copies: int  # how many times it holds each value of its result
     diagonal: bool = False  # it has one of many terms

@@ -47,7 +47,7 @@ def summing_bytes(kind: str, workers: int, terms: int) -> int:
 
 def measuring_bytes(workers: int, slots: int) -> int:
     """Each worker's sums, for passes that measure up to this many slots."""
-    return 16 * workers * slots
+    return 8 * workers * slots
 
 
 def _overlap(weights: np.ndarray) -> float:
@@ -58,7 +58,7 @@ class Launcher:
     def __init__(self, store: Store, chunk_bits: int) -> None:
         self.device = device = store.device
         self.store = store
-        #: For each pass that measured, its slots' costs and flips, over its result's squared norm.
+        #: For each pass that measured, its sums over its result's squared norm.
         self.measured: list[np.ndarray] = []
         self._totals_bytes = 16 * device.workers
         self._cursor, self._half = np.zeros(1, np.int64), (1, 0, 0)
@@ -121,8 +121,8 @@ class Launcher:
             function = cpu_pass.variant(*(argument is None for argument in optional))
             self.device.spread(function, count, program, tables, operands, chunks, rows, scratch, totals, *optional)
             return
-        # The chunk, the encoder's mailboxes, and each warp's pair of floats for each slot.
-        shared_bytes = 128 * (rows + 1 + slots)
+        # The chunk, the encoder's mailboxes, and each warp's float for each slot.
+        shared_bytes = 128 * (rows + 1) + rows // 8 * slots
         if shared_bytes > self.device.shared_bytes:
             raise ValueError(
                 f"A pass of this gradient measures {slots} angles, whose sums do not fit in the GPU's shared memory. "
@@ -170,7 +170,7 @@ class Launcher:
         dealt = [*self._dealt.items()]
         self._dealt.clear()
         totals = self._take_later(self.cursor + 8, (1 + 2 * workers,))
-        sums = self._take_later(self._sums.address, (workers, routine.slots, 2)) if routine.slots else None
+        sums = self._take_later(self._sums.address, (workers, routine.slots)) if routine.slots else None
 
         def finish() -> Totals:
             words = totals()

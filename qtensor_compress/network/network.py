@@ -71,6 +71,10 @@ class Network:
     def form(self, node: int) -> int:
         return self.forms[node] if node < len(self.forms) else Form.ANY
 
+    def group(self, node: int) -> int:
+        """``ORDINARY`` for any but the inputs of a way back."""
+        return self.groups[node - self.stops[-1]] if 0 < len(self.inputs) - node <= len(self.groups) else ORDINARY
+
     @functools.cached_property
     def diagonal_of(self) -> dict[int, Diagonal]:
         """For each input that is one."""

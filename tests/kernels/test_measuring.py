@@ -1,64 +1,68 @@
 """Passes that hold ordinary operations among those that measure."""
 
-import dataclasses
+import collections
 
 import numpy as np
 import pytest
 
 from qtensor_compress import devices
-from qtensor_compress.compiler import measuring
-from qtensor_compress.compiler.steps import Apply, Undo
 from qtensor_compress.network.network import ORDINARY, Network
-from qtensor_compress.planning.contraction import Contraction
-from qtensor_compress.planning.search.orders import in_time_order
 from qtensor_compress.runtime import calibration, results
 from qtensor_compress.runtime.engine import Engine
 from qtensor_compress.runtime.host.inputs import Inputs
 from qtensor_compress.runtime.host.small import HostRun
-from qtensor_compress.runtime.host.undo_tables import Undoing
 from tests.support.reference import einsum, noise, relative_error
+from tests.support.states import contraction_of, unitary
 
-QUBITS, SLOTS, BETA = 14, 64, 0.3
+QUBITS = 14
 X = np.array([[0, 1], [1, 0]])
 
 
-@pytest.mark.parametrize("wires", [1, 2, 3])
-def test_ordinary_gates_mix_with_those_that_measure(kernels, monkeypatch, wires):
+@pytest.mark.parametrize(("wires", "sharing"), [(1, 1), (2, 5), (3, 200)])
+def test_ordinary_gates_mix_with_those_that_measure(kernels, wires, sharing):
+    """So many phases in a row are of one group, and so many mixers. The first phases can all be measured at once."""
     random, now = np.random.default_rng(0), list(range(QUBITS))
-    arrays, inputs, flips = [noise(random, (2,) * QUBITS)], [tuple(now)], {}
+    arrays, inputs, groups = [noise(random, (2,) * QUBITS), np.ones(2)], [tuple(now), (0,)], []
+    weights, expected, counts = random.normal(size=300), collections.Counter(), collections.Counter()
+    state = arrays[0] / np.linalg.norm(arrays[0])
 
-    def add(matrix, qubits):
-        old = [now[q] for q in qubits]
-        for q in qubits:
-            now[q] += QUBITS
-        arrays.append(matrix.reshape((2,) * 2 * len(qubits)))
-        inputs.append((*(now[q] for q in qubits), *old))
+    def add(array, qubits, changes, flips=None, mean=0.0):
+        nonlocal state
+        before = [*now]
+        for qubit in qubits * changes:
+            now[qubit] += QUBITS
+        inputs.append((*(now[q] for q in qubits), *(before[q] for q in qubits * changes)))
+        arrays.append(array.reshape((2,) * len(inputs[-1])))
+        state = einsum([state, arrays[-1]], [before, inputs[-1]], now)
+        groups.append(ORDINARY if flips is None else 2 * (counts[flips] // sharing) + flips)
+        counts[flips] += 1
+        if flips is not None:
+            expected[groups[-1], flips] += mean
 
-    for qubit in range(QUBITS):
-        arrays.append(np.exp(1j * random.normal(size=(2, 2))))
-        inputs.append((now[qubit], now[qubit - 3]))
-        add(np.linalg.qr(noise(random, (2**wires,) * 2))[0], [qubit - n for n in range(wires)])
-        state = einsum(arrays, inputs, now)
-        flips[len(inputs)] = np.vdot(state, np.flip(state, qubit)).real / np.vdot(state, state).real / 2
-        add(np.cos(BETA) * np.eye(2) + 1j * np.sin(BETA) * X, [qubit])
+    def add_phase(order):
+        qubits = sorted(random.permutation(QUBITS)[:order].tolist())
+        signs = 1 - 2 * (np.indices((2,) * order).sum(axis=0) % 2)
+        cost = weights[len(inputs)] * einsum([abs(state) ** 2, signs], [range(QUBITS), qubits], []).real
+        add(np.exp(1j * random.normal() * signs), qubits, False, False, cost)
 
-    def measured(step, network):
-        def undone(op):
-            if not (isinstance(op, Apply) and op.nodes[0] in flips):
-                return op
-            return Undo(**vars(op), mixer=op.nodes[0], slot=SLOTS - 1 - list(flips).index(op.nodes[0]), terms=())
+    for number in range(110):
+        add_phase(1 + number % 4)
+    for qubit, beta in enumerate(random.uniform(0, np.pi, QUBITS)):
+        add(np.exp(1j * random.normal(size=(2, 2))), [qubit, qubit - 3], False)
+        add(unitary(random, wires), [qubit - n for n in range(wires)], True)
+        add_phase(2)
+        flips = np.vdot(state, np.flip(state, qubit)).real / 2
+        add(np.cos(beta) * np.eye(2) + 1j * np.sin(beta) * X, [qubit], True, True, flips)
 
-        return dataclasses.replace(step, operations=tuple(map(undone, step.operations))), ((0, 0),) * SLOTS, 0
-
-    monkeypatch.setattr(measuring, "measured", measured)
     device = devices.open_device("cpu" if kernels == "numpy" else "gpu")
-    network = Network(tuple(inputs), tuple(now), state=True, groups=(ORDINARY,) * len(inputs))  # so nothing is folded
-    contraction = Contraction(network, calibration._typical(device), in_time_order(network), (), None, 0, 20, True)
-    undoing = Undoing(np.full(len(inputs), BETA), np.zeros(len(inputs)))
-    host = HostRun(contraction, Inputs(arrays, contraction.uploaded), np.arange(len(arrays)), {}, undoing)
+    network = Network(tuple(inputs), tuple(now), state=True, stops=(2,), groups=tuple(groups))
+    contraction = contraction_of(network, calibration._typical(device), segment_bits=20)
+    host = HostRun(contraction, Inputs(arrays, contraction.uploaded), np.arange(len(arrays)), {}, weights)
     with Engine(device, contraction, 2**62, 0) as engine:
-        engine.launcher.prepare_to_measure(SLOTS)
-        value = results.dense(engine, engine.contract(host, 0, lambda _: None))
-        sums = sum(engine.launcher.measured)
-    assert relative_error(value.ravel(), einsum(arrays, inputs, now).ravel()) < 1e-5
-    assert sums[::-1, 1][:QUBITS] == pytest.approx(list(flips.values()), abs=1e-6)
+        engine.launcher.prepare_to_measure(200)
+        value, found = results.dense(engine, engine.contract(host, 0, lambda _: None)), collections.Counter()
+        for code, sums in zip(contraction.program.codes[contraction.legs[-1]], engine.launcher.measured, strict=True):
+            for (group, flips, _), own in zip(code.sums[1:], sums[1:], strict=True):
+                found[group, flips] += own
+    assert relative_error(value.ravel() / np.linalg.norm(arrays[0]), state.ravel()) < 1e-5
+    assert found == pytest.approx(expected, abs=1e-6)

@@ -10,7 +10,8 @@ from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Statevector
 
 from qtensor_compress import qaoa
-from qtensor_compress.compiler.steps import Measure
+from qtensor_compress.compiler import gpu_program
+from qtensor_compress.kernels import instructions
 from qtensor_compress.qaoa.ansatz import PLAIN, ansatz_for
 from tests.qaoa import reference
 from tests.qaoa.by_qiskit import NAMES, all_strings, case, portfolio
@@ -96,13 +97,14 @@ def test_a_compressed_gradient_keeps_the_tolerance(library, name):
 
 @pytest.mark.parametrize(("kernels", "dense"), _emulating(True, False), indirect=["kernels"])
 def test_terms_with_angles_of_their_own_are_measured_together(kernels, dense):
-    """The state is wider than a chunk. The sparse cost has a symmetry, and the dense one fills a ``Measure``."""
+    """The state is wider than a chunk. The sparse cost has a symmetry, and the dense one many rows of costs."""
     n = (16 if kernels == "numpy" else 14) + 2 * (not dense)
     problem, own = portfolio(n) if dense else reference.regular(n, weighted=True), case("plain", n)
     angles, named = rows(problem, own, 1 if dense else 2), {"backend": kernels, "route": "state"}
     codes = qaoa.gradient_plan(problem, *angles, **named).contractions[0].program.codes
-    most = max(len(op.terms) for code in codes for op in code.step.operations if isinstance(op, Measure))
-    assert most == 32 if dense else most > 1
+    costs = instructions.COSTS if kernels == "numpy" else gpu_program.COSTS
+    terms = [words[2 if kernels == "numpy" else 1] for code in codes for words in code.words if words[0] == costs]
+    assert max(terms) > (32 if dense else 1)
     assert_gradient(qaoa.gradient(problem, *angles, **named), own, problem, angles, 1e-4)
 
 

@@ -60,6 +60,9 @@ template <class T> static T __shfl_sync(unsigned, T value, int lane) {
     return value;
 }
 template <class T> static T __shfl_xor_sync(unsigned m, T value, int d) { return __shfl_sync(m, value, threadIdx.x % 32 ^ d); }
+template <class T> static T __shfl_down_sync(unsigned m, T value, unsigned d) {
+    return __shfl_sync(m, value, threadIdx.x % 32 + (threadIdx.x % 32 + d < 32 ? d : 0));
+}
 static unsigned __ballot_sync(unsigned, bool vote) {
     const unsigned long long* votes = share(vote);
     unsigned mask = 0;

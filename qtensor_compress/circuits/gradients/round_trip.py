@@ -9,9 +9,8 @@ import numpy as np
 
 from ...compiler.machine import TABLE_BITS
 from ...network.network import CONSTANT, ORDINARY, Labels, Network
-from ...runtime.host.undo_tables import Undoing
 from ..bases import COMPUTATIONAL, change
-from ..operations import ONES, SIGN, Kind, Source, SourceList, Values
+from ..operations import Kind, Source, SourceList, Values
 from ..question import Question
 from ..state_job import readings_of, state_of
 from ..state_network import MOST_WIRES, Tracer, order_key
@@ -19,6 +18,7 @@ from .turn import LINK_QUBITS, Turn
 from .variances import Term, coherence, companions
 
 _MOST_CHANGED = 3
+_PROJECTION = Source.constant(np.array([[1, 1], [1, -1]]) / np.sqrt(2))
 
 
 def has_round_trip(question: Question) -> bool:
@@ -56,8 +56,8 @@ class RoundTrip:
         #: For each member of the state, the inputs that undo it; and for each place, the one that projects it.
         self._undoing: dict[int, range] = {}
         self._projecting: dict[int, int] = {}
-        #: For each input of the way back. That of a projection is ``None``.
-        self._undone: list[Source | None] = []
+        # For each input of the way back, the source of its conjugate.
+        undone: list[Source] = []
         groups: list[int] = []
         #: For each label that the way out lacks, the one there that it flips with.
         images = dict.fromkeys(self.turn.flags, self.turn.reference[0]) if self.turn.reference else {}
@@ -67,14 +67,14 @@ class RoundTrip:
                 # It has the shape of a mixer, whose new label is summed at once.
                 self._projecting[place] = len(inputs)
                 inputs.append((next(tracer.spare), last.get(place, place + shift)))
-                self._undone.append(None)
+                undone.append(_PROJECTION)
                 images[inputs[-1][0]] = place
                 groups.append(CONSTANT)
                 continue
             span, source = state.spans[number], question.operations.sources[state.members[number].source]
             self._undoing[number] = range(len(inputs), len(inputs) + len(span))
             inputs += [tuple([last.get(x, x + shift) for x in outward.inputs[n]]) for n in span]
-            self._undone += [listed[state.numbers[n]] for n in span]
+            undone += [listed[state.numbers[n]] for n in span]
             unmeasured = CONSTANT if source.kind == Kind.PHASE else ORDINARY
             groups += [numbers.setdefault(source.generator, len(numbers)) if source.varies else unmeasured] * len(span)
         images |= {x + shift: x for term in outward.inputs for x in term if x not in last} if outward.symmetries else {}
@@ -82,13 +82,16 @@ class RoundTrip:
         self.network = Network(tuple(inputs), (), True, strings, stops, tuple(groups), forms=outward.forms)
         layers = zip(state.layers, (question.operations.sources[own.source] for own in state.members), strict=True)
         widest = collections.Counter(layer for layer, _ in {(n, own.generator) for n, own in layers if own.varies})
-        #: About the most pairs of sums that a pass can need.
-        self.slots = min(len(numbers) + 4, max(256, 5 * max(widest.values(), default=0)))
+        #: About the most sums that a pass can need. A group of mixers may take four.
+        self.slots = min(
+            len(numbers) + 4 + 3 * min(16, len(numbers) // 2), max(512, 5 * max(widest.values(), default=0))
+        )
 
         self._sources, links = SourceList(), np.arange(len(self.turn.inputs))
         out = [self._sources[source] for source in listed]
-        # An ordinary tensor keeps its axes, so that its conjugate is its inverse. No other is read.
-        back = [self._sources[(own or ONES)._replace(conjugate=True)] for own in self._undone]
+        # A tensor keeps its axes, so its conjugate is its inverse. A wide phase is read as a diagonal of one term.
+        undone = [own._replace(kind=Kind.PHASE, order=0) if own.kind == Kind.CHOICE else own for own in undone]
+        back = [self._sources[own._replace(conjugate=True)] for own in undone]
         #: For each sign, each input's number among ``arrays``.
         self.numbers = {
             sign: np.concatenate(
@@ -96,9 +99,7 @@ class RoundTrip:
             )
             for sign in (1, -1)
         }
-        rotations = [
-            own if own and own != SIGN and own.kind <= Kind.MIXER else Source(Kind.PHASE) for own in self._undone
-        ]
+        rotations = [own if own.kind <= Kind.MIXER else Source(Kind.PHASE) for own in undone]
         #: For each input of the way back: the number of its angle, its coefficient, and whether it is a mixer.
         self.angles, self.coefficients = (
             np.array([s.number for s in rotations]),
@@ -110,6 +111,8 @@ class RoundTrip:
         )
         #: Of the phases' coefficients, so that they suit float32.
         self.unit = float(np.abs(self.coefficients[self.varies & ~self.mixers]).max(initial=0)) or 1.0
+        #: For each input's cost. After the last comes the scalar one, which measures the norm.
+        self.weights = np.concatenate([np.zeros(stops[-1]), self.coefficients / self.unit, [1]])
 
     def _bases(self) -> Iterator[tuple[list[Term], list]]:
         """From the last, in which the way out ends, back to the circuit's own."""
@@ -178,16 +181,6 @@ class RoundTrip:
     def centred(self, arrays: list[np.ndarray], mean: float) -> list[np.ndarray]:
         """The same ``arrays``, for a turn by C - ``mean``."""
         return [*arrays[: len(self._sources)], *self.turn.arrays(1, mean), *self.turn.arrays(-1, mean)]
-
-    def undoing(self, values: Values) -> Undoing:
-        """See ``compiler/measuring.py``. The input after the last is the scalar one, which measures the norm."""
-        first = self.network.stops[-1]
-        angles, weights = np.zeros((2, len(self.network.inputs) + 1))
-        angles[first:-1] = np.append(values.angles, 0)[self.angles] * self.coefficients
-        weights[first:-1], weights[-1] = self.coefficients * (self.varies & ~self.mixers) / self.unit, 1
-        projections = [*self._projecting.values()]
-        angles[projections] = weights[projections] = np.pi / 4
-        return Undoing(angles, weights)
 
 
 round_trip = functools.lru_cache(maxsize=4)(RoundTrip)

@@ -64,7 +64,7 @@ def _way_back(engine: Engine, trip: RoundTrip, angles: int, noise: Sequence[Nois
     """The angles' rows, from the sums of the passes just run. ``noise`` is that of the whole trip."""
     contraction = engine.contraction
     # For a group, and whether its mixers are meant: the angle, and what the sum is to be multiplied by.
-    groups, meanings = np.array(contraction.network.groups), dict[tuple[int | None, bool], tuple[int, float]]()
+    groups, meanings = np.array(contraction.network.groups), dict[tuple[int, bool], tuple[int, float]]()
     for mixers in (False, True):
         inputs = np.flatnonzero(trip.varies & (trip.mixers == mixers))
         for n in inputs[np.unique(groups[inputs], return_index=True)[1]].tolist():
@@ -72,15 +72,14 @@ def _way_back(engine: Engine, trip: RoundTrip, angles: int, noise: Sequence[Nois
     rows, met = np.zeros((angles, COLUMNS)), np.zeros((angles, 1))
     roundings, left = len(noise) - len(engine.noise), 1.0
     for code, sums in zip(contraction.program.codes[contraction.legs[-1]], engine.launcher.measured, strict=True):
-        before, whole = noise[:roundings], sums[-1, 0] if code.projections else 1.0
+        before, whole = noise[:roundings], sums[0] if code.projections else 1.0
         factor, totals = left / whole / kept_share(before), _totals(before)
-        for slot, pair in zip(code.sums, sums.tolist(), strict=True):
-            for mixers, group, own in zip((False, True), slot, pair, strict=True):
-                if (group, mixers) in meanings:
-                    angle, weight = meanings[group, mixers]
-                    rows[angle, MEAN] += own * weight * factor
-                    rows[angle, NOISE] += totals
-                    met[angle] += 1
+        for (group, mixers, copy), own in zip(code.sums[1:], sums[1:].tolist(), strict=True):
+            angle, weight = meanings[group, mixers]
+            rows[angle, MEAN] += own * weight * factor
+            if not copy:
+                rows[angle, NOISE] += totals
+                met[angle] += 1
         left /= whole
         roundings += code.step.result.packed
     engine.launcher.measured.clear()
@@ -96,7 +95,7 @@ def read(
     *_, turn, back = contraction.legs
     engine.launcher.prepare_to_measure(max(len(code.sums) for code in contraction.program.codes))
     # Only the turn's tables depend on the sign.
-    common = HostRun(contraction, Inputs(arrays), trip.numbers[1], {}, trip.undoing(values))
+    common = HostRun(contraction, Inputs(arrays), trip.numbers[1], {}, trip.weights)
     resumed, last = engine.resumed, contraction.schedule.steps[turn.start - 1].result.number
     if resumed and "rows" in engine.memo:
         final, start = resumed.tensors.get(last), resumed.step

@@ -12,7 +12,6 @@ from ...compiler.steps import Step, Upload
 from ...devices import compiling
 from ...planning.contraction import Contraction
 from .inputs import Inputs
-from .undo_tables import Undoing
 
 _SAFE, _LEAST_PRODUCT = 2.0**200, 2.0**-1000
 _UNITARY, _INFINITY_BITS = 1e-4, 0x7FF << 52
@@ -207,11 +206,11 @@ class HostRun:
         inputs: Inputs,
         sources: np.ndarray,
         fixed: Mapping[int, int],
-        undoing: Undoing | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        """Passes that measure need ``undoing``."""
+        """Passes that measure need a weight for the cost of each input, and of the scalar one."""
         self._network, self._inputs, self._sources, self._fixed = contraction.network, inputs, sources, fixed
-        self._batches, self._undoing = contraction.program.batches, undoing
+        self._batches, self._weights = contraction.program.batches, weights
         #: Rows of each slot's offset, exponent and table's exponent; then, as floats, least entry and table's gain.
         self._slots = np.empty((5, max([batch.slots for batch in self._batches])), np.int64)
         compiling.call(_gather, sources, inputs.offsets, inputs.exponents, inputs.least, self._slots)
@@ -230,11 +229,10 @@ class HostRun:
         self._tables = np.zeros(2 * batch.table_size, np.float32)
         arrays = (self._inputs.flat, workspace, self._slots, self._tables)
         self.underflowed |= compiling.call(_run, batch.code, len(self._sources) + 1, *arrays)
-        if self._undoing:
-            self._undoing.fill(self._tables, batch.undo_tables)
+        if self._weights is not None:
+            batch.cost_tables.fill(self._tables, self._weights)
         for table in batch.diagonal_tables:
-            phases = self._inputs.arrays[self._sources[table.node]]
-            table.fill(self._tables, self._network.diagonal_of[table.node], phases)
+            table.fill(self._tables, self._inputs.arrays[self._sources[table.node]])
         self._latest = number
         return workspace
 
