@@ -1,6 +1,7 @@
 """Timers, a memory watch and sample problems for the benchmarks."""
 
 import contextlib
+import re
 import statistics
 import threading
 import time
@@ -133,3 +134,12 @@ def energy_tensor(bits):
     arrays = [gates[tasks[0].sources[leaf]] for leaf in leaves] + [np.array([1, 0])] * (len(labels) - bits)
     inputs = [network.inputs[leaf] for leaf in leaves] + [(label,) for label in labels[:-bits]]
     return qc.contract(arrays, inputs, labels[-bits:], order, tolerance=0).value.ravel()
+
+
+def least_bytes(call, *arguments, **options):
+    """The memory that the refusal of a tiny budget names."""
+    try:
+        call(*arguments, memory="512KiB", **options)
+    except MemoryError as refusal:
+        return int(re.search(r"\((\d+) bytes\)", str(refusal))[1])
+    raise SystemExit("The job is too small for this.")

@@ -46,7 +46,7 @@ class Scores:
 
     def show(self):
         for name, rows in self._rows.items():
-            print(f"{name:15} at worst {max(rows)[0]:.2f} estimates, median {np.median(rows, axis=0)[0]:.2f}")
+            print(f"{name:23} at worst {max(rows)[0]:.2f} estimates, median {np.median(rows, axis=0)[0]:.2f}")
         estimates, tolerances, repeated = np.concatenate(list(self._rows.values())).T
         print(
             f"{self.count} runs: off by {estimates.min():.2f} to {estimates.max():.2f} estimates, median "

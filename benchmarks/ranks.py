@@ -11,7 +11,6 @@ import argparse
 import json
 import os
 import random
-import re
 import signal
 import statistics
 import subprocess
@@ -72,12 +71,7 @@ def launch(count, graph, p, **options):
 
 
 def least_bytes(count, graph, p, **options):
-    """What a refusal names."""
-    try:
-        qc.qaoa.plan(*job_of(graph, p), route="state", ranks=count, memory="512KiB", **options)
-    except MemoryError as refusal:
-        return int(re.search(r"\((\d+) bytes\)", str(refusal))[1])
-    raise SystemExit("The state is too small for this.")
+    return common.least_bytes(qc.qaoa.plan, *job_of(graph, p), route="state", ranks=count, **options)
 
 
 def shown(count, seen, exact=None):
