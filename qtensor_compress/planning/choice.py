@@ -23,7 +23,7 @@ from .cost.pairs import Rates, segment_count_bits, tree_seconds
 from .cost.sizes import LOSSY_MARGIN, bits_per_part, can_code, coded_bits_per_part
 from .cost.spilling import run_seconds, spill_bytes
 from .demand import Demand, Limits
-from .refusal import Refusal, never_whole, too_large, too_slow, too_wide
+from .refusal import Refusal, never_whole, too_large, too_slow, too_wide, unaddressable
 from .search import search
 from .search.annealing import Annealing
 from .search.search import LONGEST_SEARCH_SECONDS, LONGEST_SECONDS, Effort, Search
@@ -419,6 +419,8 @@ class _Chooser:
         limits, best = self.limits, trees[0]
         trees = [tree for tree in trees if self.rough_seconds(tree) <= LONGEST_SECONDS]
         if not any(map(self._is_addressable, trees)):
+            if trees and self._ranks > 1:
+                return unaddressable(best.width - best.network.halvings, _WIDEST_BITS)
             if trees and self.may_slice and self.least_seconds < math.inf:
                 return never_whole(limits.budget_bytes, self.least_seconds, best.width, self.rough_seconds(best))
             return too_wide(best.width, 8 << best.width - best.network.halvings, self.rough_seconds(best))

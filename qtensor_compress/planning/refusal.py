@@ -19,6 +19,15 @@ def too_wide(width: int, dense_bytes: int, seconds: float) -> Refusal:
     return refusal
 
 
+def unaddressable(bits: int, most_bits: int) -> Refusal:
+    refusal = Refusal(
+        f"The state has 2^{bits} amplitudes, less its symmetries, and the kernels address 2^{most_bits} on all ranks "
+        "together. No memory or tolerance helps: use a smaller problem."
+    )
+    refusal.hopeless = True
+    return refusal
+
+
 def too_slow(budget_bytes: int, seconds: float, unsliced_bytes: int) -> Refusal:
     return Refusal(
         f"Within a budget of {format_bytes(budget_bytes)}, the best plan found would take {format_seconds(seconds)}. "

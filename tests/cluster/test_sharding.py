@@ -59,6 +59,11 @@ def test_the_two_signs_of_a_gradient_are_dealt_out_if_each_rank_has_room():
     assert (dealt.ranks, dealt.counts, shared.ranks) == (1, (2,), 2)
 
 
+def test_no_number_of_ranks_holds_more_than_the_kernels_address():
+    with pytest.raises(MemoryError, match=r"2\^43 amplitudes.*address 2\^41"):
+        qaoa.plan(*job(44, 8), **H100, ranks=256)
+
+
 def test_ranks_are_a_power_of_two_and_only_for_plans():
     with pytest.raises(ValueError, match="power of two"):
         qaoa.plan(*job(20, 2), ranks=6)
