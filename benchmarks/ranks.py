@@ -3,8 +3,9 @@
 least GRAPH          the least memory in which 1, 2 and 4 ranks run
 speed GRAPH          two ranks beside one
 traffic GRAPH...     bytes exchanged on 2 and 4 ranks, beside the plan's and a dense state's
-kills GRAPH          SIGKILL at ten random moments, each resumed
+kills GRAPH          SIGKILL at ten random moments of a job that saves after every pass, each resumed
 card GRAPH           two ranks on one GPU, each with too little memory for the state
+plans GRAPH...       predictions for 8 and 64 H100 cards
 """
 
 import argparse
@@ -18,9 +19,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import networkx as nx
+
 import qtensor_compress as qc
 from benchmarks import common
-from qtensor_compress.cluster import ranks
+from qtensor_compress.cluster import ranks, snapshots
 from qtensor_compress.units import format_bytes
 
 CPU = {"backend": "numpy_compressed", "threads": 1}
@@ -28,8 +31,17 @@ CPU = {"backend": "numpy_compressed", "threads": 1}
 CARD_SHARE = 0.65
 
 
+def cubic(vertices):
+    """An odd last vertex cuts an edge in two."""
+    graph = nx.random_regular_graph(3, vertices - vertices % 2, seed=0)
+    if vertices % 2:
+        graph.remove_edge(*(edge := next(iter(graph.edges))))
+        graph.add_edges_from((end, vertices - 1) for end in edge)
+    return qc.qaoa.Problem.maxcut(graph)
+
+
 def job_of(graph, p):
-    problem = common.cubic(int(graph)) if graph.isdigit() else qc.readers.read_problem(graph).problem
+    problem = cubic(int(graph)) if graph.isdigit() else qc.readers.read_problem(graph).problem
     return problem, *qc.qaoa.fixed_angles(p)
 
 
@@ -46,6 +58,8 @@ def killing(fraction, seconds):
 
 def as_rank(out, graph, p, runs=1, kill_after=None, **options):
     job, options = job_of(graph, p), {"route": "state", "mpi": True, **options}
+    if kill_after:
+        snapshots._WORK_PER_COST = 0  # So short a job would hardly save, and no kill would fall within a save.
     plan, progress = qc.qaoa.plan(*job, **options), kill_after and killing(*kill_after)
     results = [qc.qaoa.energy(*job, plan=plan, progress=progress, **options) for _ in range(runs)]
     (state,) = plan.contractions
@@ -113,11 +127,13 @@ def traffic(graph, p, exact):
 
 
 def kills(graph, p, exact):
-    options, chance = {"memory": 2 * least_bytes(1, graph, p, **CPU), **CPU}, random.Random(0)
+    """A plan that fills the memory of two ranks needs twice as much on one."""
+    need, chance = least_bytes(1, graph, p, **CPU), random.Random(0)
+    first, options = {"memory": 2 * need, **CPU}, {"memory": 4 * need, **CPU}
     for _ in range(10):
         before, after, moment = chance.choice((1, 2)), chance.choice((1, 2)), chance.uniform(0, 0.9)
         with tempfile.TemporaryDirectory() as folder:
-            if launch(before, graph, p, checkpoint=folder, kill_after=(moment, chance.uniform(1e-3, 0.03)), **options):
+            if launch(before, graph, p, checkpoint=folder, kill_after=(moment, chance.uniform(1e-3, 0.03)), **first):
                 raise SystemExit("The job ended before it could be killed.")
             resumed = launch(after, graph, p, checkpoint=folder, **options)
             # The unbroken run takes the same plan from the checkpoint.
@@ -143,10 +159,17 @@ def card(graph, p, exact):
         raise SystemExit("The energy is wrong.")
 
 
+def plans(graph, p, exact):
+    for count in (8, 64):
+        plan = qc.qaoa.plan(*job_of(graph, p), route="state", machine="h100", ranks=count, link="50GB")
+        peak, sent = map(format_bytes, (plan.predicted_peak_bytes, plan.predicted_exchanged_bytes))
+        print(f"{plan.ranks} cards: {peak} each, {sent} sent, {plan.predicted_seconds / plan.ranks:.2f} s", flush=True)
+
+
 def main():
     if sys.argv[1:2] == ["rank"]:
         return as_rank(**json.loads(sys.argv[2]))
-    cases = {case.__name__: case for case in (least, speed, traffic, kills, card)}
+    cases = {case.__name__: case for case in (least, speed, traffic, kills, card, plans)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("case", choices=cases)
     parser.add_argument("graphs", nargs="+", help="problem files, or the vertex counts of random 3-regular graphs")
