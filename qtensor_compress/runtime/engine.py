@@ -154,7 +154,7 @@ class Engine:
 
     @functools.cached_property
     def resumed(self) -> Resumed | None:
-        """Loads what the keeper has, and sets ``memo`` and ``laps``. The next call of ``contract`` goes on from there."""
+        """Loads what the keeper has, with ``memo`` and ``laps``. The next call of ``contract`` goes on from there."""
         return self._keeper.resume(self) if self._keeper else None
 
     def contract(
