@@ -91,6 +91,13 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 exchange(v, offset, columns, operand);
                 continue;
             }
+#if MEASURES
+            if (kind == FLIPS) {
+                next = fetch(op + 1);
+                add_flips(v, op, columns, slots);
+                continue;
+            }
+#endif
             const float2* table = one_address(tables + operand);
             const u32 terms = __ldg(&op->terms);
             switch (kind) {
@@ -105,7 +112,6 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 case MULTIPLY: diagonal(v, table, offset, columns); break;
 #if MEASURES
                 case COSTS: add_costs(v, (const uint4*)table, terms, position, slots); break;
-                case FLIPS: add_flips(v, op, columns, slots); break;
 #endif
 #if WIDE && HALF
                 case LANE_GATE + 0: lane_gate<0>(v, table, offset, columns); break;
