@@ -4,7 +4,7 @@
 #include "chunk.cuh"
 #include "parities.cuh"
 
-constexpr u32 COSTS = 16, FLIPS = 17;
+constexpr u32 COSTS = 16;
 constexpr u32 COSTS_IN_ROW = 16, SLOT_SHIFT = 5;
 constexpr u32 SQUARES_PITCH = 36;  // a value for each lane, padded against bank conflicts
 
@@ -28,8 +28,9 @@ INLINE float dealt(float first, float second, u32 bit) {
     return (upper ? second : first) + __shfl_xor_sync(ALL_LANES, upper ? first : second, bit);
 }
 
-// The column of each register bit is its slot, or 0. Lane b ends with the sum for bit b.
-INLINE void add_flips(const float2 (&v)[BLOCK], const Instruction* op, const uint4& columns, u32 slots) {
+// Ends a stage, whose column for each register bit is that bit's slot, or 0. Lane b ends with the sum for bit b.
+INLINE void add_flips(const float2 (&v)[BLOCK], const Instruction* op, u32 slots) {
+    const uint4 columns = __ldg(op->registers);
     const u32 slot = __ldg((const u32*)op->registers + threadIdx.x % 4);
     const float low = dealt(flips<0>(v, columns.x), flips<1>(v, columns.y), 1);
     float sum = dealt(low, dealt(flips<2>(v, columns.z), flips<3>(v, columns.w), 1), 2);

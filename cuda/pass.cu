@@ -82,6 +82,9 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
             // Even a cached load waits behind the exchanges of other warps, so the commonest instructions fetch ahead.
             if (kind >= SHEARS) {
                 next = stage(v, kind, one_address(tables + operand), offset, op + 1);
+#if MEASURES
+                if (kind & FLIPS) add_flips(v, op, slots);
+#endif
                 continue;
             }
             if (kind == STORE) break;
@@ -91,13 +94,6 @@ pass(const Instruction* program, const float2* tables, const __grid_constant__ O
                 exchange(v, offset, columns, operand);
                 continue;
             }
-#if MEASURES
-            if (kind == FLIPS) {
-                next = fetch(op + 1);
-                add_flips(v, op, columns, slots);
-                continue;
-            }
-#endif
             const float2* table = one_address(tables + operand);
             const u32 terms = __ldg(&op->terms);
             switch (kind) {

@@ -3,7 +3,7 @@
 #pragma once
 #include "chunk.cuh"
 
-constexpr u32 SHEARS = 64, PHASES_AND_SHEARS = 65;  // the last kinds
+constexpr u32 SHEARS = 64, PHASES = 1, FLIPS = 2;  // the last kind, and what may be added to it
 constexpr u32 PHASES_AT = 16;  // from the shears, a cache line on
 
 // The table's fastest bits are register bit 0, three bits of the thread, and the other register bits. So a thread's
@@ -36,7 +36,7 @@ INLINE void shear(float2 (&v)[BLOCK], float up, float down) {
 
 // Fetches the `next` instruction along with the shears, so that the thread waits once for both.
 INLINE Fetched stage(float2 (&v)[BLOCK], u32 kind, const float2* table, u32 offset, const Instruction* next) {
-    if (kind == PHASES_AND_SHEARS) phases(v, table + PHASES_AT + offset);
+    if (kind & PHASES) phases(v, table + PHASES_AT + offset);
     const float4 low = __ldg((const float4*)table), high = __ldg((const float4*)table + 1);
     const Fetched fetched = fetch(next);
     shear<0>(v, low.x, low.y);

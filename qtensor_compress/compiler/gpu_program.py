@@ -22,10 +22,10 @@ from .steps import Apply, Columns, Load, Measure, Pass, Phases
 
 ONES, LOAD, MIRROR, STORE, MULTIPLY, EXCHANGE, MERGE, READ_BACK, GATE = range(9)
 VARYING_GATE = GATE + 4
-COSTS, FLIPS = 16, 17
+COSTS = 16
 WIDE_GATE = 32  # plus the mask of its register bits or, in half precision, the number of its one register bit
 DIAGONAL = 48
-SHEARS = 64  # plus one with phases
+SHEARS = 64  # plus one with phases, and two if it measures flips
 _LANE_BITS = np.arange(32)[:, None] >> np.arange(5) & 1
 _MOST_TABLE_WIRES = 10
 _LINE_WIRES = 3  # beside a register bit, in one cache line of a stage's table
@@ -130,11 +130,13 @@ class _Writer:
         offset = self.host.shears([gates.get(wire) for wire in registers])
         if stage.nodes:
             self.host.phases(stage, labels, 0)
-        self._with_table(SHEARS + bool(stage.nodes), offset, {wire: 1 << order.index(wire) for wire in others})
-        if measured := [shear for shear in stage.shears if shear.group >= 0]:
-            groups = [shear.group for shear in measured]
-            slots = [self.host.cost_tables.slot(Slot(own, True, groups[:n].count(own))) for n, own in enumerate(groups)]
-            self._emit(FLIPS, 0, {shear.targets[0].wire: slot for shear, slot in zip(measured, slots, strict=True)})
+        columns, groups = {wire: 1 << order.index(wire) for wire in others}, list[int]()
+        for shear in stage.shears:
+            if shear.group >= 0:
+                slot = Slot(shear.group, True, groups.count(shear.group))
+                columns[shear.targets[0].wire] = self.host.cost_tables.slot(slot)
+                groups.append(shear.group)
+        self._with_table(SHEARS + bool(stage.nodes) + 2 * bool(groups), offset, columns)
 
     def _apply(self, operation: Apply) -> None:
         if isinstance(operation, Stage):
