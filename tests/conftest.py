@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -5,6 +6,12 @@ import pytest
 from qtensor_compress import devices
 from qtensor_compress.runtime import calibration
 from tests.support.emulator import EmulatedGpu
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage would walk through all the objects of Qiskit, Cirq and the tests."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

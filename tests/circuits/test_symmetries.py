@@ -1,6 +1,7 @@
 """Every string of X that commutes with a circuit halves its stored state, and changes no result."""
 
 import dataclasses
+import functools
 
 import networkx as nx
 import numpy as np
@@ -114,6 +115,11 @@ def checkerboard(qubits=18):
     return circuit
 
 
+@functools.cache
+def checkerboard_state(*values):
+    return Statevector(checkerboard().assign_parameters(values))
+
+
 @both_ways
 @pytest.mark.parametrize(("more", "count"), [([], 2), ([("XX", [0, 4], 0.6), ("YY", [2, 6], 0.3)], 1)])
 def test_any_circuit(library, more, count, above):
@@ -122,10 +128,7 @@ def test_any_circuit(library, more, count, above):
     terms = [("ZZ", [n, (n + gap) % 18], 1 / gap) for n in range(18) for gap in (2, 1)] + more
     observable = SparsePauliOp.from_sparse_list(terms, 18)
     assert circuits.expectation_plan(circuit, observable, values, **chosen).contractions[0].network.halvings == count
-    result, state = (
-        qc.expectation(circuit, observable, values, **chosen),
-        Statevector(circuit.assign_parameters(values)),
-    )
+    result, state = qc.expectation(circuit, observable, values, **chosen), checkerboard_state(*values)
     assert (result.report.compressed_tensors > 0) == bool(above)
     assert result.value == pytest.approx(state.expectation_value(observable).real, abs=0.027 if above else 1e-5)
     assert np.count_nonzero(result.terms) == 18 + len(more)
@@ -141,8 +144,7 @@ def test_a_gradient_keeps_the_symmetries_of_its_observable(more, count):
     job, chosen = (circuit, observable, values), {"route": "state", "backend": "numpy"}
     assert circuits.gradient_plan(*job, **chosen).contractions[0].network.halvings == count
     above, below = (
-        Statevector(circuit.assign_parameters(values + step * direction)).expectation_value(observable).real
-        for step in (1e-5, -1e-5)
+        checkerboard_state(*values + step * direction).expectation_value(observable).real for step in (1e-5, -1e-5)
     )
     assert qc.gradient(*job, **chosen).derivatives @ direction == pytest.approx((above - below) / 2e-5, abs=2e-4)
 

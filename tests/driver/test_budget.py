@@ -258,7 +258,7 @@ for _ in range(2):
 def test_a_slow_route_is_announced_when_the_quick_one_just_misses_the_budget(monkeypatch):
     monkeypatch.setattr(planner, "LONGEST_SEARCH_SECONDS", 0.5)
     with pytest.warns(RuntimeWarning, match=r"by cones, because .* By state: This needs \d"):
-        qc.qaoa.plan(nx.random_regular_graph(3, 20, seed=1), *qc.qaoa.fixed_angles(6), backend="numpy", memory="2MiB")
+        qc.qaoa.plan(nx.dodecahedral_graph(), *qc.qaoa.fixed_angles(6), backend="numpy", memory="2MiB")
 
 
 def test_a_run_that_spills_leaves_room_for_the_scratch_of_its_products(library):

@@ -80,8 +80,8 @@ def test_a_small_row_of_a_large_input_can_be_picked(kernels, small):
     assert qc.contract([large, [0, 1]], ["ij", "i"], "j", backend=kernels).value == pytest.approx(large[1], rel=1e-6)
 
 
-@pytest.mark.parametrize("opened", [16, 17])
-def test_an_echo_gives_what_a_slight_turn_changed(library, opened):
+@pytest.fixture(scope="module")
+def echo():
     circuit, random = pytest.importorskip("qiskit").QuantumCircuit(19), np.random.default_rng(0)
     for layer in range(12):
         for qubit in range(19):
@@ -90,19 +90,29 @@ def test_an_echo_gives_what_a_slight_turn_changed(library, opened):
     back = circuit.inverse()
     circuit.rx(1e-6, 9)
     circuit.compose(back, inplace=True)
+    return circuit, state_of(circuit)[(slice(None),) * 9 + (1, 0)]
+
+
+@pytest.mark.parametrize("opened", [16, 17])
+def test_an_echo_gives_what_a_slight_turn_changed(library, echo, opened):
+    circuit, exact = echo
     qubits = [*range(17 - opened, 9), *range(11, 19)]
     result = qc.amplitude(circuit, "0" * 9 + "1" + "0" * 9, qubits, backend=library)
-    exact = state_of(circuit)[(slice(None),) * 9 + (1, 0)]
     assert relative_error(result.value, exact if opened == 17 else exact[0]) < 1e-6
 
 
-@pytest.mark.parametrize("options", [{"compressed_result": True}, {"compress_above": 12}], ids=str)
-def test_a_rare_branch_is_not_rounded_away(library, options):
+@pytest.fixture(scope="module")
+def rare_branch():
     circuit, random = pytest.importorskip("qiskit").QuantumCircuit(19), np.random.default_rng(0)
     circuit.ry(2e-8, 0)
     for count in random.integers(1, 4, 220):
         (circuit.x, circuit.cx, circuit.ccx)[count - 1](*random.permutation(19)[:count].tolist())
-    state = state_of(circuit)
+    return circuit, state_of(circuit)
+
+
+@pytest.mark.parametrize("options", [{"compressed_result": True}, {"compress_above": 12}], ids=str)
+def test_a_rare_branch_is_not_rounded_away(library, rare_branch, options):
+    circuit, state = rare_branch
     common, rare = (np.unravel_index(index, state.shape) for index in np.argsort(-np.abs(state), None)[:2])
     closed = next(qubit for qubit in range(19) if common[qubit] != rare[qubit])
     opened = [qubit for qubit in range(19) if qubit != closed]

@@ -4,8 +4,10 @@ import networkx as nx
 import numpy as np
 
 from qtensor_compress.qaoa import Problem
+from tests.support.reference import remembered
 
 
+@remembered
 def costs(problem):
     index = np.arange(1 << problem.qubits)
     total = np.full(len(index), problem.constant)
@@ -29,10 +31,12 @@ def probabilities(problem, gamma, beta, cost=None):
     return abs(state) ** 2
 
 
+@remembered
 def energy(problem, gamma, beta):
     return probabilities(problem, gamma, beta) @ costs(problem)
 
 
+@remembered
 def finite_differences(problem, gamma, beta, step=1e-5):
     """The energy, then its derivatives by gamma, then those by beta."""
     angles, cost = np.array([*gamma, *beta], float), costs(problem)

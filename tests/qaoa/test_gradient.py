@@ -1,7 +1,6 @@
 """Gradients against finite differences of an independent state vector."""
 
 import concurrent.futures
-import functools
 import math
 
 import networkx as nx
@@ -39,7 +38,6 @@ MEASURED = {
 }
 WIDE = Problem.maxcut(nx.complete_graph(16))  # one cone, with the whole circuit in it
 CLIQUE = Problem.maxcut(nx.complete_graph(19))
-expected = functools.cache(finite_differences)
 
 
 def flat(result):
@@ -48,7 +46,7 @@ def flat(result):
 
 def check(problem, layers, accuracy=1e-5, **options):
     result = qaoa.gradient(problem, GAMMA[:layers], BETA[:layers], **options)
-    error = np.linalg.norm(flat(result) - expected(problem, GAMMA[:layers], BETA[:layers]))
+    error = np.linalg.norm(flat(result) - finite_differences(problem, GAMMA[:layers], BETA[:layers]))
     assert error <= accuracy * problem.scale
     assert result.report.peak_bytes <= result.report.budget_bytes
     assert not ledger.held()
@@ -142,13 +140,13 @@ def test_mixers_of_no_turn_and_of_a_quarter_turn_are_undone(kernels):
     """A measuring pass takes cos β out of a mixer, and is left with tan β."""
     job = (SMALL["fields"], (0.4, 0.7, -0.3, 0.6), (0.0, np.pi / 2, 0.3, -np.pi / 2))
     result = qaoa.gradient(*job, route="state", backend=kernels)
-    assert flat(result) == pytest.approx(expected(*job), abs=1e-5 * job[0].scale)
+    assert flat(result) == pytest.approx(finite_differences(*job), abs=1e-5 * job[0].scale)
 
 
 def test_one_pass_measures_many_layers(kernels):
     job = (Problem.from_terms([(0.7, [0])]), tuple(np.linspace(0.1, 0.9, 70)), tuple(np.linspace(0.8, 0.2, 70)))
     result = qaoa.gradient(*job, route="state", backend=kernels)
-    assert flat(result) == pytest.approx(expected(*job), abs=1e-4)
+    assert flat(result) == pytest.approx(finite_differences(*job), abs=1e-4)
 
 
 def test_amplitudes_of_one_size_do_not_bias_the_sums(library):
@@ -227,7 +225,8 @@ def test_a_tape_uploads_the_middling_tensors_that_it_keeps_on_the_host(library, 
         return made[-1]
 
     monkeypatch.setattr(by_tape, "plan_tape", plan_tape)
-    check(Problem.maxcut(nx.circulant_graph(18, [1, 4, 7])), 2, route="cones", backend=library)
+    graph = nx.circulant_graph(13, [1, 3, 4]) if library == "numpy" else nx.circulant_graph(18, [1, 4, 7])
+    check(Problem.maxcut(graph), 2, route="cones", backend=library)
     assert any(pair.uploaded for one in made for step in one.pairs.values() for pair in (step.forward, *step.backward))
 
 

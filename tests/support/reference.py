@@ -1,9 +1,28 @@
 """Plain NumPy readings of the format and of QAOA, and random networks, to check the product against."""
 
+import functools
+import hashlib
 import math
+import pickle
 import struct
 
 import numpy as np
+
+
+def remembered(function):
+    """For a slow reference that several kernels or options are held to. Each caller gets a copy."""
+    known = {}
+
+    @functools.wraps(function)
+    def remembering(*arguments):
+        key = hashlib.sha256(pickle.dumps(arguments)).digest()
+        if key not in known:
+            known[key] = function(*arguments)
+            if len(known) > 40:
+                del known[next(iter(known))]
+        return known[key].copy()
+
+    return remembering
 
 
 def coded_blocks(row, words):
@@ -110,6 +129,7 @@ def random_circuit(seed, qubits, layers, opened):
     return arrays, inputs, wires[:opened]
 
 
+@remembered
 def einsum(arrays, inputs, output):
     """In complex128, one tensor after another."""
     last = {label: n for n, term in enumerate(inputs) for label in term} | dict.fromkeys(output, len(inputs))
