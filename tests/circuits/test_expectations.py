@@ -14,7 +14,7 @@ from qtensor_compress import circuits, qaoa
 from qtensor_compress.circuits import Circuit, Gate, Observable, Rotation, bases
 from qtensor_compress.circuits.cones.numbering import Numbering
 from qtensor_compress.circuits.lowering import Lowered
-from tests.circuits.random_circuits import expectation, heisenberg, random_circuit, random_observable, reach
+from tests.circuits.random_circuits import expectation, heisenberg, random_circuit, random_observable, reach, state
 
 ROUTES = pytest.mark.parametrize("route", ["cones", "state"])
 
@@ -53,8 +53,13 @@ def ghz(qubits):
     return circuit
 
 
+@pytest.fixture(scope="module")
+def peaked():
+    return state(ghz(18))
+
+
 @pytest.mark.parametrize("name", ["magnetisation", "last", "parity"])
-def test_the_estimate_holds_for_a_peaked_state(library, name):
+def test_the_estimate_holds_for_a_peaked_state(library, peaked, name):
     terms = {
         "magnetisation": [("Z", [n], 1) for n in range(18)],
         "last": [("Z", [17], 1)],
@@ -62,10 +67,8 @@ def test_the_estimate_holds_for_a_peaked_state(library, name):
     }
     circuit, observable = ghz(18), SparsePauliOp.from_sparse_list(terms[name], 18)
     options = {"route": "state", "backend": f"{library}_compressed", "compress_above": 10, "tolerance": 1e-2}
-    results, exact = (
-        [qc.expectation(circuit, observable, seed=n, **options) for n in range(12)],
-        expectation(circuit, observable),
-    )
+    results = [qc.expectation(circuit, observable, seed=n, **options) for n in range(12)]
+    exact = peaked.expectation_value(observable).real
     assert all(result.report.compressed_tensors and result.report.tolerance_met for result in results)
     assert np.sqrt(np.mean([((r.value - exact) / r.report.error_estimate) ** 2 for r in results])) < 1.6
 

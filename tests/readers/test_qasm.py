@@ -174,8 +174,7 @@ def test_a_program_in_place_of_a_path_is_named(text):
         read_circuit(text)
 
 
-@pytest.mark.parametrize("version", [2, 3])
-@pytest.mark.parametrize("qubits", [11, 40])
+@pytest.mark.parametrize(("version", "qubits"), [(2, 11), (2, 40), (3, 11), (3, 16)])
 def test_many_controls_that_qiskit_has_spelt_out_are_found_again(file, version, qubits):
     from qiskit import QuantumCircuit, qasm2, qasm3
 

@@ -9,16 +9,24 @@ from tests.support.reference import noise
 HADAMARD, CZ = np.array([[1, 1], [1, -1]]) / 2**0.5, np.array([[1, 1], [1, -1]])
 
 
+def _grouped(array, labels, *groups):
+    array = np.asarray(array, np.clongdouble).reshape([2] * len(labels))
+    order = [list(labels).index(x) for group in groups for x in group]
+    return array.transpose(order).reshape([1 << len(group) for group in groups])
+
+
 def long_einsum(arrays, inputs, output):
-    """One tensor after another, by broadcasting. The type's exponents go to 4,900."""
+    """One tensor after another, as products of matrices. The type's exponents go to 4,900."""
     last = {label: n for n, term in enumerate(inputs) for label in term} | dict.fromkeys(output, len(inputs))
     value, held = np.ones((), np.clongdouble), []
     for n, (array, term) in enumerate(zip(arrays, inputs, strict=True)):
-        labels = [*dict.fromkeys([*term, *held])]
-        spread = np.asarray(array, np.clongdouble).reshape([2] * len(term) + [1] * (len(labels) - len(term)))
-        value = value.transpose([held.index(x) for x in labels if x in held])
-        value = value.reshape([1 + (x in held) for x in labels]) * spread
-        value = value.sum(axis=tuple(axis for axis, x in enumerate(labels) if last[x] == n))
+        kept, summed = ([x for x in term if x in held and (last[x] > n) == stays] for stays in (True, False))
+        fresh, rest = [x for x in term if x not in held], [x for x in held if x not in term]
+        value = _grouped(array, term, kept, fresh, summed) @ _grouped(value, held, kept, summed, rest)
+        labels = kept + fresh + rest
+        value = value.reshape([2] * len(labels))
+        if ended := tuple(axis for axis, x in enumerate(labels) if last[x] == n):
+            value = value.sum(axis=ended)
         held = [x for x in labels if last[x] > n]
     return value.transpose([held.index(x) for x in output])
 
