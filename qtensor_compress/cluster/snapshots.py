@@ -78,9 +78,10 @@ class Snapshots:
 
 
 def _layouts(engine: Engine) -> str:
-    """A release that lays the tensors out otherwise must not take these for its own."""
+    """A release that lays the tensors or the measured sums out otherwise must not take these for its own."""
     results = [step.result for step in engine.contraction.schedule.steps]
     facts = [[own.number, own.segment_bits, own.packed, own.half, *own.labels, *sum(own.pins, ())] for own in results]
+    facts += [[*sum(code.sums, ())] for code in engine.contraction.program.codes if code.sums]
     return hashlib.sha256(repr([[*map(int, own)] for own in facts]).encode()).hexdigest()[:16]
 
 

@@ -13,7 +13,9 @@ _CODED_ENDS_BITS = 0.08
 #: Past this deviation, in steps, many tiles have a block that the entropy code cannot take.
 _MOST_CODED_DEVIATION = 6.0
 #: What the sizes leave to spare, measured on LABS, whose state is nearly Gaussian.
-_SLACK_BITS, _CODED_SLACK_BITS, _LEAST_LIKELY_BITS = 0.35, 0.15, 1.0
+_SLACK_BITS, _LEAST_LIKELY_BITS = 0.35, 1.0
+#: Measured on MaxCut and LABS: a coded state takes as many bits as noise would with a step that is so much coarser.
+_CODED_GAIN = 1.3
 
 
 def bits_per_part(error: float, tail_bits: float = 0.0) -> float:
@@ -40,10 +42,9 @@ def coded_bits_per_part(error: float) -> float:
 def likely_bits_per_part(error: float, tail_bits: float, coded: bool) -> float:
     """The sizes above must hold for the worst of a state's tensors. This is for their mean, which is what ranks send.
 
-    The pilot is wary, and QAOA's states save about twice its ``tail_bits``. The code's symbols cannot be shorter than a
-    bit, so it gains only what a step that is so much coarser would.
+    The pilot is wary, and QAOA's states save about twice its ``tail_bits``. In a coded one, noise fills the tails in.
     """
-    tail_bits = max(0.0, tail_bits)
     if coded:
-        return coded_bits_per_part(error * 2**tail_bits) - _CODED_SLACK_BITS
+        return coded_bits_per_part(_CODED_GAIN * error)
+    tail_bits = max(0.0, tail_bits)
     return max(_LEAST_LIKELY_BITS, bits_per_part(error, tail_bits) - tail_bits - _SLACK_BITS)
