@@ -12,6 +12,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..compiler import halves
 from ..compiler.machine import HALF_SHARE, HOST_BITS, TABLE_BITS, Machine
 from ..compiler.steps import Pass
@@ -42,8 +44,9 @@ _CLOSE = 4
 _WORTH_LOSS, _WORTH_HALF = 0.75, 0.92
 #: Half precision is for states of more than 2^LEAST_HALF_BITS elements, and for the passes over 1/32 of them or more.
 LEAST_HALF_BITS, _HALF_DROP_BITS = 23, 6
-#: What a state that a pilot finds uneven is expected to add to the overlap of ``halves.variance``, in the mean.
-_PEAKED_TAIL_BITS, _PEAKED_OVERLAP = 0.3, 0.02
+#: Between these savings that a pilot finds, what an uneven state is expected to add to the mean overlap of
+#: ``halves.variance``.
+_PEAKED_TAIL_BITS, _PEAKED_OVERLAP = (0.3, 0.6), (0.0, 0.02)
 _HALF_MARGIN = 1.2
 #: Of so many errors, a coded run takes the least that fits and takes no more than this share of the best time.
 _CODED_ERRORS, _CODED_SLACK = 16, 1.03
@@ -187,7 +190,7 @@ class _Chooser:
         above = max(tree.width - tree.network.halvings - _HALF_DROP_BITS, self.limits.compress_above or 0)
         allowed = self.demand.half_error
         made = dataclasses.replace(plain, half_above=above, half_error=allowed).on_tree(tree)
-        overlap = 1 / self.machine.workers + _PEAKED_OVERLAP * (self._tail_bits > _PEAKED_TAIL_BITS)
+        overlap = 1 / self.machine.workers + float(np.interp(self._tail_bits, _PEAKED_TAIL_BITS, _PEAKED_OVERLAP))
         variance = sum(halves.variance(step, overlap) for step in made.schedule.halved)
         return made if 0 < _HALF_MARGIN * math.sqrt(variance) <= allowed else None
 
