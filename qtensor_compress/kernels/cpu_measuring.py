@@ -8,8 +8,10 @@ from ..codec.format import BLOCK
 from .cpu_parities import odd_lanes
 from .instructions import SLOT_SHIFT
 
-_RUN = 32  # rows that are transformed together
-_MOST_TERMS = 96  # whose sums fit in the spare room beside a run
+#: The rows that are transformed together, and the terms whose sums fit in the spare room beside them.
+_RUN, _MOST_TERMS = 32, 96
+#: A chunk of this many rows has room for runs four times as long, which pay from this many terms.
+_ROOMY_ROWS, _MANY_TERMS = 1024, 24
 
 
 @v.inlined
@@ -54,34 +56,43 @@ def _four_squares(at: int) -> tuple[Any, Any, Any, Any]:
 
 
 @v.inlined
-def _transform_squares(first: int, out: int) -> None:
-    """Over a run: three bits as it is read, and then two."""
-    for row in range(0, _RUN, 8):
+def _transform_two_bits(out: int, run: int, stride: int) -> None:
+    for start in range(out, out + 64 * run, 4 * stride):
+        for at in range(start, start + stride, 64):
+            four = _transformed(v.load(at), v.load(at + stride), v.load(at + 2 * stride), v.load(at + 3 * stride))
+            for n in range(4):
+                v.store(at + stride * n, four[n])
+
+
+@v.inlined
+def _transform_squares(first: int, run: int, out: int) -> None:
+    """Three bits as they are read, and then two at a time."""
+    for row in range(0, run, 8):
         low, high = _four_squares(first + BLOCK_BYTES * row), _four_squares(first + BLOCK_BYTES * (row + 4))
         for n in range(4):
             v.store(out + 64 * (row + n), low[n] + high[n])
             v.store(out + 64 * (row + n + 4), low[n] - high[n])
-    for at in range(out, out + 512, 64):
-        four = _transformed(v.load(at), v.load(at + 512), v.load(at + 1024), v.load(at + 1536))
-        for n in range(4):
-            v.store(at + 512 * n, four[n])
+    _transform_two_bits(out, run, 512)
+    if run > _RUN:
+        _transform_two_bits(out, run, 2048)
 
 
 @v.inlined
 def add_costs(chunk: int, rows: int, number: int, table: int, terms: int, sums: int, spare: int) -> None:
     """Each term reads one vector of each run's transform, and signs the lanes for itself."""
-    totals = spare + 64 * _RUN
+    run = 4 * _RUN if rows >= _ROOMY_ROWS and terms >= _MANY_TERMS else _RUN
+    totals = spare + 64 * run
     for first in range(0, terms, _MOST_TERMS):
         entries, count = table + 16 * first, min(_MOST_TERMS, terms - first)
         for term in range(count):
             v.store(totals + 64 * term, v.floats(0))
-        for row in range(0, rows, _RUN):
-            _transform_squares(chunk + BLOCK_BYTES * row, spare)
+        for row in range(0, rows, run):
+            _transform_squares(chunk + BLOCK_BYTES * row, run, spare)
             index = BLOCK * (number * rows + row)
             for term in range(count):
                 mask, total = v.peek64(entries + 16 * term), totals + 64 * term
                 sign = v.floats(v.as_float(v.count_ones(mask & index) << 31 | 0x3F800000))
-                v.store(total, v.fma(sign, v.load(spare + 64 * (mask >> 4 & _RUN - 1)), v.load(total)))
+                v.store(total, v.fma(sign, v.load(spare + 64 * (mask >> 4 & run - 1)), v.load(total)))
         for term in range(count):
             entry, own = entries + 16 * term, v.load(totals + 64 * term)
             signed = v.as_floats(v.where(odd_lanes(v.peek64(entry)), v.as_ints(v.negated(own)), v.as_ints(own)))
