@@ -148,9 +148,8 @@ class _Writer:
         flag = bool(stage.nodes) + 2 * bool(gates)
         for shear in stage.shears:
             if shear.group >= 0:
-                flag += self.host.cost_tables.slot(Slot(shear.group, True)) << 8 + 16 * held.index(
-                    shear.targets[0].wire
-                )
+                slot = self.host.cost_tables.slot(Slot(shear.group, True))
+                flag += slot << 8 + 16 * held.index(shear.targets[0].wire)
         self._emit((SHEARS, offset, bits, flag), columns, [x for x in self.rows if x not in held])
 
     def _operations(self) -> Iterator[Apply | Load]:

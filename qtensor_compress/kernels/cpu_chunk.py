@@ -170,6 +170,5 @@ def store(op: int, chunk: int, rows: int, sink: Sink, index: int, aligned: int, 
 
 
 @v.inlined
-def add_pair(at: int, first: float, second: float) -> None:
-    v.poke_double(at, v.peek_double(at) + first)
-    v.poke_double(at + 8, v.peek_double(at + 8) + second)
+def add_sum(sums: int, slot: int, value: float) -> None:
+    v.poke_double(sums + 8 * slot, v.peek_double(sums + 8 * slot) + value)

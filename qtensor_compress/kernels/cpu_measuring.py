@@ -5,18 +5,14 @@ from typing import Any
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.format import BLOCK
-from .cpu_parities import odd_lanes
+from .cpu_chunk import add_sum
+from .cpu_parities import signed_total
 from .instructions import SLOT_SHIFT
 
 #: The rows that are transformed together, and the terms whose sums fit in the spare room beside them.
 _RUN, _MOST_TERMS = 32, 96
 #: A chunk of this many rows has room for runs four times as long, which pay from this many terms.
 _ROOMY_ROWS, _MANY_TERMS = 1024, 24
-
-
-@v.inlined
-def add_sum(sums: int, slot: int, value: float) -> None:
-    v.poke_double(sums + 8 * slot, v.peek_double(sums + 8 * slot) + value)
 
 
 @v.inlined
@@ -94,6 +90,6 @@ def add_costs(chunk: int, rows: int, number: int, table: int, terms: int, sums: 
                 sign = v.floats(v.as_float(v.count_ones(mask & index) << 31 | 0x3F800000))
                 v.store(total, v.fma(sign, v.load(spare + 64 * (mask >> 4 & run - 1)), v.load(total)))
         for term in range(count):
-            entry, own = entries + 16 * term, v.load(totals + 64 * term)
-            signed = v.as_floats(v.where(odd_lanes(v.peek64(entry)), v.as_ints(v.negated(own)), v.as_ints(own)))
-            add_sum(sums, v.peek32(entry + 12) >> SLOT_SHIFT, v.total(signed) * v.peek_float(entry + 8))
+            entry = entries + 16 * term
+            own = signed_total(v.load(totals + 64 * term), v.peek64(entry))
+            add_sum(sums, v.peek32(entry + 12) >> SLOT_SHIFT, own * v.peek_float(entry + 8))

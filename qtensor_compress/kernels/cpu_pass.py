@@ -10,7 +10,7 @@ from ..codec import blocks
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
 from ..codec.views import Sink, View
-from .cpu_chunk import add_pair, chunk_index, diagonal, gate, load, store, trade
+from .cpu_chunk import add_sum, chunk_index, diagonal, gate, load, store, trade
 from .cpu_diagonal import many_phases
 from .cpu_measuring import add_costs
 from .cpu_parities import add_parities
@@ -77,11 +77,12 @@ def run_pass(
             elif kind == STORE:
                 if sink is not None:
                     norm, error = store(op, chunk, rows, sink, index ^ sink.target.origin, flag, spare)
-                    add_pair(totals + 16 * worker, norm, error)
+                    add_sum(totals, 2 * worker, norm)
+                    add_sum(totals, 2 * worker + 1, error)
                 if parities is not None:
                     masks, count, sums = parities
                     norm = add_parities(chunk, rows, number, masks, count, sums + 8 * worker * count)
-                    add_pair(totals + 16 * worker, norm, 0.0)
+                    add_sum(totals, 2 * worker, norm)
                 break
             elif kind == WIDE_GATE:
                 if wide is not None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..codec import simd as v
 from ..codec.blocks import BLOCK_BYTES
-from .cpu_chunk import SUMMED_ROWS, entry, multiply, row_step, trade_vectors
-from .cpu_measuring import add_sum, flips
+from .cpu_chunk import SUMMED_ROWS, add_sum, entry, multiply, row_step, trade_vectors
+from .cpu_measuring import flips
 
 _PHASES_AT = 128  # bytes from the shears
 
